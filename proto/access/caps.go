@@ -1,0 +1,95 @@
+package access
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Caps is a set of capabilities. In JSON it is a list of names.
+type Caps uint16
+
+// The capabilities. [Caps.Implied] says which includes which.
+const (
+	View Caps = 1 << iota
+	Observe
+	Interact
+	Control
+	Files
+	Ports
+	Operate
+)
+
+const everything = Operate<<1 - 1
+
+var capNames = [...]string{"view", "observe", "interact", "control", "files", "ports", "operate"}
+
+// ParseCaps reads a list of names separated by commas or spaces, in any letter case.
+func ParseCaps(list string) (Caps, error) {
+	var caps Caps
+	for name := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+		i := slices.Index(capNames[:], strings.ToLower(name))
+		if i < 0 {
+			return 0, fmt.Errorf("%q is not a capability; use %s", name, strings.Join(capNames[:], ", "))
+		}
+		caps |= 1 << i
+	}
+	if caps == 0 {
+		return 0, errors.New("no capability named; use observe to watch or control to type")
+	}
+	return caps, nil
+}
+
+// Implied returns c with everything that its members include.
+func (c Caps) Implied() Caps {
+	if c&Operate != 0 {
+		return everything
+	}
+	if c&Control != 0 {
+		c |= Interact
+	}
+	if c&(Interact|Files) != 0 {
+		c |= Observe
+	}
+	if c != 0 {
+		c |= View
+	}
+	return c
+}
+
+// Has reports whether c holds all of want, directly or by inclusion. Nothing holds the empty set,
+// so a forgotten capability refuses rather than admits.
+func (c Caps) Has(want Caps) bool { return want != 0 && c.Implied()&want == want }
+
+// Names lists the members of c, weakest first.
+func (c Caps) Names() []string {
+	names := []string{}
+	for i, name := range capNames {
+		if c&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (c Caps) String() string { return strings.Join(c.Names(), ",") }
+
+// MarshalJSON writes the names.
+func (c Caps) MarshalJSON() ([]byte, error) { return json.Marshal(c.Names()) }
+
+// UnmarshalJSON reads a list of names. A name from a later release grants nothing here.
+func (c *Caps) UnmarshalJSON(data []byte) error {
+	var names []string
+	if err := json.Unmarshal(data, &names); err != nil {
+		return err
+	}
+	*c = 0
+	for _, name := range names {
+		if i := slices.Index(capNames[:], strings.ToLower(name)); i >= 0 {
+			*c |= 1 << i
+		}
+	}
+	return nil
+}

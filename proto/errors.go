@@ -1,0 +1,67 @@
+package proto
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code names a kind of failure, or the reason that a stream ended.
+type Code string
+
+// Why a request failed.
+const (
+	CodeFailed          Code = "failed"
+	CodeInvalid         Code = "invalid"         // the request is malformed
+	CodeNotFound        Code = "not_found"       // missing, or hidden from the caller
+	CodeExists          Code = "exists"          // the name is taken
+	CodeDenied          Code = "denied"          // the caller lacks a capability
+	CodeUnauthenticated Code = "unauthenticated" // a bad credential or code
+	CodeTooLarge        Code = "too_large"       // past a stated limit
+	CodeRefused         Code = "refused"         // stopped by a guard
+	CodeUnreachable     Code = "unreachable"     // the daemon, server or machine does not answer
+	CodeTimeout         Code = "timeout"
+	CodeProtocol        Code = "protocol" // the two sides share no protocol level
+	CodeNoTeam          Code = "no_team"  // the command needs a team, and there is none
+)
+
+// Why a stream ended.
+const (
+	CodeDetached      Code = "detached" // the caller asked
+	CodeExited        Code = "exited"   // the pane's program ended
+	CodeClosed        Code = "closed"   // the pane was closed
+	CodeStopped       Code = "stopped"  // the daemon was stopped on purpose
+	CodeAccessRevoked Code = "access_revoked"
+	CodeAccessExpired Code = "access_expired"
+)
+
+// Error is a failure that travels. Its message is one line that says what happened and what to do.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an Error.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// AsError returns err in the form that travels: the code of the Error inside it, or CodeFailed.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Code: CodeOf(err), Message: err.Error()}
+}
+
+// CodeOf returns the code of the Error inside err, CodeFailed for any other error, and "" for nil.
+func CodeOf(err error) Code {
+	if err == nil {
+		return ""
+	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return CodeFailed
+}

@@ -1,0 +1,58 @@
+package proto
+
+import "time"
+
+// FrameKind says what a frame holds. On the wire a frame is its kind (one byte), the length of its
+// payload (four bytes, big-endian) and the payload.
+type FrameKind byte
+
+// Frames from a daemon.
+const (
+	FrameEnd       FrameKind = 1 // an Error, as JSON: why the stream ends
+	FrameItem      FrameKind = 2 // JSON: the next item of a streaming operation
+	FrameScreen    FrameKind = 3 // a screen.Frame; each must be acknowledged
+	FrameStatus    FrameKind = 4 // an Attachment, as JSON
+	FrameNotice    FrameKind = 5 // a line of text for the person
+	FrameClipboard FrameKind = 6 // bytes that the program copied; sent to the keyboard's holder only
+	FrameBell      FrameKind = 7
+)
+
+// Frames from a caller.
+const (
+	FrameInput  FrameKind = 16 // bytes as a terminal sends them, with the mouse in the pane's cells
+	FrameAck    FrameKind = 17 // one FrameScreen has been painted
+	FrameResize FrameKind = 18 // a Size, as JSON
+	FrameColors FrameKind = 19 // a Colors, as JSON
+	FrameDetach FrameKind = 20 // asks for a last FrameStatus and a FrameEnd, once earlier input is in
+)
+
+// AttachArgs opens a pane's screen.
+type AttachArgs struct {
+	// Watch never types or resizes, whatever the caller holds.
+	Watch bool `json:"watch,omitempty"`
+	// Preview is a watch that is not listed among the viewers and does not count as seeing the pane.
+	Preview bool `json:"preview,omitempty"`
+	// Size is the viewer's. It becomes the pane's while the viewer holds the keyboard.
+	Size Size `json:"size,omitzero"`
+	// Inside is the id of the pane that the viewer itself runs in, if any.
+	Inside string `json:"inside,omitempty"`
+	// SSHAgent is the path of a local viewer's SSH agent socket, for the pane to use from now on.
+	SSHAgent string `json:"ssh_agent,omitempty"`
+}
+
+// Attachment is a viewer's standing in a pane.
+type Attachment struct {
+	Pane Pane `json:"pane"`
+	// Control says that this viewer's input is accepted.
+	Control bool `json:"control"`
+	// Keyboard says that this viewer typed last, and so sets the size.
+	Keyboard bool `json:"keyboard"`
+	// Left is how long the caller's access has to run, in nanoseconds; 0 if it does not end.
+	Left time.Duration `json:"left_ns,omitempty"`
+}
+
+// Colors are a viewer's default colours as 0xRRGGBB, which the pane reports to programs that ask.
+type Colors struct {
+	Foreground uint32 `json:"foreground"`
+	Background uint32 `json:"background"`
+}

@@ -1,0 +1,112 @@
+// Package link carries the protocol: lines and frames on a stream, streams over WebSockets, and
+// many streams over a machine's one link.
+package link
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/purserhq/purser/proto"
+)
+
+const frameHeader = 5
+
+// keepBuffer is the largest buffer that a stream holds on to between frames.
+const keepBuffer = 64 << 10
+
+// Stream reads and writes lines of JSON and frames. One goroutine may read while any number write.
+type Stream struct {
+	conn net.Conn
+	r    *bufio.Reader
+	in   []byte
+
+	mu  sync.Mutex
+	out []byte
+}
+
+// NewStream takes over conn.
+func NewStream(conn net.Conn) *Stream { return &Stream{conn: conn, r: bufio.NewReader(conn)} }
+
+// Close closes the connection, and ends any read or write.
+func (s *Stream) Close() error { return s.conn.Close() }
+
+// ReadLine decodes the next line into v. A line past limit, or one that is not the JSON expected,
+// gives a *proto.Error; any other error is the connection's.
+func (s *Stream) ReadLine(v any, limit int) error {
+	var line []byte
+	for {
+		part, err := s.r.ReadSlice('\n')
+		if line = append(line, part...); len(line) > limit {
+			return proto.Errorf(proto.CodeTooLarge, "the message is over the limit of %d KiB; send less at once", limit>>10)
+		}
+		if err == nil || errors.Is(err, io.EOF) && json.Valid(line) {
+			break
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+	if err := json.Unmarshal(line, v); err != nil {
+		return proto.Errorf(proto.CodeInvalid, "the message is malformed (%v); send one JSON object on a line", err)
+	}
+	return nil
+}
+
+// WriteLine writes v as a line of JSON.
+func (s *Stream) WriteLine(v any) error {
+	line, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err = s.conn.Write(append(line, '\n'))
+	return err
+}
+
+// ReadFrame returns the next frame. The payload is valid until the next read.
+func (s *Stream) ReadFrame(limit int) (proto.FrameKind, []byte, error) {
+	head, err := s.r.Peek(frameHeader)
+	if err != nil {
+		return 0, nil, err
+	}
+	kind, size := proto.FrameKind(head[0]), int64(binary.BigEndian.Uint32(head[1:]))
+	if size > int64(limit) {
+		return 0, nil, proto.Errorf(proto.CodeTooLarge, "a frame of %d bytes is over the limit of %d KiB; send smaller ones", size, limit>>10)
+	}
+	if cap(s.in) > keepBuffer {
+		s.in = nil
+	}
+	s.in = slices.Grow(s.in[:0], frameHeader+int(size))[:frameHeader+size]
+	if _, err := io.ReadFull(s.r, s.in); err != nil {
+		return 0, nil, err
+	}
+	return kind, s.in[frameHeader:], nil
+}
+
+// WriteFrame writes one frame, in one write.
+func (s *Stream) WriteFrame(kind proto.FrameKind, payload []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.out = append(binary.BigEndian.AppendUint32(append(s.out[:0], byte(kind)), uint32(len(payload))), payload...)
+	_, err := s.conn.Write(s.out)
+	if cap(s.out) > keepBuffer {
+		s.out = nil
+	}
+	return err
+}
+
+// WriteJSON writes a frame that holds v as JSON.
+func (s *Stream) WriteJSON(kind proto.FrameKind, v any) error {
+	payload, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return s.WriteFrame(kind, payload)
+}

@@ -1,0 +1,179 @@
+package link
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/purserhq/purser/proto"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// pingEvery is well under the minute after which proxies drop an idle connection.
+	pingEvery   = 15 * time.Second
+	pingTimeout = 20 * time.Second
+)
+
+var errWrongPin = errors.New("its certificate is not the one pinned when you joined")
+
+// Pin returns the pin of a certificate, as proto.Endpoint holds it.
+func Pin(cert *x509.Certificate) string {
+	sum := sha256.Sum256(cert.RawSubjectPublicKeyInfo)
+	return hex.EncodeToString(sum[:])
+}
+
+// Server is a way to call one server with one credential.
+type Server struct {
+	url, token string
+	client     *http.Client
+}
+
+// NewServer prepares calls to the server at an endpoint. The token may be empty.
+func NewServer(at proto.Endpoint, token string) *Server {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	if at.Pin != "" {
+		config.InsecureSkipVerify = true // the pin replaces the check against authorities
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || Pin(state.PeerCertificates[0]) != at.Pin {
+				return errWrongPin
+			}
+			return nil
+		}
+	}
+	return &Server{url: at.URL, token: token, client: &http.Client{
+		Transport: &http.Transport{
+			Proxy:                 http.ProxyFromEnvironment,
+			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			TLSClientConfig:       config,
+			TLSHandshakeTimeout:   dialTimeout,
+			ResponseHeaderTimeout: 2 * dialTimeout,
+			DisableKeepAlives:     true, // calls are rare, and an idle connection would need an owner
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+func (s *Server) header() http.Header {
+	if s.token == "" {
+		return http.Header{}
+	}
+	return http.Header{"Authorization": {"Bearer " + s.token}}
+}
+
+// Call makes a request with a JSON body, which may be nil, and decodes the answer into result.
+func (s *Server) Call(ctx context.Context, method, route string, body io.Reader, result any) error {
+	req, err := http.NewRequestWithContext(ctx, method, s.url+route, body)
+	if err != nil {
+		return s.unreachable(err)
+	}
+	req.Header = s.header()
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return s.unreachable(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return s.refusal(resp)
+	}
+	if err := json.NewDecoder(io.LimitReader(resp.Body, proto.MaxMessage)).Decode(result); err != nil {
+		return s.unreachable(err)
+	}
+	return nil
+}
+
+// Dial opens a WebSocket as a byte stream. The context bounds only the opening. The stream pings
+// the server, and fails if that goes unanswered.
+func (s *Server) Dial(ctx context.Context, route string) (net.Conn, error) {
+	ws, resp, err := websocket.Dial(ctx, s.url+route, &websocket.DialOptions{HTTPClient: s.client, HTTPHeader: s.header()}) //nolint:bodyclose // the library owns the body
+	if err != nil {
+		if resp != nil && resp.Body != nil && resp.StatusCode != http.StatusSwitchingProtocols {
+			return nil, s.refusal(resp)
+		}
+		return nil, s.unreachable(err)
+	}
+	pings, stop := context.WithCancel(context.WithoutCancel(ctx))
+	c := &dialled{Conn: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), ws: ws, stop: stop}
+	c.pinger.Go(func() { keepAlive(pings, ws) })
+	return c, nil
+}
+
+func (s *Server) unreachable(err error) error {
+	if errors.Is(err, errWrongPin) {
+		return proto.Errorf(proto.CodeUnreachable, "refusing the server at %s: %v; ask its owner whether it was replaced", s.url, errWrongPin)
+	}
+	if e, ok := errors.AsType[*net.OpError](err); ok {
+		err = e.Err
+	} else if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err
+	}
+	return proto.Errorf(proto.CodeUnreachable, "cannot reach the server at %s (%v); check that it is running, then try again", s.url, err)
+}
+
+func (s *Server) refusal(resp *http.Response) error {
+	var failure proto.Failure
+	if json.NewDecoder(io.LimitReader(resp.Body, proto.MaxRequest)).Decode(&failure) == nil && failure.Error != nil {
+		return failure.Error
+	}
+	return s.unreachable(errors.New("it answered " + resp.Status))
+}
+
+func keepAlive(ctx context.Context, ws *websocket.Conn) {
+	ticker := time.NewTicker(pingEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		wait, cancel := context.WithTimeout(ctx, pingTimeout)
+		err := ws.Ping(wait)
+		cancel()
+		if err != nil {
+			_ = ws.CloseNow() // the reader reports the failure
+			return
+		}
+	}
+}
+
+// dialled closes at once: a caller who needs its last bytes delivered waits for an answer to them.
+type dialled struct {
+	net.Conn
+	ws     *websocket.Conn
+	stop   context.CancelFunc
+	pinger sync.WaitGroup
+}
+
+func (c *dialled) Close() error {
+	c.stop()
+	err := c.ws.CloseNow()
+	_ = c.Conn.Close() // only releases the adapter's timers by now
+	c.pinger.Wait()
+	return err
+}
+
+// Accept answers a WebSocket request and returns its byte stream, refusing other pages' requests.
+// Close delivers what was written, waiting a few seconds at most; cancelling ctx cuts the stream
+// at once. On an error the response has been written.
+func Accept(ctx context.Context, w http.ResponseWriter, r *http.Request) (net.Conn, error) {
+	ws, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = ws.CloseNow() })
+	return websocket.NetConn(context.Background(), ws, websocket.MessageBinary), nil
+}

@@ -1,0 +1,205 @@
+package proto
+
+import "time"
+
+// The daemon's operations, each with its arguments and result.
+const (
+	OpStatus    = "daemon.status" // → DaemonStatus
+	OpStop      = "daemon.stop"   // StopArgs; the stream closes when the daemon has gone
+	OpEnrol     = "machine.enrol" // Enrolment
+	OpHost      = "host.start"    // HostArgs → Hosting
+	OpHostStop  = "host.stop"
+	OpNew       = "pane.new"     // NewArgs → Pane
+	OpList      = "pane.list"    // → []Pane
+	OpWatch     = "pane.watch"   // then a FrameItem holding a PaneUpdate for each change
+	OpGet       = "pane.get"     // → Pane
+	OpAttach    = "pane.attach"  // AttachArgs → Attachment, then the frames of frames.go
+	OpScreen    = "pane.screen"  // ScreenArgs → Screen
+	OpHistory   = "pane.history" // HistoryArgs → History
+	OpRead      = "pane.read"    // ReadArgs → Output; with Follow, then a FrameItem for each Output
+	OpSend      = "pane.send"    // SendArgs; the text follows as FrameInput frames → see SendArgs
+	OpTitle     = "pane.title"   // TextArgs → Pane
+	OpRename    = "pane.rename"  // TextArgs → Pane
+	OpSignal    = "pane.signal"  // TextArgs, a signal's name → Pane
+	OpSeen      = "pane.seen"    // → Pane
+	OpRespawn   = "pane.respawn" // RespawnArgs → Pane
+	OpClosePane = "pane.close"   // → Pane, as it last was
+)
+
+// DaemonStatus describes a running daemon.
+type DaemonStatus struct {
+	PID       int    `json:"pid"`
+	KeeperPID int    `json:"keeper_pid"`
+	Version   string `json:"version"`
+	Protocol  int    `json:"protocol"`
+	Socket    string `json:"socket"`
+	UptimeS   int64  `json:"uptime_s"`
+	Panes     int    `json:"panes"`
+	// Machine is this machine's name: the one it has in its team, else its host name.
+	Machine string `json:"machine"`
+	// MachineID, Team and Server are empty until the machine is enrolled.
+	MachineID string `json:"machine_id,omitempty"`
+	Team      string `json:"team,omitempty"`
+	Server    string `json:"server,omitempty"`
+	// Linked says that the link to the server is up; if not, LinkError says why.
+	Linked    bool   `json:"linked"`
+	LinkError string `json:"link_error,omitempty"`
+	// Hosting is the URL of the server that runs in this daemon, if one does.
+	Hosting string `json:"hosting,omitempty"`
+	// Problems are faults that the daemon is living with, such as a bad edit of config.toml.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// StopArgs says how far to stop. By default the panes run on under the keeper.
+type StopArgs struct {
+	// Panes ends every pane, and the keeper.
+	Panes bool `json:"panes,omitempty"`
+	// Restart tells viewers to wait for the next daemon rather than leave.
+	Restart bool `json:"restart,omitempty"`
+}
+
+// Enrolment is a machine's credential. It holds the machine's link and can do nothing else.
+type Enrolment struct {
+	Server Endpoint `json:"server"`
+	Team   string   `json:"team"`
+	ID     string   `json:"id"`
+	Name   string   `json:"name"`
+	Token  string   `json:"token"`
+}
+
+// HostArgs says how a daemon serves its team.
+type HostArgs struct {
+	// Listen is host:port; empty means DefaultListen.
+	Listen    string `json:"listen,omitempty"`
+	PublicURL string `json:"public_url,omitempty"`
+	// TLS is "auto" (the default: plain on loopback, self-signed elsewhere), "self" or "off".
+	TLS string `json:"tls,omitempty"`
+}
+
+// DefaultListen is where a server listens unless told otherwise.
+const DefaultListen = "127.0.0.1:7433"
+
+// Hosting describes a server that runs in a daemon.
+type Hosting struct {
+	Team string `json:"team"`
+	// Listen is the address that was bound.
+	Listen string `json:"listen"`
+	// Public is how others reach it, and Local how this machine does.
+	Public Endpoint `json:"public"`
+	Local  Endpoint `json:"local"`
+	// OwnerCode is set while the team has no owner.
+	OwnerCode string `json:"owner_code,omitempty"`
+}
+
+// NewArgs describes a pane to start.
+type NewArgs struct {
+	// Name is made from the command if it is empty.
+	Name string `json:"name,omitempty"`
+	// Command is the user's shell if it is empty.
+	Command []string `json:"command,omitempty"`
+	// Dir is the user's home if it is empty, and is taken from there if it is relative.
+	Dir string `json:"dir,omitempty"`
+	// BaseEnv is the caller's whole environment. Without one the pane gets a login shell's.
+	BaseEnv []string `json:"base_env,omitempty"`
+	// Env holds K=V pairs that are set on top.
+	Env  []string `json:"env,omitempty"`
+	Size Size     `json:"size,omitzero"`
+	// NoLog keeps the pane's output off the disk.
+	NoLog bool `json:"no_log,omitempty"`
+}
+
+// RespawnArgs starts an ended pane's command again. The daemon never stores a caller's
+// environment, so it is sent again, as for NewArgs.
+type RespawnArgs struct {
+	BaseEnv []string `json:"base_env,omitempty"`
+}
+
+// Size is a number of cells.
+type Size struct {
+	Cols int `json:"cols"`
+	Rows int `json:"rows"`
+}
+
+// TextArgs carries one string.
+type TextArgs struct {
+	Text string `json:"text"`
+}
+
+// ScreenArgs asks for the screen.
+type ScreenArgs struct {
+	// History is how many rows of scrollback to put above it.
+	History int `json:"history,omitempty"`
+}
+
+// Screen is a pane's screen at one moment.
+type Screen struct {
+	Size
+	// Lines holds the scrollback asked for and then Rows rows, each a screen.Line.
+	Lines   [][]byte `json:"lines"`
+	CursorX int      `json:"cursor_x"`
+	CursorY int      `json:"cursor_y"`
+}
+
+// HistoryArgs asks for the Count rows of scrollback above row number Before. Rows are numbered
+// from the pane's start; a frame's Top is the number of the screen's first row.
+type HistoryArgs struct {
+	Before uint64 `json:"before"`
+	Count  int    `json:"count"`
+}
+
+// History is a run of scrollback, oldest first. It may be shorter than asked for; it is empty only
+// when there is no more.
+type History struct {
+	Lines [][]byte `json:"lines"`
+	// Epoch changes when rows are renumbered, as by a change of width.
+	Epoch uint64 `json:"epoch"`
+}
+
+// ReadArgs asks for a run of the output log.
+type ReadArgs struct {
+	// From counts bytes of raw output since the pane began. A negative one counts from the end.
+	From int64 `json:"from"`
+	// Limit bounds the raw bytes read; 0 means MaxRead.
+	Limit int `json:"limit,omitempty"`
+	// Raw keeps escape sequences and control characters.
+	Raw bool `json:"raw,omitempty"`
+	// Follow goes on until the pane ends.
+	Follow bool `json:"follow,omitempty"`
+}
+
+// MaxRead bounds one Output, in bytes of raw output.
+const MaxRead = 1 << 20
+
+// Output is a run of a pane's output log.
+type Output struct {
+	// Text is clean text, or for a raw read the bytes if they are UTF-8.
+	Text string `json:"text"`
+	// Data holds a raw read that is not UTF-8, which Text could not carry faithfully.
+	Data       []byte `json:"data,omitempty"`
+	Offset     int64  `json:"offset"`
+	NextOffset int64  `json:"next_offset"`
+	Total      int64  `json:"total"`
+	// Gap says that output between the offset asked for and Offset is not in the log.
+	Gap bool `json:"gap"`
+}
+
+// SendArgs describes input for a pane: Bytes of text, then Keys, then Enter. The text can be
+// longer than a request line and need not be UTF-8, so it follows the reply as FrameInput frames.
+// The daemon types nothing until it has all of it, then answers with a FrameItem holding a Sent,
+// or a FrameEnd.
+type SendArgs struct {
+	Bytes int      `json:"bytes"`
+	Keys  []string `json:"keys,omitempty"`
+	Enter bool     `json:"enter,omitempty"`
+}
+
+// Sent reports delivered input.
+type Sent struct {
+	Bytes int `json:"bytes"`
+	// Offset is the end of the output log before the input went in.
+	Offset  int64  `json:"offset"`
+	Warning string `json:"warning"`
+}
+
+// SendTimeout is how long a send waits for a program that has stopped reading.
+const SendTimeout = 10 * time.Second

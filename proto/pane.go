@@ -1,0 +1,136 @@
+package proto
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/purserhq/purser/proto/access"
+)
+
+// State says what a pane is doing.
+type State string
+
+// The states of a pane.
+const (
+	Working  State = "working"
+	NeedsYou State = "needs-you"
+	Done     State = "done"
+	Failed   State = "failed"
+	Idle     State = "idle"
+	Unknown  State = "unknown"
+)
+
+// Pane describes a pane to one caller.
+type Pane struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Machine string `json:"machine"`
+	// MachineID is empty on a machine that is in no team.
+	MachineID string `json:"machine_id,omitempty"`
+	Title     string `json:"title"`
+	State     State  `json:"state"`
+	// Attention says that the pane is waiting for a person to answer it or look at it.
+	Attention bool `json:"attention"`
+	// Since is when State began, Source which signal set it, and Message what that signal said.
+	Since   time.Time `json:"since"`
+	Source  string    `json:"source"`
+	Message string    `json:"message"`
+
+	PID  int `json:"pid"`
+	Cols int `json:"cols"`
+	Rows int `json:"rows"`
+	// ExitCode is nil while the program runs, 128+N after signal N, and ExitLost if nobody saw it end.
+	ExitCode *int `json:"exit_code"`
+	// Suspended says that remote input is refused.
+	Suspended bool `json:"suspended"`
+	// Viewers names everyone attached. A preview does not count.
+	Viewers []string  `json:"viewers"`
+	Created time.Time `json:"created_at"`
+	Logged  bool      `json:"logged"`
+
+	// Command, Dir and Shared are shown only to a caller who holds operate.
+	Command []string `json:"command,omitempty"`
+	Dir     string   `json:"cwd,omitempty"`
+	Shared  []Share  `json:"shared,omitempty"`
+
+	// Caps is what the caller may do with the pane.
+	Caps access.Caps `json:"caps"`
+}
+
+// ExitLost is the exit code of a pane that ended with its keeper, as in a reboot.
+const ExitLost = -1
+
+// Share is one person's access to a pane.
+type Share struct {
+	Name  string      `json:"name"`
+	Caps  access.Caps `json:"caps"`
+	Until *time.Time  `json:"until"`
+}
+
+// For returns p as a caller who holds caps on it may see it.
+func (p Pane) For(caps access.Caps) Pane {
+	p.Caps = caps
+	if !caps.Has(access.Operate) {
+		p.Command, p.Dir, p.Shared = nil, "", nil
+	}
+	if !caps.Has(access.Observe) {
+		p.Message, p.Viewers = "", []string{}
+	}
+	return p
+}
+
+// PaneUpdate changes a set of panes.
+type PaneUpdate struct {
+	// Reset empties the set first.
+	Reset bool     `json:"reset,omitempty"`
+	Set   []Pane   `json:"set,omitempty"`
+	Gone  []string `json:"gone,omitempty"`
+}
+
+// Empty reports whether u changes nothing.
+func (u PaneUpdate) Empty() bool { return !u.Reset && len(u.Set) == 0 && len(u.Gone) == 0 }
+
+// PaneSet is one machine's panes, by id. The zero value is ready, and has never been told anything.
+type PaneSet struct{ byID map[string]Pane }
+
+// Apply changes the set.
+func (s *PaneSet) Apply(u PaneUpdate) {
+	if u.Reset || s.byID == nil {
+		s.byID = make(map[string]Pane, len(u.Set))
+	}
+	for _, p := range u.Set {
+		s.byID[p.ID] = p
+	}
+	for _, id := range u.Gone {
+		delete(s.byID, id)
+	}
+}
+
+// Replace makes the set equal to panes, and returns the update that does the same to a copy of it.
+func (s *PaneSet) Replace(panes []Pane) PaneUpdate {
+	u := PaneUpdate{Reset: s.byID == nil}
+	next := make(map[string]Pane, len(panes))
+	for _, p := range panes {
+		next[p.ID] = p
+		if old, ok := s.byID[p.ID]; !ok || !reflect.DeepEqual(old, p) {
+			u.Set = append(u.Set, p)
+		}
+	}
+	for id := range s.byID {
+		if _, ok := next[id]; !ok {
+			u.Gone = append(u.Gone, id)
+		}
+	}
+	s.byID = next
+	return u
+}
+
+// List returns the panes, oldest first.
+func (s *PaneSet) List() []Pane {
+	return slices.SortedFunc(maps.Values(s.byID), func(a, b Pane) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+	})
+}
