@@ -1,0 +1,131 @@
+package vt
+
+import (
+	"encoding/binary"
+	"iter"
+	"slices"
+
+	"github.com/purserhq/purser/proto/screen"
+)
+
+const (
+	blockSize = 16 << 10
+	// The scrollback is bounded in bytes too: an average of maxAverageRow, plus slack.
+	maxAverageRow = 1 << 10
+	historySlack  = 1 << 20
+)
+
+// history is the scrollback: packed lines, end to end in blocks that hold no pointers, so it costs
+// about as much as its text and nothing to collect.
+type history struct {
+	blocks []block
+	// total numbers the next line. The last held of those before it are in the blocks, which may be
+	// a few more than limit, since they go a block at a time.
+	total, epoch uint64
+	held, bytes  int
+	limit        int
+	spare        []byte
+}
+
+// block holds entries: a varint length, a varint for entry.left, and the line.
+type block struct {
+	data  []byte
+	lines int
+}
+
+type entry struct {
+	line screen.Line
+	// left is the output offset at which the line left the screen; 0 if it has not.
+	left int64
+}
+
+// earliest combines two entries' left.
+func earliest(a, b int64) int64 {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
+
+// hidden reports whether a row that left the screen at left is kept from a viewer whose access
+// began at the offset floor.
+func hidden(left, floor int64) bool { return left != 0 && left <= floor }
+
+func (h *history) len() int { return min(h.held, h.limit) }
+
+func (h *history) push(line screen.Line, left int64) {
+	need := len(line) + 2*binary.MaxVarintLen64
+	n := len(h.blocks)
+	if n == 0 || len(h.blocks[n-1].data)+need > blockSize {
+		h.trim()
+		data := h.spare[:0]
+		if h.spare = nil; data == nil && n > 0 { // the first block grows as needed, for panes that print little
+			data = make([]byte, 0, blockSize)
+		}
+		h.blocks = append(h.blocks, block{data: data})
+	}
+	b := &h.blocks[len(h.blocks)-1]
+	before := len(b.data)
+	b.data = append(binary.AppendUvarint(binary.AppendUvarint(b.data, uint64(len(line))), uint64(left)), line...)
+	b.lines++
+	h.total++
+	h.held++
+	h.bytes += len(b.data) - before
+}
+
+// trim drops the oldest blocks that are not needed, keeping one's memory for the next push.
+func (h *history) trim() {
+	for len(h.blocks) > 0 {
+		first := h.blocks[0]
+		if h.held-first.lines < h.limit && h.bytes <= h.limit*maxAverageRow+historySlack {
+			return
+		}
+		h.held, h.bytes, h.spare = h.held-first.lines, h.bytes-len(first.data), first.data
+		h.blocks[0] = block{}
+		h.blocks = h.blocks[1:]
+	}
+}
+
+func (h *history) clear() { *h = history{total: h.total, epoch: h.epoch, limit: h.limit} }
+
+// nextEntry splits the first entry off a block's data.
+func nextEntry(data []byte) (entry, []byte) {
+	size, n := binary.Uvarint(data)
+	left, m := binary.Uvarint(data[n:])
+	data = data[n+m:]
+	return entry{data[:size:size], int64(left)}, data[size:]
+}
+
+// last yields the newest n entries, oldest first. Their lines are valid until the next change.
+func (h *history) last(n int) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		skip := h.held - min(n, h.len())
+		for _, b := range h.blocks {
+			if skip >= b.lines {
+				skip -= b.lines
+				continue
+			}
+			for data := b.data; len(data) > 0; skip = max(skip-1, 0) {
+				var e entry
+				if e, data = nextEntry(data); skip == 0 && !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// pop removes and returns up to n of the newest entries.
+func (h *history) pop(n int) []entry {
+	var all []entry
+	for e := range h.last(h.limit) {
+		all = append(all, e)
+	}
+	keep := max(len(all)-n, 0)
+	// Rebuilding forgets the lines past the limit, which must not come back.
+	*h = history{total: h.total - uint64(len(all)), epoch: h.epoch + 1, limit: h.limit}
+	for _, e := range all[:keep] {
+		h.push(e.line, e.left)
+	}
+	return slices.Clone(all[keep:])
+}
