@@ -46,6 +46,8 @@ type PolicyPush struct {
 	// clocks need not agree.
 	Now    time.Time     `json:"now"`
 	Policy access.Policy `json:"policy"`
+	// Error, if set, comes in place of a policy, and says why the server is ending the link.
+	Error *Error `json:"error,omitempty"`
 }
 
 // Opening says who is calling on a relayed stream.

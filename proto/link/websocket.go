@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bufio"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -23,8 +24,9 @@ import (
 const (
 	dialTimeout = 10 * time.Second
 	// pingEvery is well under the minute after which proxies drop an idle connection.
-	pingEvery   = 15 * time.Second
-	pingTimeout = 20 * time.Second
+	pingEvery    = 15 * time.Second
+	pingTimeout  = 20 * time.Second
+	closeTimeout = 10 * time.Second
 )
 
 var errWrongPin = errors.New("its certificate is not the one pinned when you joined")
@@ -170,10 +172,44 @@ func (c *dialled) Close() error {
 // Close delivers what was written, waiting a few seconds at most; cancelling ctx cuts the stream
 // at once. On an error the response has been written.
 func Accept(ctx context.Context, w http.ResponseWriter, r *http.Request) (net.Conn, error) {
-	ws, err := websocket.Accept(w, r, nil)
+	hijack := &hijacker{ResponseWriter: w}
+	ws, err := websocket.Accept(hijack, r, nil)
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = ws.CloseNow() })
-	return websocket.NetConn(context.Background(), ws, websocket.MessageBinary), nil
+	context.AfterFunc(ctx, func() {
+		_ = hijack.socket.Close() // the library's CloseNow would wait for a Close that is under way
+		_ = ws.CloseNow()
+	})
+	return &accepted{Conn: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), ws: ws, socket: hijack.socket}, nil
+}
+
+// hijacker keeps hold of the socket under a WebSocket.
+type hijacker struct {
+	http.ResponseWriter
+	socket net.Conn
+}
+
+func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	h.socket = conn
+	if secure, ok := conn.(*tls.Conn); ok {
+		h.socket = secure.NetConn()
+	}
+	return conn, buffers, err
+}
+
+// accepted waits for the peer to agree to a close. The adapter alone drops the socket if a read is
+// under way, and input that arrives after that resets it, with the last output still unsent.
+type accepted struct {
+	net.Conn
+	ws     *websocket.Conn
+	socket net.Conn
+}
+
+func (c *accepted) Close() error {
+	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout)) // the library's own limits miss a half-sent frame
+	err := c.ws.Close(websocket.StatusNormalClosure, "")
+	_ = c.Conn.Close() // only releases the adapter's timers by now
+	return err
 }
