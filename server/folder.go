@@ -1,0 +1,97 @@
+package server
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/purserhq/purser/proto"
+)
+
+const (
+	databaseFile  = "team.db"
+	lockFile      = "server.lock"
+	ownerCodeFile = "owner.invite"
+)
+
+// folder is a data folder that this server alone is using.
+type folder struct {
+	dir  string
+	lock *os.File
+}
+
+func openFolder(dir string) (*folder, error) {
+	if dir == "" {
+		return nil, proto.Errorf(proto.CodeInvalid, "the server needs a data folder; name one with --data")
+	}
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, (&folder{dir: dir}).unusable(err)
+	}
+	f := &folder{dir: abs}
+	if err := f.makePrivate(); err != nil {
+		return nil, f.unusable(err)
+	}
+	if f.lock, err = os.OpenFile(f.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, f.unusable(err)
+	}
+	locked, err := tryLock(f.lock)
+	if locked {
+		return f, nil
+	}
+	_ = f.lock.Close()
+	if err != nil {
+		return nil, f.unusable(err)
+	}
+	return nil, proto.Errorf(proto.CodeExists, "another server is using the data folder %s; stop it, or name another folder with --data", f.dir)
+}
+
+func (f *folder) makePrivate() error {
+	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+		return err
+	}
+	info, err := os.Stat(f.dir)
+	switch {
+	case err != nil:
+		return err
+	case info.Mode()&fs.ModeSticky != 0: // as /tmp is: closing it would break everyone else
+		return errors.New("it is shared with other users")
+	case info.Mode().Perm()&0o077 != 0:
+		return os.Chmod(f.dir, info.Mode().Perm()&0o700)
+	}
+	return nil
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
+
+func (f *folder) unusable(cause error) error {
+	if e, ok := errors.AsType[*fs.PathError](cause); ok {
+		cause = e.Err
+	}
+	return proto.Errorf(proto.CodeFailed, "cannot use the data folder %s (%s); name a folder of your own that you can write, with --data",
+		f.dir, proto.Clean(cause.Error(), 300))
+}
+
+// ownerSecret returns the secret in the owner's file, or "" if that is missing or damaged.
+func (f *folder) ownerSecret() string {
+	text, _ := os.ReadFile(f.path(ownerCodeFile))
+	code, _ := proto.ParseJoinCode(string(text))
+	return code.Secret
+}
+
+func (f *folder) writeOwnerCode(code string) error {
+	return renameio.WriteFile(f.path(ownerCodeFile), []byte(code+"\n"), 0o600, renameio.WithTempDir(f.dir), renameio.WithStaticPermissions(0o600))
+}
+
+func (f *folder) removeOwnerCode() error {
+	if err := os.Remove(f.path(ownerCodeFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Close lets another server have the folder.
+func (f *folder) Close() error { return errors.Join(unlock(f.lock), f.lock.Close()) }

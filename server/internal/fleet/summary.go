@@ -1,0 +1,140 @@
+package fleet
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"unicode/utf8"
+
+	"github.com/purserhq/purser/proto"
+)
+
+// Bounds on what a daemon can make the server hold and repeat.
+const (
+	maxPanes        = 10_000
+	maxSummaryBytes = 8 << 20 // a machine's panes, as JSON
+	maxNameBytes    = proto.MaxName * utf8.UTFMax
+	maxWordBytes    = 64   // a version, an OS or a state's source
+	maxPathBytes    = 4096 // a directory, or a whole command line
+	maxListed       = 256  // a pane's arguments, viewers or shares
+)
+
+// summary is a machine's panes. It is never changed, and a pane that an update leaves as it was
+// keeps its pointer, so comparing two summaries is cheap.
+type summary struct {
+	byID  map[string]*pane
+	bytes int
+}
+
+type pane struct {
+	proto.Pane
+	bytes int
+}
+
+// with returns the summary after an update that is not trusted, and how many panes it left out.
+func (s summary) with(u proto.PaneUpdate) (next summary, dropped int) {
+	next.byID = make(map[string]*pane, len(s.byID))
+	if !u.Reset {
+		maps.Copy(next.byID, s.byID)
+		next.bytes = s.bytes
+	}
+	gone := make(map[string]bool, len(u.Gone))
+	for _, id := range u.Gone {
+		gone[id] = true
+		next.remove(id)
+	}
+	for _, reported := range u.Set {
+		if gone[reported.ID] {
+			continue
+		}
+		next.remove(reported.ID)
+		p := &pane{Pane: clean(reported)}
+		encoded, err := json.Marshal(p.Pane)
+		if p.bytes = len(encoded); err != nil || !proto.IsID(p.ID) || len(next.byID) >= maxPanes || next.bytes+p.bytes > maxSummaryBytes {
+			dropped++
+			continue
+		}
+		if old := s.byID[p.ID]; reflect.DeepEqual(old, p) {
+			p = old
+		}
+		next.byID[p.ID] = p
+		next.bytes += p.bytes
+	}
+	return next, dropped
+}
+
+func (s *summary) remove(id string) {
+	if p := s.byID[id]; p != nil {
+		s.bytes -= p.bytes
+		delete(s.byID, id)
+	}
+}
+
+// clean makes a reported pane safe to show. Its machine and capabilities are the server's to say.
+func clean(p proto.Pane) proto.Pane {
+	p.Machine, p.MachineID, p.Caps = "", "", 0
+	p.Name = proto.Clean(p.Name, maxNameBytes)
+	p.Title = proto.Clean(p.Title, proto.MaxTitle)
+	p.Message = proto.Clean(p.Message, proto.MaxAlert)
+	p.Source = proto.Clean(p.Source, maxWordBytes)
+	p.Dir = proto.Clean(p.Dir, maxPathBytes)
+	p.Since, p.Created = p.Since.UTC(), p.Created.UTC()
+	switch p.State {
+	case proto.Working, proto.NeedsYou, proto.Done, proto.Failed, proto.Idle:
+	default:
+		p.State = proto.Unknown
+	}
+	room := maxPathBytes
+	p.Command = cleanList(p.Command, func(arg string) string {
+		arg = proto.Clean(arg, room)
+		room -= len(arg)
+		return arg
+	})
+	p.Viewers = cleanList(p.Viewers, func(name string) string { return proto.Clean(name, maxNameBytes) })
+	p.Shared = cleanList(p.Shared, func(s proto.Share) proto.Share {
+		s.Name = proto.Clean(s.Name, maxNameBytes)
+		if s.Until != nil {
+			s.Until = new(s.Until.UTC())
+		}
+		return s
+	})
+	return p
+}
+
+func cleanList[T any](list []T, clean func(T) T) []T {
+	cleaned := make([]T, min(len(list), maxListed))
+	for i := range cleaned {
+		cleaned[i] = clean(list[i])
+	}
+	return cleaned
+}
+
+// report is a proto.Report whose panes are counted as they are decoded: the three bytes "{}," make
+// a struct a hundred times their size.
+type report struct {
+	proto.Report
+	Panes *struct {
+		proto.PaneUpdate
+		Set paneList `json:"set"`
+	} `json:"panes"`
+}
+
+// paneList keeps one pane more than a summary holds, so that an excess is noticed.
+type paneList []proto.Pane
+
+func (l *paneList) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if start, err := decoder.Token(); err != nil || start != nil && start != json.Delim('[') {
+		return errors.New("set is not a list of panes")
+	}
+	for decoder.More() && len(*l) <= maxPanes {
+		var p proto.Pane
+		if err := decoder.Decode(&p); err != nil {
+			return err
+		}
+		*l = append(*l, p)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+// Package relay joins a caller's stream to a daemon's. After the opening line it copies bytes, and
+// never looks at them.
+package relay
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/purserhq/purser/proto/link"
+	"github.com/purserhq/purser/server/internal/clock"
+	"github.com/purserhq/purser/server/internal/fleet"
+)
+
+// Input is mostly keys and acknowledgements; output is mostly frames of a few KiB.
+const (
+	inputBuffer  = 4 << 10
+	outputBuffer = 16 << 10
+)
+
+// grace is how long output still flows to a caller who has lost access, so that the daemon's own
+// last frame can say why.
+const grace = time.Second
+
+// Run copies both ways until either side ends, the pass is revoked, or ctx ends. cut must end ctx,
+// and with it the caller's connection.
+func Run(ctx context.Context, cut func(), caller net.Conn, pass *fleet.Pass, c clock.Clock) {
+	daemon := pass.Stream
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer cut()
+	tasks.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-pass.Revoked():
+			_ = daemon.SetWriteDeadline(time.Unix(1, 0)) // drops input that is waiting for room
+			clock.Wait(c, c.Now().Add(grace), ctx.Done())
+			cut()
+		}
+		_ = daemon.Close()
+	})
+	if link.NewStream(daemon).WriteLine(pass.Opening) == nil {
+		tasks.Go(func() {
+			forwardInput(daemon, caller, pass.Revoked())
+			cut()
+		})
+		_, _ = io.CopyBuffer(caller, daemon, make([]byte, outputBuffer)) // however it ends, the caller sees a close
+	}
+	_ = caller.Close() // delivers what was written
+}
+
+// forwardInput returns when the caller has gone. Once it stops forwarding it goes on reading, which
+// answers pings and keeps unread input from resetting the connection under the last of the output.
+func forwardInput(daemon io.Writer, caller io.Reader, revoked <-chan struct{}) {
+	buf := make([]byte, inputBuffer)
+	for open := true; ; {
+		n, err := caller.Read(buf)
+		select {
+		case <-revoked:
+			open = false
+		default:
+		}
+		if open && n > 0 {
+			_, err := daemon.Write(buf[:n])
+			open = err == nil
+		}
+		if err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,26 @@
+package store
+
+// Team is the one team that a store holds.
+type Team struct {
+	ID string
+	// Epoch outranks every policy version; see proto.PolicyPush.
+	Epoch uint64
+}
+
+// EnsureTeam returns the team, founding it with id if the store is new.
+func (t Tx) EnsureTeam(id string) (Team, error) {
+	if err := t.exec(`INSERT INTO team (only_row, id, epoch) VALUES (1, $1, 1) ON CONFLICT DO NOTHING`, id); err != nil {
+		return Team{}, err
+	}
+	team, _, err := first(t, func(team *Team) []any { return []any{&team.ID, &team.Epoch} }, `SELECT id, epoch FROM team`)
+	return team, err
+}
+
+// EnsureKey returns the private key kept for a purpose, storing fresh if there is none.
+func (t Tx) EnsureKey(purpose, fresh string) (string, error) {
+	if err := t.exec(`INSERT INTO private_keys (purpose, pem) VALUES ($1, $2) ON CONFLICT DO NOTHING`, purpose, fresh); err != nil {
+		return "", err
+	}
+	key, _, err := first(t, oneColumn[string], `SELECT pem FROM private_keys WHERE purpose = $1`, purpose)
+	return key, err
+}

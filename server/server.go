@@ -1,0 +1,149 @@
+// Package server is a team's server. It keeps members, machines and grants, holds each machine's
+// link, and relays callers to machines. [New] makes an http.Handler of it, and [Listen] also
+// binds an address and sees to TLS. The routes and their messages are in package proto.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/clock"
+	"github.com/purserhq/purser/server/internal/fleet"
+	"github.com/purserhq/purser/server/internal/store"
+	"github.com/purserhq/purser/server/internal/team"
+)
+
+// Settings describes a server.
+type Settings struct {
+	// Data is the data folder. It is made if need be, and made private.
+	Data string
+	// Public is how others reach the server, and goes into every code. If its URL has a path, the
+	// routes are served both with and without that prefix.
+	Public proto.Endpoint
+	// Clock is the system's if it is nil.
+	Clock Clock
+	// Log is silent if it is nil. It is never given a secret.
+	Log *slog.Logger
+}
+
+// Clock tells the time and sets timers.
+type Clock interface {
+	Now() time.Time
+	// At calls f on a goroutine of its own once Now reaches t, unless stop is called first.
+	At(t time.Time, f func()) (stop func())
+}
+
+// Server is one team's server.
+type Server struct {
+	clock  Clock
+	log    *slog.Logger
+	folder *folder
+	store  *store.Store
+	team   *team.Team
+	fleet  *fleet.Fleet
+	routes []route
+	public publicURL
+
+	// life ends when Close begins.
+	life     context.Context
+	end      context.CancelFunc
+	requests sync.WaitGroup
+	close    func() error
+
+	mu        sync.Mutex // orders the start of a request with the end of life, and guards ownerCode
+	ownerCode string
+}
+
+// New opens the data folder and returns its server. ctx bounds only the start. Every error is a
+// *proto.Error.
+func New(ctx context.Context, settings Settings) (*Server, error) {
+	public, err := parsePublicURL(settings.Public.URL)
+	if err != nil {
+		return nil, err
+	}
+	public.Pin = settings.Public.Pin
+	s, err := open(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.publish(ctx, public); err != nil {
+		_ = s.Close() // the first failure is the one to report
+		return nil, err
+	}
+	return s, nil
+}
+
+// open returns a server that has yet to be told its public URL.
+func open(ctx context.Context, settings Settings) (_ *Server, err error) {
+	s := &Server{clock: settings.Clock, log: cmp.Or(settings.Log, slog.New(slog.DiscardHandler))}
+	if s.clock == nil {
+		s.clock = clock.System{}
+	}
+	if s.folder, err = openFolder(settings.Data); err != nil {
+		return nil, err
+	}
+	if s.store, err = store.Open(ctx, s.folder.path(databaseFile)); err != nil {
+		_ = s.folder.Close()
+		return nil, err
+	}
+	if s.team, err = team.Open(ctx, s.store, s.clock); err == nil {
+		s.fleet, err = fleet.Open(ctx, s.store, s.team.Epoch, s.clock, s.log)
+	}
+	if err != nil {
+		_, _ = s.store.Close(), s.folder.Close()
+		return nil, s.folder.unusable(err)
+	}
+	s.routes = s.routeTable()
+	s.life, s.end = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(func() error {
+		s.mu.Lock()
+		s.end()
+		s.mu.Unlock()
+		s.requests.Wait()
+		return errors.Join(s.fleet.Close(), s.store.Close(), s.folder.Close())
+	})
+	return s, nil
+}
+
+// publish fixes the public URL, and offers the owner's code if the team has no owner.
+func (s *Server) publish(ctx context.Context, public publicURL) error {
+	s.public = public
+	secret, err := s.team.OwnerSecret(ctx, s.folder.ownerSecret())
+	switch {
+	case err != nil:
+	case secret == "":
+		err = s.folder.removeOwnerCode()
+	default:
+		s.ownerCode = proto.JoinCode{Server: public.Endpoint, Secret: secret}.String()
+		err = s.folder.writeOwnerCode(s.ownerCode)
+	}
+	if err != nil {
+		return s.folder.unusable(err)
+	}
+	return nil
+}
+
+// OwnerCode returns the code that makes its holder the first owner, or "" once there is one.
+func (s *Server) OwnerCode() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ownerCode
+}
+
+func (s *Server) retireOwnerCode() {
+	s.mu.Lock()
+	s.ownerCode = ""
+	s.mu.Unlock()
+	if err := s.folder.removeOwnerCode(); err != nil {
+		s.log.Warn("cannot remove the owner's spent code", "error", err)
+	}
+}
+
+// Close ends every request, link and stream, waits for them, and releases the data folder. Later
+// requests are refused.
+func (s *Server) Close() error { return s.close() }

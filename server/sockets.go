@@ -1,0 +1,64 @@
+package server
+
+import (
+	"io"
+	"net"
+	"strings"
+	"sync"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/link"
+	"github.com/purserhq/purser/server/internal/relay"
+)
+
+// upgrade runs use on the call's WebSocket.
+func (s *Server) upgrade(c *call, use func(net.Conn)) error {
+	if !strings.EqualFold(c.r.Header.Get("Upgrade"), "websocket") {
+		return proto.Errorf(proto.CodeInvalid, "this route is a WebSocket; if a proxy is in front of the server, have it pass the Upgrade header on")
+	}
+	conn, err := link.Accept(c.ctx, c.w, c.r)
+	if err != nil {
+		s.log.Debug("refused a WebSocket", "error", err)
+		return nil // Accept has answered
+	}
+	defer conn.Close()
+	defer c.cut()
+	use(conn)
+	return nil
+}
+
+func (s *Server) watch(c *call) error {
+	watcher, err := s.fleet.Watch(c.member)
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	return s.upgrade(c, func(conn net.Conn) {
+		var reader sync.WaitGroup
+		reader.Go(func() {
+			_, _ = io.Copy(io.Discard, conn) // reading answers pings, and ends when the caller goes
+			c.cut()
+		})
+		stream := link.NewStream(conn)
+		watcher.Run(c.ctx, func(u proto.FleetUpdate) error { return stream.WriteLine(u) })
+		c.cut()
+		reader.Wait()
+	})
+}
+
+func (s *Server) relay(c *call) error {
+	machine, err := s.team.Machine(c.ctx, c.member, c.arg)
+	if err != nil {
+		return err
+	}
+	pass, err := s.fleet.Admit(c.member, machine)
+	if err != nil {
+		return err
+	}
+	defer pass.Close()
+	return s.upgrade(c, func(conn net.Conn) { relay.Run(c.ctx, c.cut, conn, pass, s.clock) })
+}
+
+func (s *Server) link(c *call) error {
+	return s.upgrade(c, func(conn net.Conn) { s.fleet.ServeLink(c.machine, conn, c.cut) })
+}
