@@ -65,6 +65,8 @@ type Enrolment struct {
 	ID     string   `json:"id"`
 	Name   string   `json:"name"`
 	Token  string   `json:"token"`
+	// Custodian is the name under which this machine's own user is shown to other viewers.
+	Custodian string `json:"custodian,omitempty"`
 }
 
 // HostArgs says how a daemon serves its team.

@@ -1,0 +1,253 @@
+// Package daemon is the machine's daemon: one for each OS user. It owns the panes' screens, logs
+// and attention, and decides every request, whether that comes from its own socket or through the
+// server. It needs no server.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/purserhq/purser/daemon/internal/gate"
+	"github.com/purserhq/purser/daemon/internal/keeper"
+	"github.com/purserhq/purser/daemon/internal/outlog"
+	"github.com/purserhq/purser/daemon/internal/pane"
+	"github.com/purserhq/purser/daemon/internal/sock"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/home"
+	"github.com/purserhq/purser/proto/link/quick"
+)
+
+// Settings are fixed for a daemon's life.
+type Settings struct {
+	Home    home.Dir
+	Version string
+	// Keeper is the command of a process that calls [RunKeeper] for Home, and Self of one that runs
+	// this daemon again. The keeper uses Self after a crash.
+	Keeper, Self []string
+	// Host starts a server in this process. If it is nil, the daemon cannot host a team.
+	Host func(ctx context.Context, data string, args proto.HostArgs) (Server, error)
+	// Now defaults to time.Now, and Log to slog.Default.
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+// Server is a team's server, running in the daemon's process.
+type Server interface {
+	Hosting() proto.Hosting
+	Close() error
+}
+
+// Config holds the settings that can change while the daemon runs.
+type Config struct {
+	// Scrollback is how many rows each pane keeps above its screen.
+	Scrollback int
+	// NoLog keeps new panes' output off the disk.
+	NoLog bool
+	// LogSize, in bytes, and LogAge bound each pane's log.
+	LogSize int64
+	LogAge  time.Duration
+	// Problem says why the user's settings could not be read, if these are the last good ones.
+	Problem string
+}
+
+// DefaultConfig returns the settings of a user who has made none.
+func DefaultConfig() Config {
+	return Config{Scrollback: 10000, LogSize: 256 << 20, LogAge: 14 * 24 * time.Hour}
+}
+
+// ErrRunning says that the home already has a daemon.
+var ErrRunning = errors.New("a daemon is already running; `purser daemon status` describes it")
+
+// maxLocalStreams bounds the requests being served from the socket.
+const maxLocalStreams = 4096
+
+// Daemon serves one home.
+type Daemon struct {
+	settings Settings
+	started  time.Time
+	lock     *os.File
+	listener *sock.Listener
+	keeper   keeper.Client
+	session  *keeper.Session
+	panes    *pane.Registry
+	gate     *gate.Gate
+	changes  signal
+	problem  atomic.Pointer[string]
+	team     team
+
+	// stop ends Serve. Its cause is a stopRequest, or what went wrong.
+	stop context.CancelCauseFunc
+	// stopped is closed when all is stored and the lock is free.
+	stopped chan struct{}
+}
+
+type stopRequest struct{ proto.StopArgs }
+
+func (stopRequest) Error() string { return "asked to stop" }
+
+// New takes the home, starts or finds its keeper, and restores the panes. Serve must follow.
+func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err error) {
+	if settings.Now == nil {
+		settings.Now = time.Now
+	}
+	settings.Log = cmp.Or(settings.Log, slog.Default())
+	d := &Daemon{settings: settings, started: settings.Now(), stopped: make(chan struct{})}
+	d.problem.Store(&config.Problem)
+	dir := settings.Home
+	if err := dir.Prepare(); err != nil {
+		return nil, err
+	}
+	if d.lock, err = sock.Lock(dir.Path(daemonLock)); errors.Is(err, sock.ErrLocked) {
+		return nil, ErrRunning
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			if d.session != nil {
+				d.session.Leave()
+			}
+			d.lock.Close()
+		}
+	}()
+	if d.gate, err = gate.Open(dir.Path("policy.json"), settings.Now, d.changes.raise); err != nil {
+		return nil, err
+	}
+	if err = d.team.load(dir); err != nil {
+		return nil, err
+	}
+	if err = d.greetKeeper(ctx); err != nil {
+		return nil, err
+	}
+	d.panes, err = pane.Open(pane.Settings{Home: dir, Keeper: d.keeper, Now: settings.Now, Log: settings.Log, Changed: d.changes.raise},
+		paneConfig(config), d.session.Panes)
+	if err != nil {
+		return nil, err
+	}
+	if d.listener, err = sock.Listen(dir.Socket(), dir.Prepare); err != nil {
+		d.panes.Shutdown(errRestarting)
+		return nil, fmt.Errorf("opening the daemon's socket: %w", err)
+	}
+	return d, nil
+}
+
+func paneConfig(c Config) pane.Config {
+	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}}
+}
+
+// Configure applies new settings, to running panes too.
+func (d *Daemon) Configure(config Config) {
+	d.problem.Store(&config.Problem)
+	d.panes.Configure(paneConfig(config))
+}
+
+var (
+	errRestarting = proto.Errorf(proto.CodeUnreachable, "the daemon is restarting; try again")
+	errStopped    = proto.Errorf(proto.CodeStopped, "the daemon was stopped; the panes run on, and any command starts it again")
+	errStoppedAll = proto.Errorf(proto.CodeStopped, "the daemon was stopped, and its panes with it")
+	errKeeperDied = errors.New("the keeper died, and its panes with it; `purser respawn` starts one again")
+)
+
+// Serve serves until ctx ends or a caller stops the daemon, which leaves the panes running. It
+// returns an error only if the keeper dies, since a daemon is bound to one keeper.
+func (d *Daemon) Serve(ctx context.Context) error {
+	ctx, d.stop = context.WithCancelCause(ctx)
+	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
+	var watching, streams sync.WaitGroup
+	watching.Go(func() {
+		d.session.Wait()
+		d.stop(errKeeperDied)
+	})
+	d.resumeTeam(ctx)
+	slots := make(chan struct{}, maxLocalStreams)
+	d.listener.Serve(ctx, func(conn *net.UnixConn) {
+		select {
+		case slots <- struct{}{}:
+			streams.Go(func() {
+				d.serveLocal(requests, quick.Conn(conn))
+				<-slots
+			})
+		default:
+			conn.Close()
+		}
+	})
+
+	var asked stopRequest
+	errors.As(context.Cause(ctx), &asked)
+	orphaned := errors.Is(context.Cause(ctx), errKeeperDied)
+	reason := errStopped
+	if asked.Panes {
+		reason = errStoppedAll
+	} else if asked.Restart || orphaned {
+		reason = errRestarting
+	}
+	endRequests(reason)
+	d.leaveTeam(reason)
+	if asked.Panes {
+		d.closeAll()
+	}
+	d.panes.Shutdown(reason)
+	d.gate.Close()
+	switch {
+	case asked.Panes:
+		d.quitKeeper()
+	case asked.Restart:
+		d.lock.Close()
+		d.session.Close() // the keeper then expects a daemon, and holds its panes' output for it
+	default:
+		d.session.Leave()
+	}
+	d.lock.Close()
+	close(d.stopped)
+	streams.Wait()
+	watching.Wait()
+	if orphaned {
+		return errKeeperDied
+	}
+	return nil
+}
+
+func (d *Daemon) closeAll() {
+	var closing sync.WaitGroup
+	for _, p := range d.panes.List() {
+		closing.Go(func() {
+			if err := d.panes.Close(p); err != nil {
+				d.settings.Log.Warn("closing a pane", "error", err)
+			}
+		})
+	}
+	closing.Wait()
+}
+
+// signal tells any number of waiters that something has changed. The zero signal is ready.
+type signal struct {
+	mu     sync.Mutex
+	waiter chan struct{}
+}
+
+// next returns a channel that is closed at the next raise.
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiter == nil {
+		s.waiter = make(chan struct{})
+	}
+	return s.waiter
+}
+
+func (s *signal) raise() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiter != nil {
+		close(s.waiter)
+		s.waiter = nil
+	}
+}

@@ -1,0 +1,275 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os/user"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/purserhq/purser/daemon/internal/pane"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/link"
+)
+
+const (
+	// requestTimeout is how long a caller has to say what it wants, and partingTimeout how long it
+	// has to take the last words of a stream that has ended.
+	requestTimeout = 10 * time.Second
+	partingTimeout = time.Second
+	// policyTimeout is how long a relayed stream waits for the policy that admitted it.
+	policyTimeout = 5 * time.Second
+)
+
+var localName = sync.OnceValue(func() string {
+	if me, err := user.Current(); err == nil {
+		return me.Username
+	}
+	return "local"
+})
+
+// serveLocal is the door of the daemon's socket: whoever can open it is the machine's custodian.
+func (d *Daemon) serveLocal(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	d.serve(ctx, conn, link.NewStream(conn), access.Principal{Local: true})
+}
+
+// serveRelayed is the door of the link: the server says who is calling, and the gate what they may do.
+func (d *Daemon) serveRelayed(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	stream := link.NewStream(conn)
+	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout)) // a closed connection fails the read
+	var opening proto.Opening
+	if stream.ReadLine(&opening, proto.MaxRequest) != nil {
+		return
+	}
+	wait, cancel := context.WithTimeout(ctx, policyTimeout)
+	d.gate.Await(wait, opening.Version) // without it, the policy that the gate has decides
+	cancel()
+	d.serve(ctx, conn, stream, access.Principal{ID: opening.Caller.ID, Name: proto.Clean(opening.Caller.Name, 4*proto.MaxName)})
+}
+
+// call is one request being served.
+type call struct {
+	*link.Stream
+	d       *Daemon
+	who     access.Principal
+	op      operation
+	request proto.Request
+	// pane is the target, for an operation on one.
+	pane *pane.Pane
+	// cancel ends the call, with the reason that the caller is given.
+	cancel  context.CancelCauseFunc
+	helpers sync.WaitGroup
+	replied bool
+}
+
+func (d *Daemon) serve(ctx context.Context, conn net.Conn, stream *link.Stream, who access.Principal) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	c := &call{Stream: stream, d: d, who: who, cancel: cancel}
+	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout)) // a closed connection fails the read
+	unblock := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(partingTimeout)) })
+	err := stream.ReadLine(&c.request, proto.MaxRequest)
+	unread := proto.CodeOf(err) == proto.CodeTooLarge
+	if err == nil {
+		_ = conn.SetReadDeadline(time.Time{})
+		err = c.run(ctx)
+	}
+	switch _ = conn.SetDeadline(time.Now().Add(partingTimeout)); { // a caller who has gone needs no last words
+	case !c.replied:
+		_ = c.WriteLine(proto.Reply{Protocol: proto.Level, Error: proto.AsError(err)})
+	case err != nil:
+		_ = c.WriteJSON(proto.FrameEnd, proto.AsError(err))
+	}
+	if unread { // let the caller finish writing, so that it gets to read the refusal
+		_, _ = io.Copy(io.Discard, conn)
+	}
+	unblock()
+	cancel(nil)
+	conn.Close()
+	c.helpers.Wait()
+}
+
+// run is the one gate before all dispatch.
+func (c *call) run(ctx context.Context) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.d.settings.Log.Error("an operation failed", "op", c.request.Op, "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the daemon failed to serve %s; its log, %s, says why", c.request.Op, logFile)
+		}
+	}()
+	if level := c.request.Protocol; level != 0 && level < proto.MinLevel {
+		return proto.Errorf(proto.CodeProtocol, "this client speaks protocol %d, and the daemon (%s) speaks %d to %d; upgrade the client",
+			level, c.d.settings.Version, proto.MinLevel, proto.Level)
+	}
+	changed := c.d.gate.Next()
+	var known bool
+	if c.op, known = findOperation(c.request.Op); !known {
+		return c.unknownOperation()
+	}
+	if c.op.scope == onPane {
+		c.pane = c.d.panes.Find(c.request.Pane)
+	}
+	if err := c.admit(); err != nil {
+		return err
+	}
+	if !c.who.Local {
+		c.helpers.Go(func() { c.keepAdmitted(ctx, changed) })
+	}
+	return c.op.serve(c, ctx)
+}
+
+func (c *call) unknownOperation() error {
+	if c.request.Protocol > proto.Level {
+		return proto.Errorf(proto.CodeProtocol, "this client speaks protocol %d and the daemon (%s) only %d, which has no %.40q; run `purser daemon restart` there, which keeps the panes",
+			c.request.Protocol, c.d.settings.Version, proto.Level, c.request.Op)
+	}
+	return proto.Errorf(proto.CodeInvalid, "%.40q is not an operation; name one in \"op\", such as %s", c.request.Op, proto.OpList)
+}
+
+var errLapsed = proto.Errorf(proto.CodeUnreachable, "the machine has lost touch with the server, and admits nobody until it is back; try again")
+
+// admit decides whether the caller may use the operation, now.
+func (c *call) admit() error {
+	gate := c.d.gate
+	if !c.who.Local && !gate.Current() {
+		return errLapsed
+	}
+	switch c.op.scope {
+	case onThisSocket:
+		if !c.who.Local {
+			return proto.Errorf(proto.CodeDenied, "%s works only on the machine itself; run it there", c.op.name)
+		}
+	case onVisiblePanes:
+		if !gate.Reaches(c.who) {
+			return proto.Errorf(proto.CodeDenied, "you hold nothing on this machine; ask its custodian for a grant")
+		}
+	case onMachine:
+		if verdict := gate.Decide(c.who, c.op.need, access.Machine); !verdict.Allowed {
+			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason)
+		}
+	case onPane:
+		if c.pane == nil {
+			return c.noSuchPane()
+		}
+		if verdict := gate.Decide(c.who, c.op.need, access.Pane(c.pane.ID)); verdict.Held == 0 {
+			return c.noSuchPane()
+		} else if !verdict.Allowed {
+			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason)
+		}
+	}
+	return nil
+}
+
+// noSuchPane is the answer for a missing pane and a hidden one alike.
+func (c *call) noSuchPane() error {
+	ref := proto.Clean(c.request.Pane, 4*proto.MaxName)
+	hint := "`purser ls --fleet` lists those that you can see"
+	if c.who.Local {
+		hint = "`purser ls` lists them"
+	}
+	for _, p := range c.d.visiblePanes(c.who) {
+		if ref != "" && strings.HasPrefix(strings.ToLower(p.Name), strings.ToLower(ref)) {
+			hint = "did you mean " + p.Name + "?"
+			break
+		}
+	}
+	return proto.Errorf(proto.CodeNotFound, "there is no pane %q on %s; %s", ref, c.d.team.identity().name, hint)
+}
+
+// stillAdmitted is admit for a call that was admitted once, and says what has ended.
+func (c *call) stillAdmitted() error {
+	err := c.admit()
+	if err == nil || errors.Is(err, errLapsed) {
+		return err
+	}
+	if c.pane != nil && c.d.gate.Decide(c.who, c.op.need, access.Pane(c.pane.ID)).Expired {
+		return proto.Errorf(proto.CodeAccessExpired, "your access has expired")
+	}
+	return proto.Errorf(proto.CodeAccessRevoked, "your access was revoked")
+}
+
+// keepAdmitted ends a remote call when its caller may no longer make it.
+func (c *call) keepAdmitted(ctx context.Context, changed <-chan struct{}) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		}
+		changed = c.d.gate.Next()
+		if err := c.stillAdmitted(); err != nil {
+			c.cancel(err)
+			return
+		}
+	}
+}
+
+// args decodes the request's arguments.
+func (c *call) args(v any) error {
+	if len(c.request.Args) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(c.request.Args, v); err != nil {
+		return proto.Errorf(proto.CodeInvalid, "the arguments of %s are malformed: %v", c.op.name, err)
+	}
+	return nil
+}
+
+// reply sends the result, after asking again whether the caller may have it.
+func (c *call) reply(result any) error {
+	if err := c.stillAdmitted(); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	c.replied = true
+	return c.WriteLine(proto.Reply{Protocol: proto.Level, Result: encoded})
+}
+
+// item sends the next item of a stream, likewise.
+func (c *call) item(v any) error {
+	if err := c.stillAdmitted(); err != nil {
+		return err
+	}
+	return c.WriteJSON(proto.FrameItem, v)
+}
+
+// listen passes the caller's frames to take from now on, and ends the call when the caller goes.
+func (c *call) listen(take func(proto.FrameKind, []byte) error) {
+	c.helpers.Go(func() {
+		for {
+			kind, payload, err := c.ReadFrame(proto.MaxRequest)
+			if err == nil && take != nil {
+				err = take(kind, payload)
+			}
+			if err != nil {
+				c.cancel(err)
+				return
+			}
+		}
+	})
+}
+
+// caller is how a pane knows this call.
+func (c *call) caller() *pane.Caller {
+	name := c.who.Name
+	if c.who.Local {
+		name = c.d.team.identity().custodian
+	}
+	return &pane.Caller{Name: name, Local: c.who.Local, Rights: func() pane.Rights {
+		held, floor := c.d.gate.Rights(c.who, c.pane.ID)
+		return pane.Rights{Caps: held, Floor: floor}
+	}}
+}
+
+func (c *call) floor() int64 { return c.caller().Rights().Floor }

@@ -1,0 +1,196 @@
+package pane
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/purserhq/purser/daemon/internal/keeper"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/screen"
+)
+
+const (
+	// maxQueued bounds the input that waits for a program to read it, and maxAnswers the part of
+	// that which is answers to its own queries.
+	maxQueued  = 2 * proto.MaxInput
+	maxAnswers = 64 << 10
+	// chunkCost is what a waiting chunk counts for beyond its bytes.
+	chunkCost = 128
+)
+
+// chunk is input that goes in unbroken by any other.
+type chunk struct {
+	data []byte
+	sent int
+	// from is nil for the terminal's own answers.
+	from *Caller
+	// done, if there is one, is closed when the chunk has left the queue, whole or not.
+	done      chan struct{}
+	abandoned bool
+}
+
+// inputQueue holds what the terminal had no room for, in order.
+type inputQueue struct {
+	chunks         []*chunk
+	bytes, answers int
+}
+
+func (q *inputQueue) count(c *chunk, sign int) {
+	cost := sign * (len(c.data) + chunkCost)
+	if q.bytes += cost; c.from == nil {
+		q.answers += cost
+	}
+}
+
+// write types a chunk, or queues what does not fit. It reports false, having typed nothing, if too
+// much is waiting already. The chunk's data is not kept.
+func (p *Pane) write(c *chunk) bool {
+	q := &p.input
+	if len(q.chunks) == 0 && p.advance(c) {
+		c.finish()
+		return true
+	}
+	if c.sent == 0 && q.bytes+len(c.data) > maxQueued {
+		return false
+	}
+	c.data = bytes.Clone(c.data)
+	q.count(c, 1)
+	if q.chunks = append(q.chunks, c); len(q.chunks) == 1 {
+		go p.reg.run(p.drain)
+	}
+	return true
+}
+
+func (c *chunk) finish() {
+	if c.done != nil {
+		close(c.done)
+	}
+}
+
+// advance types what fits, if its sender still may, and reports whether the chunk is finished with.
+func (p *Pane) advance(c *chunk) bool {
+	if c.abandoned || p.stopped || c.from != nil && !c.from.Rights().Caps.Has(access.Control) {
+		return true
+	}
+	n, err := p.tty.Write(c.data[c.sent:])
+	c.sent += n
+	return err != nil || c.sent == len(c.data)
+}
+
+// drain runs while the queue is not empty.
+func (p *Pane) drain() {
+	q := &p.input
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(q.chunks) > 0 {
+		if c := q.chunks[0]; p.advance(c) {
+			q.chunks[0], q.chunks = nil, q.chunks[1:]
+			q.count(c, -1)
+			c.finish()
+			continue
+		}
+		tty := p.tty
+		p.mu.Unlock()
+		tty.AwaitRoom(50 * time.Millisecond)
+		p.mu.Lock()
+	}
+}
+
+// answer writes replies to the program's queries. One that asks without ever reading loses the rest.
+func (p *Pane) answer(replies []byte) {
+	if p.input.answers < maxAnswers {
+		p.write(&chunk{data: replies})
+	}
+}
+
+// typed notes that a person or a script has typed.
+func (p *Pane) typed() {
+	p.typedAt = p.reg.settings.Now()
+	if p.rec.Attention.Alert != nil {
+		p.rec.Attention.Answered(p.typedAt)
+		p.dirty = true
+		p.publish()
+		p.settleSoon()
+	}
+}
+
+var errNotReading = proto.Errorf(proto.CodeRefused, "the program is not reading its input, so that was not typed; interrupt it with `purser signal`, or wait")
+
+// Send types text and then keys, whole, and waits until the terminal has taken them or ctx ends.
+func (p *Pane) Send(ctx context.Context, from *Caller, text []byte, keys []screen.Key) (proto.Sent, error) {
+	c := &chunk{from: from, done: make(chan struct{})}
+	offset, err := p.startSend(c, text, keys)
+	if err != nil {
+		return proto.Sent{}, err
+	}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.abandoned = true
+	code, cause := proto.CodeTimeout, "the program is not reading its input"
+	switch {
+	case c.sent == len(c.data):
+		return proto.Sent{Bytes: c.sent, Offset: offset}, nil
+	case !from.Rights().Caps.Has(access.Control):
+		code, cause = proto.CodeAccessRevoked, "your access ended"
+	case p.tty == nil || p.stopped:
+		code, cause = proto.CodeExited, "the program or the daemon ended"
+	}
+	return proto.Sent{}, proto.Errorf(code, "%s: %d of %d bytes went in, and the rest were dropped", cause, c.sent, len(c.data))
+}
+
+func (p *Pane) startSend(c *chunk, text []byte, keys []screen.Key) (offset int64, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.tty == nil {
+		return 0, p.errEnded()
+	}
+	c.data = slices.Clip(text)
+	for _, k := range keys {
+		c.data = p.term.Modes().AppendKey(c.data, k)
+	}
+	if n := longestLine(c.data); n >= keeper.MaxLine && p.tty.Canonical() {
+		return 0, proto.Errorf(proto.CodeTooLarge, "a line of %d bytes would be cut, since this program takes lines of up to %d; nothing was typed, so split it", n, keeper.MaxLine-1)
+	}
+	offset = p.term.Offset()
+	if !p.write(c) {
+		return 0, errNotReading
+	}
+	p.typed()
+	return offset, nil
+}
+
+func longestLine(data []byte) (longest int) {
+	for line := range bytes.FieldsFuncSeq(data, func(r rune) bool { return r == '\n' || r == '\r' || r == '\x04' }) {
+		longest = max(longest, len(line))
+	}
+	return longest
+}
+
+// Signal sends a signal, given by name or number, to the job in the foreground.
+func (p *Pane) Signal(name string) error {
+	sig := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG"))
+	if n, err := strconv.Atoi(name); err == nil && unix.SignalName(syscall.Signal(n)) != "" {
+		sig = syscall.Signal(n)
+	}
+	if sig == 0 {
+		return proto.Errorf(proto.CodeInvalid, "%q is not a signal; use one such as INT, TERM, HUP or KILL", name)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.tty == nil {
+		return p.errEnded()
+	}
+	return p.tty.Signal(sig)
+}

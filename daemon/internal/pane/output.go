@@ -1,0 +1,280 @@
+package pane
+
+import (
+	"runtime/debug"
+	"time"
+
+	"github.com/purserhq/purser/daemon/internal/keeper"
+	"github.com/purserhq/purser/daemon/internal/vt"
+	"github.com/purserhq/purser/proto"
+)
+
+const (
+	// settleEvery is how often a busy pane's log is flushed. After one such time without output the
+	// pane is quiet, and has no timer.
+	settleEvery = 250 * time.Millisecond
+	// releaseEvery is how much logged output gathers before the keeper is told, in a flood.
+	releaseEvery = 512 << 10
+	// A restart replays at most busyCheckpoint of a busy pane, and quietCheckpoint of a quiet one.
+	busyCheckpoint  = 16 << 20
+	quietCheckpoint = 256 << 10
+	// ownBell is how long after a key a bell is taken as the program's answer to the person typing.
+	ownBell = time.Second
+)
+
+// flow is where a pane's output stands.
+type flow struct {
+	// handled is the offset up to which an earlier daemon answered queries.
+	handled int64
+	// released is what the keeper has been told it can drop.
+	released int64
+	// settled is the offset at the last settle, and rested at the last that found the pane quiet.
+	settled, rested int64
+	settling        bool
+}
+
+// follow reads a feed until the program ends, the keeper dies or the daemon lets go.
+func (p *Pane) follow(feed *keeper.Feed, done chan struct{}) {
+	defer close(done)
+	take := p.take
+	for feed.Next(take) == nil {
+	}
+	p.mu.Lock()
+	stopped := p.stopped
+	p.mu.Unlock()
+	if !stopped {
+		code := proto.ExitLost
+		if status, err := p.reg.settings.Keeper.Status(p.ID); err == nil && status.Exit != nil {
+			code = *status.Exit
+		}
+		p.ended(code)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.checkpoint()
+	p.closeTerminal()
+	feed.Close()
+	p.feed = nil
+}
+
+// take shows, answers and logs a run of output.
+func (p *Pane) take(data []byte) {
+	for len(data) > 0 {
+		p.mu.Lock()
+		at := p.term.Offset()
+		part, fresh := data, at >= p.flow.handled
+		if !fresh {
+			part = data[:min(int64(len(data)), p.flow.handled-at)]
+		}
+		n, replies, events := p.emulate(part)
+		p.offset.Store(at + int64(n))
+		if fresh && len(replies) > 0 {
+			p.feed.MarkHandled(at + int64(n)) // first: an answer may be lost in a crash, but never repeated
+			p.answer(replies)
+		}
+		p.showAll()
+		p.hear(events, fresh)
+		p.store(at, data[:n])
+		p.mu.Unlock()
+		data = data[n:]
+	}
+}
+
+// emulate feeds the screen. If that panics, the pane goes on with a blank screen.
+func (p *Pane) emulate(data []byte) (n int, replies []byte, events []vt.Event) {
+	end := p.term.Offset() + int64(len(data))
+	defer p.guard(func() {
+		n = len(data)
+		p.term.Skip(end)
+	})
+	n = p.term.Feed(data)
+	replies, events = p.term.Drain()
+	return n, replies, events
+}
+
+// guard, deferred, confines a panic in the emulator to this pane. It replaces the terminal with a
+// new one at offset 0, and calls recovered.
+func (p *Pane) guard(recovered func()) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	p.reg.settings.Log.Error("the screen model failed, and the screen was cleared", "pane", p.ID, "cause", cause, "stack", string(debug.Stack()))
+	size := p.rec.Size
+	if info := p.info.Load(); info != nil {
+		size = proto.Size{Cols: info.Cols, Rows: info.Rows}
+	}
+	p.term = p.reg.newTerminal(size)
+	for _, v := range p.viewers {
+		v.view = vt.View{}
+	}
+	recovered()
+}
+
+// hear acts on what the program did besides draw. Only fresh output reaches a viewer's bell or clipboard.
+func (p *Pane) hear(events []vt.Event, fresh bool) {
+	if len(events) == 0 && p.term.Title() == p.title {
+		return
+	}
+	now, tracker := p.reg.settings.Now(), &p.rec.Attention
+	for _, e := range events {
+		if e.Offset <= p.rec.Heard {
+			continue
+		}
+		switch e.Kind {
+		case vt.Bell:
+			if fresh {
+				p.ringViewers()
+			}
+			if now.Sub(p.typedAt) > ownBell {
+				tracker.Ring("bell", "", now)
+			}
+		case vt.Notify:
+			tracker.Ring(e.Source, e.Text, now)
+		case vt.Status:
+			tracker.Report(e.Text, now)
+		case vt.Prompt:
+			tracker.Prompt(now)
+		case vt.Reset:
+			tracker.Reset(now)
+		case vt.Clipboard:
+			if holder := p.holder(); fresh && holder != nil {
+				p.feed.MarkHandled(e.Offset)
+				holder.post(proto.FrameClipboard, []byte(e.Text))
+			}
+		}
+		p.dirty = true
+	}
+	p.title = p.term.Title()
+	p.noteSeen()
+	p.publish()
+}
+
+// store logs output, and lets the keeper drop what is safe.
+func (p *Pane) store(at int64, data []byte) {
+	if p.log == nil {
+		if p.term.Offset()-p.flow.released >= keeper.BufferLimit/2 {
+			p.checkpoint()
+		}
+	} else if safe := p.log.Append(at, data); safe-p.flow.released >= releaseEvery {
+		p.release(safe)
+		p.tendLog(busyCheckpoint)
+	}
+	p.wakeReaders()
+	p.settleSoon()
+}
+
+func (p *Pane) release(offset int64) {
+	if p.feed != nil && offset > p.flow.released {
+		p.flow.released = offset
+		p.feed.Release(offset)
+	}
+}
+
+// tendLog keeps the log within its limits, and a replay under checkpointAt bytes.
+func (p *Pane) tendLog(checkpointAt int64) {
+	if p.log.SinceCheckpoint() >= checkpointAt || !p.log.Trim() {
+		p.checkpoint()
+		p.log.Trim()
+	}
+	if some, urgent := p.log.Backlog(); urgent || some && checkpointAt == quietCheckpoint {
+		p.reg.pack(p.log)
+	}
+}
+
+// checkpoint stores the screen: with the log, or without one in the keeper's memory.
+func (p *Pane) checkpoint() {
+	switch {
+	case p.log != nil:
+		if err := p.log.Checkpoint(p.term.Checkpoint()); err != nil {
+			p.reg.settings.Log.Warn("writing a checkpoint", "pane", p.ID, "error", err)
+		}
+		p.release(p.log.Flush())
+	case p.feed != nil:
+		p.flow.released = p.term.Offset()
+		p.feed.Keep(p.term.Offset(), p.term.Checkpoint())
+	}
+}
+
+func (p *Pane) settleSoon() {
+	if !p.flow.settling {
+		p.flow.settling = true
+		time.AfterFunc(settleEvery, func() { p.reg.run(p.settle) })
+	}
+}
+
+// settle puts what has happened lately on disk.
+func (p *Pane) settle() {
+	if err := p.save(); err != nil { // before a checkpoint, past which events are not heard again
+		p.reg.settings.Log.Warn("saving a pane", "error", err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.flow.settling = false; p.stopped {
+		return
+	}
+	at := p.term.Offset()
+	busy := at != p.flow.settled
+	if p.flow.settled = at; busy {
+		p.settleSoon()
+	}
+	switch {
+	case p.log != nil && busy:
+		p.release(p.log.Flush())
+	case p.log != nil:
+		p.tendLog(quietCheckpoint)
+		p.log.Rest()
+		p.reg.quiet(at - p.flow.rested)
+		p.flow.rested = at
+	case !busy && at-p.flow.released >= quietCheckpoint:
+		p.checkpoint()
+	}
+}
+
+// ended records that the program has ended and all of its output is in.
+func (p *Pane) ended(code int) {
+	p.mu.Lock()
+	p.term.EndUpdate()
+	p.closeTerminal()
+	if p.rec.Exit == nil { // else an earlier daemon saw it end
+		p.rec.Exit, p.dirty = &code, true
+		p.rec.Attention.Exited(code, p.reg.settings.Now())
+		p.noteSeen()
+		p.publish()
+		for _, v := range p.viewers {
+			v.programEnded()
+		}
+	}
+	p.wakeReaders()
+	p.settleSoon()
+	p.mu.Unlock()
+	if err := p.save(); err != nil {
+		p.reg.settings.Log.Warn("saving a pane", "error", err)
+	}
+}
+
+func (p *Pane) closeTerminal() {
+	p.tty.Close()
+	p.tty = nil
+}
+
+// stop lets go of the pane, and waits until what it has seen is stored.
+func (p *Pane) stop(reason *proto.Error) {
+	p.mu.Lock()
+	p.stopped = true
+	if p.feed != nil {
+		p.feed.Interrupt()
+	}
+	for _, v := range p.viewers {
+		v.end(reason)
+	}
+	p.wakeReaders()
+	following := p.following
+	p.mu.Unlock()
+	if following != nil {
+		<-following
+	}
+	if p.log != nil {
+		p.log.Rest()
+	}
+}

@@ -1,0 +1,88 @@
+package pane
+
+import (
+	"bytes"
+	"cmp"
+	"unicode/utf8"
+
+	"github.com/purserhq/purser/daemon/internal/vt"
+	"github.com/purserhq/purser/proto"
+)
+
+// Read returns a run of the log, from floor on at the earliest.
+func (p *Pane) Read(args proto.ReadArgs, floor int64) (proto.Output, error) {
+	if p.log == nil {
+		return proto.Output{}, proto.Errorf(proto.CodeRefused, "%s is not logged; `purser screen --history` shows its scrollback", p.Info().Name)
+	}
+	if args.Limit < 0 {
+		return proto.Output{}, proto.Errorf(proto.CodeInvalid, "the limit is negative; give a number of bytes")
+	}
+	total, from := p.log.End(), args.From
+	if from < 0 {
+		from = max(total+from, 0)
+	} else if from > total {
+		return proto.Output{}, proto.Errorf(proto.CodeInvalid, "offset %d is past the end of the log, which is at %d; read from there or earlier", from, total)
+	}
+	limit := max(min(cmp.Or(args.Limit, proto.MaxRead), proto.MaxRead), utf8.UTFMax)
+	data, start := p.log.Read(max(from, floor), limit)
+	out := proto.Output{Gap: start > from, Total: max(total, start+int64(len(data)))}
+	if !args.Raw || args.From < 0 { // an offset inside a character moves on to the next
+		for i := 1; i < utf8.UTFMax && len(data) > 0 && !utf8.RuneStart(data[0]); i++ {
+			data, start = data[1:], start+1
+		}
+	}
+	// What is cut short waits for the next read, unless no more can come or nothing else is left.
+	cut := len(data) >= limit-utf8.UTFMax && start+int64(len(data)) < out.Total
+	open := start+int64(len(data)) == out.Total && p.Info().ExitCode == nil
+	if args.Raw {
+		if whole := wholeCharacters(data); open || cut && whole > 0 {
+			data = data[:whole]
+		}
+		if utf8.Valid(data) {
+			out.Text = string(data)
+		} else {
+			out.Data = data
+		}
+	} else {
+		if i := bytes.LastIndexByte(data, '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
+			data = data[:i+1]
+		}
+		text, whole := vt.Plain(data)
+		if out.Text = string(text); open && !cut || cut && whole > 0 {
+			data = data[:whole]
+		}
+	}
+	out.Offset, out.NextOffset = start, start+int64(len(data))
+	return out, nil
+}
+
+// wholeCharacters returns how much of data is left without the start of a character at its end.
+func wholeCharacters(data []byte) int {
+	for i := len(data) - 1; i >= max(len(data)-utf8.UTFMax+1, 0); i-- {
+		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {
+			return i
+		}
+	}
+	return len(data)
+}
+
+// News returns a channel that is closed when there is more output, or the pane ends. It returns nil
+// if the pane has ended, and so will print no more.
+func (p *Pane) News() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopped || p.rec.Exit != nil {
+		return nil
+	}
+	if p.news == nil {
+		p.news = make(chan struct{})
+	}
+	return p.news
+}
+
+func (p *Pane) wakeReaders() {
+	if p.news != nil {
+		close(p.news)
+		p.news = nil
+	}
+}

@@ -1,0 +1,318 @@
+package pane
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/purserhq/purser/daemon/internal/attention"
+	"github.com/purserhq/purser/daemon/internal/keeper"
+	"github.com/purserhq/purser/daemon/internal/outlog"
+	"github.com/purserhq/purser/daemon/internal/vt"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/home"
+)
+
+const maxPanes = 2000
+
+// Settings are fixed for a registry's life.
+type Settings struct {
+	Home   home.Dir
+	Keeper keeper.Client
+	Now    func() time.Time
+	Log    *slog.Logger
+	// Changed is called when the list of panes or any Info changes. It must not block.
+	Changed func()
+}
+
+// Config can change at any time.
+type Config struct {
+	Scrollback int
+	// NoLog is the default for new panes.
+	NoLog bool
+	Log   outlog.Limits
+}
+
+// Registry holds a machine's panes.
+type Registry struct {
+	settings Settings
+	dir      string
+	config   atomic.Pointer[Config]
+	// colors are those of the last local viewer, and a new pane's until it has a viewer of its own.
+	colors atomic.Pointer[proto.Colors]
+	chores
+
+	mu    sync.Mutex
+	panes []*Pane // oldest first
+	// reserved holds the names of panes that are being started or renamed.
+	reserved map[string]bool
+	problems []string
+}
+
+// List returns the panes, oldest first.
+func (r *Registry) List() []*Pane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.panes)
+}
+
+// Find returns the pane with exactly that id or name, or nil.
+func (r *Registry) Find(ref string) *Pane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.find(ref)
+}
+
+func (r *Registry) find(ref string) *Pane {
+	for _, p := range r.panes {
+		if p.ID == ref || p.info.Load().Name == ref {
+			return p
+		}
+	}
+	return nil
+}
+
+// Problems lists the faults that the panes are living with.
+func (r *Registry) Problems() []string {
+	r.mu.Lock()
+	problems := slices.Clone(r.problems)
+	r.mu.Unlock()
+	for _, p := range r.List() {
+		if p.log != nil && p.log.Fault() != nil {
+			problems = append(problems, fmt.Sprintf("the log of %s has a gap: %v", p.Info().Name, p.log.Fault()))
+		}
+	}
+	return problems
+}
+
+// reserve holds a name until release is called. With anyNumber, a taken name gets a number.
+func (r *Registry) reserve(name string, anyNumber bool) (reserved string, release func(), err error) {
+	if err := proto.CheckName("pane", name); err != nil {
+		return "", nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	reserved = name
+	for n := 2; r.reserved[reserved] || r.find(reserved) != nil; n++ {
+		if !anyNumber {
+			return "", nil, proto.Errorf(proto.CodeExists, "there is already a pane named %s; choose another name, or `purser close %[1]s` first", name)
+		}
+		reserved = name + "-" + strconv.Itoa(n)
+	}
+	r.reserved[reserved] = true
+	return reserved, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.reserved, reserved)
+	}, nil
+}
+
+func (r *Registry) newTerminal(size proto.Size) *vt.Terminal {
+	term := vt.New(size.Cols, size.Rows, r.config.Load().Scrollback)
+	if colors := r.colors.Load(); colors != nil {
+		term.Colors = *colors
+	}
+	return term
+}
+
+// Start launches a pane. If it fails, nothing is left behind.
+func (r *Registry) Start(ctx context.Context, args proto.NewArgs) (*Pane, error) {
+	size := cmp.Or(args.Size, proto.Size{Cols: 80, Rows: 24})
+	if size.Cols < vt.MinCols || size.Rows < 1 || size.Cols > proto.MaxCols || size.Rows > proto.MaxRows {
+		return nil, proto.Errorf(proto.CodeInvalid, "a pane cannot be %dx%d; choose a size from %dx1 to %dx%d", size.Cols, size.Rows, vt.MinCols, proto.MaxCols, proto.MaxRows)
+	}
+	if len(r.List()) >= maxPanes {
+		return nil, proto.Errorf(proto.CodeTooLarge, "this machine has its limit of %d panes; make room with `purser close --exited`", maxPanes)
+	}
+	now := r.settings.Now().Round(0)
+	p := &Pane{ID: proto.NewID('p'), reg: r, dirty: true, term: r.newTerminal(size), rec: record{
+		Created: now, Command: args.Command, Dir: args.Dir, Env: args.Env, Size: size,
+		NoLog: args.NoLog || r.config.Load().NoLog, Attention: attention.New(now),
+	}}
+	program, err := r.program(ctx, p.ID, &p.rec, args.BaseEnv)
+	if err != nil {
+		return nil, err
+	}
+	var release func()
+	if p.rec.Name, release, err = r.reserve(cmp.Or(args.Name, nameAfter(program.Path)), args.Name == ""); err != nil {
+		return nil, err
+	}
+	defer release()
+	// The record is on disk before the program starts, so that no crash leaves a program without one.
+	if err = os.MkdirAll(p.dir(), 0o700); err == nil {
+		err = p.openLog()
+	}
+	if err == nil {
+		err = p.save()
+	}
+	if err == nil {
+		err = p.launch(program, args.BaseEnv)
+	}
+	if err != nil {
+		p.remove()
+		return nil, err
+	}
+	r.mu.Lock()
+	r.panes = append(r.panes, p)
+	r.mu.Unlock()
+	r.settings.Changed()
+	return p, nil
+}
+
+// nameAfter makes a name from a command's path.
+func nameAfter(path string) string {
+	if name := filepath.Base(path); len(name) <= 32 && proto.CheckName("pane", name) == nil {
+		return name
+	}
+	return "pane"
+}
+
+func (p *Pane) openLog() (err error) {
+	if !p.rec.NoLog {
+		p.log, err = outlog.Open(p.dir(), p.reg.config.Load().Log, p.reg.settings.Now)
+	}
+	return err
+}
+
+// launch runs a program on the pane's screen, as that stands.
+func (p *Pane) launch(program keeper.Program, base environ) error {
+	p.reg.pointAgent(p.ID, base.get("SSH_AUTH_SOCK"))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	program.Cols, program.Rows, program.Offset = p.term.Size().Cols, p.term.Size().Rows, p.term.Offset()
+	if _, err := p.reg.settings.Keeper.Spawn(p.ID, program); err != nil {
+		hint := "check that it is a program for this machine, or a script whose #! line names one"
+		if !strings.Contains(err.Error(), "exec format") && !strings.Contains(err.Error(), "no such file") {
+			hint = "`purser daemon status` may say more"
+		}
+		return proto.Errorf(proto.CodeFailed, "cannot start %q: %v; %s", program.Path, err, hint)
+	}
+	feed, err := p.reg.settings.Keeper.Follow(p.ID, program.Offset)
+	if err != nil {
+		_, _ = p.reg.settings.Keeper.Close(p.ID) // as best it can
+		return err
+	}
+	p.rec.Exit, p.rec.Attention = nil, attention.New(p.reg.settings.Now())
+	p.connect(feed)
+	if p.log == nil {
+		p.checkpoint()
+	}
+	return nil
+}
+
+// connect starts following a feed.
+func (p *Pane) connect(feed *keeper.Feed) {
+	if lost := feed.Start - p.term.Offset(); lost > 0 {
+		p.term.Skip(lost)
+		p.offset.Store(feed.Start)
+	}
+	p.feed, p.tty, p.following = feed, feed.TTY, make(chan struct{})
+	p.flow.handled, p.flow.released = feed.Handled, 0
+	if p.log == nil {
+		p.flow.released = feed.Start
+	}
+	p.rec.PID, p.dirty = feed.PID, true
+	p.publish()
+	p.settleSoon()
+	go p.follow(feed, p.following) // stop and Respawn wait for it
+}
+
+// Respawn starts an ended pane's command again, in its directory, below its old output.
+func (r *Registry) Respawn(ctx context.Context, p *Pane, base []string) error {
+	p.lifecycle.Lock()
+	defer p.lifecycle.Unlock()
+	p.mu.Lock()
+	rec, following, stopped := p.rec, p.following, p.stopped
+	p.mu.Unlock()
+	if rec.Exit == nil || stopped {
+		return proto.Errorf(proto.CodeRefused, "%s is still running; end it first, with `purser signal %[1]s TERM`", rec.Name)
+	}
+	program, err := r.program(ctx, p.ID, &rec, base)
+	if err != nil {
+		return err
+	}
+	if following != nil {
+		<-following
+	}
+	if _, err := r.settings.Keeper.Close(p.ID); err != nil { // so that what it left running does not run twice
+		return err
+	}
+	p.mu.Lock()
+	if p.term.Restart(); p.log != nil {
+		p.log.Restart()
+	}
+	p.title = ""
+	p.mu.Unlock()
+	if err := p.launch(program, base); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	p.viewersChanged()
+	p.mu.Unlock()
+	return p.save()
+}
+
+// Rename gives a pane another name.
+func (r *Registry) Rename(p *Pane, name string) error {
+	if name == p.Info().Name {
+		return nil
+	}
+	_, release, err := r.reserve(name, false)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return p.change(func(rec *record) { rec.Name = name })
+}
+
+// Close ends a pane's processes, and removes it with its log.
+func (r *Registry) Close(p *Pane) error {
+	p.lifecycle.Lock()
+	defer p.lifecycle.Unlock()
+	name := p.Info().Name
+	p.stop(proto.Errorf(proto.CodeClosed, "the pane was closed"))
+	survivors, err := r.settings.Keeper.Close(p.ID)
+	if err != nil {
+		return fmt.Errorf("closing %s: %w; try again", name, err)
+	}
+	r.mu.Lock()
+	r.panes = slices.DeleteFunc(r.panes, func(other *Pane) bool { return other == p })
+	r.mu.Unlock()
+	p.remove()
+	r.settings.Changed()
+	if len(survivors) > 0 {
+		return proto.Errorf(proto.CodeFailed, "%s is closed, but its processes %v would not end; kill them as their owner", name, survivors)
+	}
+	return nil
+}
+
+func (p *Pane) remove() {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	_ = os.Remove(p.reg.agentPath(p.ID)) // most panes have none
+	// The record goes first: a directory without one is swept up at the next start.
+	_ = os.Remove(filepath.Join(p.dir(), recordFile))
+	if err := os.RemoveAll(p.dir()); err != nil {
+		p.reg.settings.Log.Warn("removing a pane's files", "pane", p.ID, "error", err)
+	}
+}
+
+// Shutdown lets go of every pane, ending attachments with reason, and stores them for the next daemon.
+func (r *Registry) Shutdown(reason *proto.Error) {
+	for _, p := range r.List() {
+		p.stop(reason)
+		if err := p.save(); err != nil {
+			r.settings.Log.Warn("saving a pane", "error", err)
+		}
+	}
+	r.finish()
+}

@@ -1,0 +1,116 @@
+package pane
+
+import (
+	"slices"
+	"time"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/screen"
+)
+
+// What follows is what a viewer can send. For one who cannot type, none of it reaches the program.
+
+// Ack says that the viewer has painted a frame.
+func (v *Viewer) Ack() {
+	v.pane.mu.Lock()
+	defer v.pane.mu.Unlock()
+	v.unacked = max(v.unacked-1, 0)
+	if !v.pane.term.Synchronizing() {
+		v.show()
+	}
+}
+
+// Detach ends the attachment, after a last status.
+func (v *Viewer) Detach() {
+	v.pane.mu.Lock()
+	defer v.pane.mu.Unlock()
+	v.statusChanged()
+	v.end(proto.Errorf(proto.CodeDetached, "detached"))
+}
+
+// Resize gives the viewer's size. One without area is ignored.
+func (v *Viewer) Resize(size proto.Size) {
+	v.pane.mu.Lock()
+	defer v.pane.mu.Unlock()
+	if size.Cols > 0 && size.Rows > 0 {
+		v.args.Size = size
+		v.pane.viewersChanged()
+	}
+}
+
+// SetColors gives the default colours of the viewer's terminal.
+func (v *Viewer) SetColors(colors proto.Colors) {
+	v.pane.mu.Lock()
+	defer v.pane.mu.Unlock()
+	if v.pane.holder() != v {
+		return
+	}
+	if v.pane.term.Colors = colors; v.caller.Local {
+		v.pane.reg.colors.Store(&colors)
+	}
+}
+
+// Input takes bytes from the viewer's terminal, and types them as the program's modes ask.
+func (v *Viewer) Input(data []byte) {
+	p := v.pane
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	canType := v.canType() && p.tty != nil
+	modes, size := p.term.Modes(), p.term.Size()
+	out, pasting, deliberate := v.encoded[:0], v.pasting, false
+	v.scanner.Feed(data)
+	for in, ok := v.scanner.Next(true); ok; in, ok = v.scanner.Next(true) {
+		switch in.Kind {
+		case screen.InputFocus:
+			v.blurred = !in.Focused
+			p.noteSeen()
+			p.publish()
+			if p.holder() != v {
+				continue
+			}
+		case screen.InputMouse:
+			in.Mouse.X, in.Mouse.Y = min(in.Mouse.X, size.Cols-1), min(in.Mouse.Y, size.Rows-1)
+		case screen.InputPasteStart:
+			pasting, v.refusing = modes.Has(screen.BracketedPaste), false
+		case screen.InputPasteText:
+			if v.refusing {
+				continue
+			}
+		case screen.InputPasteEnd: // matches the start, whatever the mode has become since
+			if pasting {
+				out, pasting = append(out, in.Raw...), false
+			}
+			continue
+		}
+		deliberate = deliberate || in.Kind == screen.InputKey && !in.Key.Release || in.Kind == screen.InputPasteText
+		out = modes.AppendInput(out, in)
+	}
+	if cap(out) <= 4096 {
+		v.encoded = out
+	}
+	if !canType || len(out) == 0 {
+		return
+	}
+	if deliberate {
+		v.takeKeyboard()
+	}
+	if !p.write(&chunk{data: out, from: v.caller}) {
+		v.refusing = true // a paste with a hole in it is worse than one cut short
+		v.post(proto.FrameNotice, []byte(errNotReading.Message))
+		return
+	}
+	if v.pasting = pasting; deliberate {
+		p.typed()
+	}
+	if v.due = (time.Time{}); v.timer != nil && v.timer.Stop() { // its echo is not kept waiting
+		v.timer = nil
+		p.showAll()
+	}
+}
+
+func (v *Viewer) takeKeyboard() {
+	if p := v.pane; p.holder() != v {
+		p.viewers = append(slices.DeleteFunc(p.viewers, func(other *Viewer) bool { return other == v }), v)
+		p.viewersChanged()
+	}
+}

@@ -1,0 +1,291 @@
+package pane
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/purserhq/purser/daemon/internal/vt"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/screen"
+)
+
+const (
+	maxViewers = 256
+	// window is how many frames may be on their way to a viewer.
+	window = 2
+	// A viewer gets frameBurst frames at once, and then one every frameInterval. Typing renews the burst.
+	frameBurst    = 4
+	frameInterval = time.Second / 60
+	// syncLimit is how long a program's synchronized update may hold the screen back.
+	syncLimit = 200 * time.Millisecond
+	// maxPosted bounds the notices and copies that wait for a slow viewer.
+	maxPosted = 8
+)
+
+// Message is something for a viewer. The daemon fills in the payload of a FrameStatus.
+type Message struct {
+	Kind    proto.FrameKind
+	Payload []byte
+}
+
+// Viewer is one attachment to a pane. Nothing that it does or fails to do holds the pane up.
+type Viewer struct {
+	pane   *Pane
+	caller *Caller
+	wake   chan struct{}
+
+	// The rest is guarded by the pane's mu.
+	args    proto.AttachArgs
+	view    vt.View
+	unacked int
+	// due is when the burst allowance will be whole again.
+	due     time.Time
+	rungAt  time.Time
+	timer   *time.Timer
+	outbox  []Message
+	reason  *proto.Error
+	scanner screen.Scanner
+	// pasting says that the program has been told of a paste's start and not its end; refusing, that
+	// the rest of the present paste is being dropped.
+	pasting, refusing bool
+	blurred           bool
+	encoded           []byte
+}
+
+// Attach adds a viewer, who must be closed.
+func (p *Pane) Attach(caller *Caller, args proto.AttachArgs) (*Viewer, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.stopped:
+		return nil, proto.Errorf(proto.CodeUnreachable, "the pane is being closed, or the daemon is stopping; try again")
+	case len(p.viewers) >= maxViewers:
+		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has its limit of %d viewers; wait for one to leave", maxViewers)
+	}
+	args.Watch = args.Watch || args.Preview
+	v := &Viewer{pane: p, caller: caller, args: args, wake: make(chan struct{}, 1)}
+	p.viewers = append(p.viewers, v)
+	if caller.Local && !args.Watch && args.SSHAgent != "" {
+		p.reg.pointAgent(p.ID, args.SSHAgent)
+	}
+	p.viewersChanged()
+	return v, nil
+}
+
+// Close removes the viewer.
+func (v *Viewer) Close() {
+	p := v.pane
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if v.pasting { // or the program would take all that follows as pasted
+		p.write(&chunk{data: []byte("\x1b[201~")})
+	}
+	v.end(proto.Errorf(proto.CodeDetached, "detached"))
+	p.viewers = slices.DeleteFunc(p.viewers, func(other *Viewer) bool { return other == v })
+	p.viewersChanged()
+}
+
+// Refresh makes the pane look again at what the viewer may do.
+func (v *Viewer) Refresh() {
+	v.pane.mu.Lock()
+	defer v.pane.mu.Unlock()
+	v.pane.viewersChanged()
+}
+
+func (v *Viewer) canType() bool {
+	return !v.args.Watch && v.reason == nil && v.caller.Rights().Caps.Has(access.Control)
+}
+
+// Standing reports whether the viewer can type, and whether it holds the keyboard.
+func (v *Viewer) Standing() (control, keyboard bool) {
+	v.pane.mu.Lock()
+	defer v.pane.mu.Unlock()
+	return v.canType(), v.pane.holder() == v
+}
+
+// holder returns who has the keyboard: of the viewers who can type, the last to attach or type.
+func (p *Pane) holder() *Viewer {
+	for _, v := range slices.Backward(p.viewers) {
+		if v.canType() {
+			return v
+		}
+	}
+	return nil
+}
+
+// viewersChanged applies the one rule for size: it is the keyboard holder's, and stays as it is
+// while there is none.
+func (p *Pane) viewersChanged() {
+	if holder := p.holder(); holder != nil && holder.args.Size.Cols > 0 && holder.args.Size.Rows > 0 && p.tty != nil {
+		p.resize(holder.args.Size)
+	}
+	p.noteSeen()
+	p.publish()
+	for _, v := range p.viewers {
+		v.statusChanged()
+	}
+	p.showAll()
+}
+
+func (p *Pane) resize(size proto.Size) {
+	before, offset := p.term.Size(), p.term.Offset()
+	defer p.guard(func() { p.term.Skip(offset) })
+	if p.term.Resize(size.Cols, size.Rows); p.term.Size() == before {
+		return
+	}
+	if size = p.term.Size(); p.log != nil {
+		p.log.Resize(size.Cols, size.Rows)
+		p.settleSoon()
+	} else {
+		p.checkpoint()
+	}
+	_ = p.tty.Resize(size.Cols, size.Rows) // fails only once the program has ended
+}
+
+// noteSeen settles what is done or failed, if someone who may do so is looking at the pane.
+func (p *Pane) noteSeen() {
+	status := p.rec.Attention.Status
+	if status.Wanted && status.State != proto.NeedsYou && slices.ContainsFunc(p.viewers, func(v *Viewer) bool {
+		return !v.args.Preview && !v.blurred && v.reason == nil && v.caller.Rights().Caps.Has(access.Interact)
+	}) {
+		p.rec.Attention.Seen(p.reg.settings.Now())
+		p.dirty = true
+		p.settleSoon()
+	}
+}
+
+func (p *Pane) showAll() {
+	if len(p.viewers) == 0 {
+		return
+	}
+	if !p.term.Synchronizing() {
+		if p.syncTimer != nil {
+			p.syncTimer.Stop()
+			p.syncTimer = nil
+		}
+		for _, v := range p.viewers {
+			v.show()
+		}
+	} else if p.syncTimer == nil {
+		p.syncTimer = time.AfterFunc(syncLimit, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.term.EndUpdate()
+			p.showAll()
+		})
+	}
+}
+
+// show sends the viewer a frame, if there is news and the viewer is ready for it. If not, the next
+// acknowledgement or the timer calls it again.
+func (v *Viewer) show() {
+	if v.unacked >= window || v.timer != nil || v.reason != nil {
+		return
+	}
+	p, now := v.pane, time.Now()
+	if wait := v.due.Sub(now) - (frameBurst-1)*frameInterval; wait > 0 {
+		v.timer = time.AfterFunc(wait, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			v.timer = nil
+			p.showAll()
+		})
+	} else if v.frame() {
+		if v.due.Before(now) {
+			v.due = now
+		}
+		v.due = v.due.Add(frameInterval)
+	}
+}
+
+func (v *Viewer) frame() bool {
+	p := v.pane
+	offset := p.term.Offset()
+	defer p.guard(func() { p.term.Skip(offset) })
+	rights := v.caller.Rights()
+	if !rights.Caps.Has(access.Observe) {
+		return false
+	}
+	frame := p.term.AppendFrame(nil, &v.view, rights.Floor)
+	if len(frame) > 0 {
+		v.unacked++
+		v.send(Message{proto.FrameScreen, frame})
+	}
+	return len(frame) > 0
+}
+
+func (v *Viewer) send(m Message) {
+	v.outbox = append(v.outbox, m)
+	v.signal()
+}
+
+func (v *Viewer) signal() {
+	select {
+	case v.wake <- struct{}{}:
+	default:
+	}
+}
+
+// post sends something other than a screen. A viewer that is far behind loses the oldest of its kind.
+func (v *Viewer) post(kind proto.FrameKind, payload []byte) {
+	var same []int
+	for i, m := range v.outbox {
+		if m.Kind == kind {
+			same = append(same, i)
+		}
+	}
+	if len(same) >= maxPosted || len(same) > 0 && payload == nil {
+		v.outbox = slices.Delete(v.outbox, same[0], same[0]+1)
+	}
+	v.send(Message{kind, payload})
+}
+
+func (v *Viewer) statusChanged() { v.post(proto.FrameStatus, nil) }
+
+func (p *Pane) ringViewers() {
+	for _, v := range p.viewers {
+		if now := time.Now(); !v.args.Preview && now.Sub(v.rungAt) > time.Second/4 {
+			v.rungAt = now
+			v.post(proto.FrameBell, nil)
+		}
+	}
+}
+
+// programEnded shows the last screen. It ends an attachment, but not a preview.
+func (v *Viewer) programEnded() {
+	if v.reason == nil {
+		v.frame()
+	}
+	if !v.args.Preview {
+		v.end(proto.Errorf(proto.CodeExited, "%s", v.pane.rec.Attention.Status.Message))
+	}
+}
+
+func (v *Viewer) end(reason *proto.Error) {
+	if v.reason == nil {
+		v.reason = reason
+		v.signal()
+	}
+}
+
+// Next waits for messages. After the last of them it returns why the attachment ended.
+func (v *Viewer) Next(ctx context.Context) ([]Message, error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-v.wake:
+		}
+		v.pane.mu.Lock()
+		messages, reason := v.outbox, v.reason
+		v.outbox = nil
+		v.pane.mu.Unlock()
+		if reason != nil {
+			return messages, reason
+		} else if len(messages) > 0 {
+			return messages, nil
+		}
+	}
+}

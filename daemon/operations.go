@@ -1,0 +1,62 @@
+package daemon
+
+import (
+	"context"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+)
+
+// scope is what an operation's capability is checked against.
+type scope int
+
+const (
+	// onThisSocket is for the local door alone: no grant reaches it, nor the custodian from afar.
+	onThisSocket scope = iota
+	onMachine
+	onPane
+	// onVisiblePanes is open to whoever holds anything here, and shows each pane by the same decision.
+	onVisiblePanes
+)
+
+// operation is a row of the table. What has no row cannot be served.
+type operation struct {
+	name  string
+	scope scope
+	need  access.Caps
+	serve func(*call, context.Context) error
+}
+
+func operations() []operation {
+	return []operation{
+		{proto.OpStatus, onMachine, access.Operate, (*call).status},
+		{proto.OpStop, onThisSocket, access.Operate, (*call).stopDaemon},
+		{proto.OpEnrol, onThisSocket, access.Operate, (*call).enrol},
+		{proto.OpHost, onThisSocket, access.Operate, (*call).host},
+		{proto.OpHostStop, onThisSocket, access.Operate, (*call).stopHosting},
+		{proto.OpNew, onMachine, access.Operate, (*call).newPane},
+		{proto.OpList, onVisiblePanes, access.View, (*call).list},
+		{proto.OpWatch, onVisiblePanes, access.View, (*call).watch},
+		{proto.OpGet, onPane, access.View, (*call).get},
+		{proto.OpAttach, onPane, access.Observe, (*call).attach},
+		{proto.OpScreen, onPane, access.Observe, (*call).screen},
+		{proto.OpHistory, onPane, access.Observe, (*call).history},
+		{proto.OpRead, onPane, access.Observe, (*call).read},
+		{proto.OpSeen, onPane, access.Interact, (*call).acknowledge},
+		{proto.OpSend, onPane, access.Control, (*call).send},
+		{proto.OpTitle, onPane, access.Control, (*call).title},
+		{proto.OpSignal, onPane, access.Control, (*call).signal},
+		{proto.OpRename, onPane, access.Operate, (*call).rename},
+		{proto.OpRespawn, onPane, access.Operate, (*call).respawn},
+		{proto.OpClosePane, onPane, access.Operate, (*call).closePane},
+	}
+}
+
+func findOperation(name string) (operation, bool) {
+	for _, op := range operations() {
+		if op.name == name {
+			return op, true
+		}
+	}
+	return operation{}, false
+}

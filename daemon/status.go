@@ -1,0 +1,35 @@
+package daemon
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/purserhq/purser/proto"
+)
+
+func (c *call) status(context.Context) error {
+	d := c.d
+	status := proto.DaemonStatus{
+		PID: os.Getpid(), KeeperPID: d.session.PID, Version: d.settings.Version, Protocol: proto.Level,
+		Socket: d.settings.Home.Socket(), UptimeS: int64(d.settings.Now().Sub(d.started) / time.Second),
+		Panes: len(d.panes.List()), Problems: d.panes.Problems(),
+	}
+	if problem := *d.problem.Load(); problem != "" {
+		status.Problems = append(status.Problems, problem)
+	}
+	d.team.describe(&status)
+	return c.reply(status)
+}
+
+// stopDaemon keeps its stream open until the daemon has gone, so that the caller can start another.
+func (c *call) stopDaemon(context.Context) error {
+	var args proto.StopArgs
+	if err := c.args(&args); err != nil {
+		return err
+	}
+	err := c.reply(nil)
+	c.d.stop(stopRequest{args})
+	<-c.d.stopped
+	return err
+}

@@ -1,0 +1,144 @@
+package client
+
+import (
+	"context"
+	"slices"
+
+	"github.com/purserhq/purser/proto"
+)
+
+// inertPane makes another machine's description of a pane safe to print.
+func inertPane(p proto.Pane) proto.Pane {
+	for _, s := range []*string{&p.ID, &p.Name, &p.Machine, &p.Title, (*string)(&p.State), &p.Source, &p.Message} {
+		*s = proto.Clean(*s, proto.MaxAlert)
+	}
+	for i := range p.Viewers {
+		p.Viewers[i] = proto.Clean(p.Viewers[i], proto.MaxAlert)
+	}
+	for i := range p.Shared {
+		p.Shared[i].Name = proto.Clean(p.Shared[i].Name, proto.MaxAlert)
+	}
+	return p
+}
+
+func onPane[Result any](ctx context.Context, c *Client, op, pane string, args any) (Result, error) {
+	machine, name := Split(pane)
+	return call[Result](ctx, c, op, machine, name, args)
+}
+
+func (c *Client) changePane(ctx context.Context, op, pane string, args any) (proto.Pane, error) {
+	p, err := onPane[proto.Pane](ctx, c, op, pane, args)
+	return inertPane(p), err
+}
+
+// NewPane starts a pane on a machine.
+func (c *Client) NewPane(ctx context.Context, machine string, args proto.NewArgs) (proto.Pane, error) {
+	p, err := call[proto.Pane](ctx, c, proto.OpNew, machine, "", args)
+	return inertPane(p), err
+}
+
+// Panes asks a machine for the panes that the caller may see, oldest first.
+func (c *Client) Panes(ctx context.Context, machine string) ([]proto.Pane, error) {
+	panes, err := call[[]proto.Pane](ctx, c, proto.OpList, machine, "", nil)
+	for i, p := range panes {
+		panes[i] = inertPane(p)
+	}
+	return panes, err
+}
+
+// Pane describes one pane.
+func (c *Client) Pane(ctx context.Context, pane string) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpGet, pane, nil)
+}
+
+// SetTitle fixes a pane's title. An empty one gives it back to the program.
+func (c *Client) SetTitle(ctx context.Context, pane, title string) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpTitle, pane, proto.TextArgs{Text: title})
+}
+
+// Rename gives a pane another name. Its id, and so its grants, stay.
+func (c *Client) Rename(ctx context.Context, pane, name string) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpRename, pane, proto.TextArgs{Text: name})
+}
+
+// Signal sends a signal, such as "INT", to the job in a pane's foreground.
+func (c *Client) Signal(ctx context.Context, pane, signal string) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpSignal, pane, proto.TextArgs{Text: signal})
+}
+
+// Acknowledge takes a pane off the attention list.
+func (c *Client) Acknowledge(ctx context.Context, pane string) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpSeen, pane, nil)
+}
+
+// Respawn starts an ended pane's command again.
+func (c *Client) Respawn(ctx context.Context, pane string, args proto.RespawnArgs) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpRespawn, pane, args)
+}
+
+// ClosePane ends a pane's processes, and removes it with its log.
+func (c *Client) ClosePane(ctx context.Context, pane string) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpClosePane, pane, nil)
+}
+
+// Screen returns a pane's screen, under up to history rows of scrollback.
+func (c *Client) Screen(ctx context.Context, pane string, history int) (proto.Screen, error) {
+	return onPane[proto.Screen](ctx, c, proto.OpScreen, pane, proto.ScreenArgs{History: history})
+}
+
+// History returns a page of a pane's scrollback.
+func (c *Client) History(ctx context.Context, pane string, args proto.HistoryArgs) (proto.History, error) {
+	return onPane[proto.History](ctx, c, proto.OpHistory, pane, args)
+}
+
+// Read passes a run of a pane's log to each. With args.Follow it goes on until the pane ends.
+func (c *Client) Read(ctx context.Context, pane string, args proto.ReadArgs, each func(proto.Output) error) error {
+	var out proto.Output
+	machine, name := Split(pane)
+	s, err := c.open(ctx, machine, proto.Request{Op: proto.OpRead, Pane: name}, args, &out)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	for {
+		if err := each(out); err != nil || !args.Follow {
+			return err
+		}
+		out = proto.Output{}
+		if err := s.next(ctx, &out); proto.CodeOf(err) == proto.CodeExited {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// Input is what to type: the text, then the keys by their tmux names, then Enter.
+type Input struct {
+	Text  []byte
+	Keys  []string
+	Enter bool
+}
+
+// Send types into a pane, unbroken by anyone else's input. If it fails after typing began, the
+// error says how much went in. It is never retried, so nothing is typed twice.
+func (c *Client) Send(ctx context.Context, pane string, in Input) (sent proto.Sent, err error) {
+	machine, name := Split(pane)
+	s, err := c.open(ctx, machine, proto.Request{Op: proto.OpSend, Pane: name}, proto.SendArgs{Bytes: len(in.Text), Keys: in.Keys, Enter: in.Enter}, nil)
+	if err != nil {
+		return sent, err
+	}
+	defer s.Close()
+	for part := range slices.Chunk(in.Text, inputFrame) {
+		if s.WriteFrame(proto.FrameInput, part) != nil {
+			break // the read says why
+		}
+	}
+	if err = s.next(ctx, &sent); proto.CodeOf(err) == proto.CodeUnreachable {
+		err = proto.Errorf(proto.CodeUnreachable, "the connection was lost, so the input may or may not have gone in; look at the pane before sending it again")
+	}
+	return sent, err
+}
+
+// inputFrame is the most input sent in one frame.
+const inputFrame = 64 << 10

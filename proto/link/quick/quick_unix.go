@@ -1,0 +1,10 @@
+//go:build unix && (!linux || race)
+
+package quick
+
+import "syscall"
+
+// Only Linux has stable raw system calls, and the race detector needs to see the ordinary ones.
+
+func read(fd uintptr, p []byte) (int, error)  { return syscall.Read(int(fd), p) }
+func write(fd uintptr, p []byte) (int, error) { return syscall.Write(int(fd), p) }
