@@ -25,7 +25,7 @@ func (f *Fleet) saveLoop() {
 			return
 		}
 		if err := f.save(); err != nil {
-			f.log.Error("will try again", "error", err)
+			f.log.Error("the last known panes are not on disk yet; trying again", "error", err)
 			f.saveSoon.raise()
 		}
 	}

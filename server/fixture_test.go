@@ -1,0 +1,350 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/link"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience bounds every wait, so that a fault fails a test rather than hangs it.
+const patience = 30 * time.Second
+
+// skipClock runs at the real pace, and can be moved forward.
+type skipClock struct {
+	mu     sync.Mutex
+	ahead  time.Duration
+	timers map[*time.Timer]time.Time
+}
+
+func (c *skipClock) Now() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Now().Add(c.ahead)
+}
+
+func (c *skipClock) At(at time.Time, f func()) func() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	timer := time.AfterFunc(time.Until(at)-c.ahead, f)
+	c.timers[timer] = at
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		timer.Stop()
+		delete(c.timers, timer)
+	}
+}
+
+func (c *skipClock) skip(d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ahead += d
+	for timer, at := range c.timers {
+		if timer.Stop() {
+			timer.Reset(time.Until(at) - c.ahead)
+		}
+	}
+}
+
+// fixture is a server on loopback whose owner, ann, keeps the machine "desk".
+type fixture struct {
+	t      *testing.T
+	data   string
+	clock  *skipClock
+	log    bytes.Buffer // read it only after stop
+	server *Server
+	http   *httptest.Server
+	ann    person
+}
+
+func newFixture(t *testing.T) *fixture {
+	t.Parallel()
+	f := &fixture{t: t, data: filepath.Join(t.TempDir(), "team data?#%"), clock: &skipClock{timers: map[*time.Timer]time.Time{}}}
+	f.start()
+	t.Cleanup(f.stop)
+	f.ann = f.mustJoin(f.server.OwnerCode(), proto.JoinRequest{As: "ann", Machine: "desk"})
+	return f
+}
+
+func (f *fixture) start() {
+	f.http = httptest.NewUnstartedServer(nil)
+	f.server = must(New(f.t.Context(), Settings{
+		Data: f.data, Public: proto.Endpoint{URL: "http://" + f.http.Listener.Addr().String()}, Clock: f.clock,
+		Log: slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}))
+	f.http.Config.Handler = f.server
+	f.http.Start()
+}
+
+func (f *fixture) stop() {
+	if err := f.server.Close(); err != nil {
+		f.t.Error(err)
+	}
+	f.http.Close()
+}
+
+func (f *fixture) as(token string) *link.Server {
+	return link.NewServer(proto.Endpoint{URL: f.http.URL}, token)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// refused fails unless err has the code, and a one-line message with all the words.
+func refused(t *testing.T, err error, code proto.Code, words ...string) {
+	t.Helper()
+	if proto.CodeOf(err) != code || strings.Contains(err.Error(), "\n") {
+		t.Fatalf("got %s (%v), want %s", proto.CodeOf(err), err, code)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("%q does not say %q", err, word)
+		}
+	}
+}
+
+func same[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+func names[T any](list []T, name func(T) string) string {
+	all := make([]string, len(list))
+	for i, v := range list {
+		all[i] = name(v)
+	}
+	return strings.Join(all, " ")
+}
+
+func paneName(p proto.Pane) string       { return p.Name }
+func machineName(m proto.Machine) string { return m.Name }
+
+func ask[T any](s *link.Server, method, route string, body any) (result T, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var reader io.Reader
+	if body != nil {
+		reader = bytes.NewReader(must(json.Marshal(body)))
+	}
+	err = s.Call(ctx, method, route, reader, &result)
+	return result, err
+}
+
+func joinAt(s *link.Server, code string, req proto.JoinRequest) (proto.Joined, error) {
+	req.Secret = must(proto.ParseJoinCode(code)).Secret
+	return ask[proto.Joined](s, http.MethodPost, proto.RouteJoin, req)
+}
+
+func (f *fixture) join(code string, req proto.JoinRequest) (person, error) {
+	joined, err := joinAt(f.as(""), code, req)
+	return person{f, joined}, err
+}
+
+func (f *fixture) mustJoin(code string, req proto.JoinRequest) person { return must(f.join(code, req)) }
+
+// add makes a member who has no machine.
+func (f *fixture) add(name string, role proto.Role) person {
+	return f.mustJoin(must(f.ann.invite(proto.InviteRequest{Name: name, Role: role})).Code, proto.JoinRequest{})
+}
+
+func dial(t *testing.T, s *link.Server, route string) (net.Conn, error) {
+	conn, err := s.Dial(t.Context(), route)
+	if err != nil {
+		return nil, err
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn, conn.SetDeadline(time.Now().Add(patience))
+}
+
+type person struct {
+	f *fixture
+	proto.Joined
+}
+
+func (p person) api() *link.Server { return p.f.as(p.Token) }
+
+func (p person) invite(req proto.InviteRequest) (proto.Invite, error) {
+	return ask[proto.Invite](p.api(), http.MethodPost, proto.RouteInvites, req)
+}
+
+func (p person) grant(req proto.GrantRequest) (proto.Grant, error) {
+	return ask[proto.Grant](p.api(), http.MethodPost, proto.RouteGrants, req)
+}
+
+// share grants on "desk" for the default time.
+func (p person) share(to string, caps access.Caps, on access.Target) proto.Grant {
+	return must(p.grant(proto.GrantRequest{Machine: "desk", To: to, Caps: caps, On: on}))
+}
+
+func (p person) revoke(id string) (proto.Grant, error) {
+	return ask[proto.Grant](p.api(), http.MethodDelete, proto.RouteGrants+"/"+id, nil)
+}
+
+func (p person) members() []proto.Member {
+	return must(ask[[]proto.Member](p.api(), http.MethodGet, proto.RouteMembers, nil))
+}
+
+func (p person) machines() []proto.Machine {
+	return must(ask[[]proto.Machine](p.api(), http.MethodGet, proto.RouteMachines, nil))
+}
+
+func (p person) panes() []proto.Pane {
+	return must(ask[[]proto.Pane](p.api(), http.MethodGet, proto.RoutePanes, nil))
+}
+
+func (p person) grants() []proto.Grant {
+	return must(ask[[]proto.Grant](p.api(), http.MethodGet, proto.RouteGrants, nil))
+}
+
+func (p person) relay(machine string) (net.Conn, error) {
+	return dial(p.f.t, p.api(), proto.RouteRelay+"/"+machine)
+}
+
+// picture is a watcher's copy of the fleet.
+type picture struct {
+	t        *testing.T
+	stream   *link.Stream
+	last     proto.FleetUpdate
+	machines map[string]proto.Machine
+	panes    map[string]*proto.PaneSet
+	grants   []proto.Grant
+}
+
+func (p person) watch() *picture { return watchAt(p.f.t, p.api()) }
+
+func watchAt(t *testing.T, s *link.Server) *picture {
+	p := &picture{t: t, stream: link.NewStream(must(dial(t, s, proto.RouteWatch))), machines: map[string]proto.Machine{}, panes: map[string]*proto.PaneSet{}}
+	p.next()
+	return p
+}
+
+func (p *picture) next() proto.FleetUpdate {
+	p.t.Helper()
+	p.last = proto.FleetUpdate{}
+	check(p.t, p.stream.ReadLine(&p.last, proto.MaxMessage))
+	for _, m := range p.last.Machines {
+		if p.machines[m.ID] = m; p.panes[m.ID] == nil {
+			p.panes[m.ID] = new(proto.PaneSet)
+		}
+	}
+	for _, id := range p.last.Gone {
+		delete(p.machines, id)
+		delete(p.panes, id)
+	}
+	for id, u := range p.last.Panes {
+		p.panes[id].Apply(u)
+	}
+	if p.last.Grants != nil {
+		p.grants = *p.last.Grants
+	}
+	return p.last
+}
+
+func (p *picture) until(done func() bool) {
+	p.t.Helper()
+	for !done() {
+		p.next()
+	}
+}
+
+// daemon is a machine's end of a link.
+type daemon struct {
+	t       *testing.T
+	mux     *link.Mux
+	control *link.Stream
+}
+
+func dialLink(t *testing.T, s *link.Server) *daemon {
+	mux := must(link.DialMux(must(dial(t, s, proto.RouteLink))))
+	t.Cleanup(func() { _ = mux.Close() })
+	return &daemon{t: t, mux: mux, control: link.NewStream(must(mux.Open()))}
+}
+
+// link says hello for the person's machine, and no more.
+func (p person) link() *daemon {
+	d := dialLink(p.f.t, p.f.as(p.Machine.Token))
+	d.hello()
+	return d
+}
+
+// online links the person's machine, and waits until the server has its panes. The daemon claims
+// every policy in advance, so that grants do not wait for it.
+func (p person) online(panes ...proto.Pane) *daemon {
+	w := p.watch()
+	defer w.stream.Close()
+	d := p.link()
+	d.report(proto.Report{Applied: 1 << 32, Panes: &proto.PaneUpdate{Reset: true, Set: panes}})
+	w.until(func() bool { return w.machines[p.Machine.ID].Online })
+	return d
+}
+
+func (d *daemon) hello() {
+	d.report(proto.Report{Hello: &proto.Hello{Protocol: proto.Level, Version: "1.2.3", OS: "linux"}})
+}
+
+func (d *daemon) report(r proto.Report) { check(d.t, d.control.WriteLine(r)) }
+
+func (d *daemon) set(panes ...proto.Pane) {
+	d.report(proto.Report{Panes: &proto.PaneUpdate{Set: panes}})
+}
+
+func (d *daemon) policy() (push proto.PolicyPush) {
+	d.t.Helper()
+	check(d.t, d.control.ReadLine(&push, proto.MaxMessage))
+	return push
+}
+
+// accept takes the next relayed stream, reading no further than its opening line.
+func (d *daemon) accept() (net.Conn, proto.Opening) {
+	conn := must(d.mux.Accept())
+	var line []byte
+	for b := []byte{0}; b[0] != '\n'; line = append(line, b[0]) {
+		must(io.ReadFull(conn, b))
+	}
+	var opening proto.Opening
+	check(d.t, json.Unmarshal(line, &opening))
+	return conn, opening
+}
+
+// newPanes makes panes that list in the order given.
+func newPanes(names ...string) []proto.Pane {
+	panes := make([]proto.Pane, len(names))
+	for i, name := range names {
+		panes[i] = proto.Pane{
+			ID: proto.NewID('p'), Name: name, State: proto.Idle, Message: "ready", Created: time.Unix(int64(1e9+i), 0),
+			Command: []string{"sh"}, Dir: "/srv",
+		}
+	}
+	return panes
+}

@@ -1,0 +1,149 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/clock"
+	"github.com/purserhq/purser/server/internal/store"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func panes(n int, message string) []proto.Pane {
+	list := make([]proto.Pane, n)
+	for i := range list {
+		list[i] = proto.Pane{ID: proto.NewID('p'), Message: message}
+	}
+	return list
+}
+
+func TestASummaryIsBounded(t *testing.T) {
+	list := panes(maxPanes+5, "")
+	full, dropped := summary{}.with(proto.PaneUpdate{Set: list})
+	if len(full.byID) != maxPanes || dropped != 5 {
+		t.Fatalf("kept %d and dropped %d", len(full.byID), dropped)
+	}
+	swapped, dropped := full.with(proto.PaneUpdate{Set: []proto.Pane{list[1], list[maxPanes]}, Gone: []string{list[0].ID}})
+	if set, gone := swapped.since(full); dropped != 0 || len(set) != 1 || len(gone) != 1 {
+		t.Fatalf("a swap dropped %d, set %d and removed %d", dropped, len(set), len(gone))
+	}
+	heavy, dropped := full.with(proto.PaneUpdate{Reset: true, Set: panes(700, strings.Repeat("<", proto.MaxAlert))})
+	if heavy.bytes > maxSummaryBytes || dropped == 0 || len(heavy.byID)+dropped != 700 {
+		t.Fatalf("kept %d bytes and dropped %d", heavy.bytes, dropped)
+	}
+}
+
+func TestAReportStopsDecodingPastTheLimit(t *testing.T) {
+	var r report
+	check(t, json.Unmarshal([]byte(`{"panes":{"reset":true,"set":[`+strings.Repeat("{},", 3*maxPanes)+`{}]}}`), &r))
+	if !r.Panes.Reset || len(r.Panes.Set) != maxPanes+1 {
+		t.Fatalf("decoded %d panes", len(r.Panes.Set))
+	}
+}
+
+func TestAPaneThatCannotBeEncodedIsDropped(t *testing.T) {
+	list := panes(1, "")
+	check(t, list[0].Since.UnmarshalJSON([]byte(`"9999-12-31T23:59:59-12:00"`)))
+	if s, dropped := (summary{}).with(proto.PaneUpdate{Set: list}); len(s.byID) != 0 || dropped != 1 {
+		t.Fatal("it was kept, and would break every watcher")
+	}
+}
+
+// withFleet runs test in virtual time, with one machine whose only pane it can retitle.
+func withFleet(t *testing.T, test func(t *testing.T, f *Fleet, who proto.Member, retitle func(string))) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "team.db"))
+		check(t, err)
+		defer s.Close()
+		who := proto.Member{ID: proto.NewID('u'), Name: "ann", Role: proto.RoleOwner}
+		record := store.Machine{ID: proto.NewID('m'), Name: "desk", CustodianID: who.ID, PolicyVersion: 1}
+		check(t, s.Update(t.Context(), func(tx store.Tx) error {
+			check(t, tx.AddMember(who, "member", time.Now()))
+			return tx.AddMachine(record, "machine", time.Now())
+		}))
+		f, err := Open(t.Context(), s, 1, clock.System{}, slog.New(slog.DiscardHandler))
+		check(t, err)
+		defer func() { check(t, f.Close()) }()
+		list := panes(1, "")
+		test(t, f, who, func(title string) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			m := f.machines[record.ID]
+			list[0].Title = title
+			m.panes, _ = m.panes.with(proto.PaneUpdate{Set: list})
+			f.summaryChanged(m)
+		})
+	})
+}
+
+func TestAStalledWatcherGetsOnlyTheLatest(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet, who proto.Member, retitle func(string)) {
+		w, err := f.Watch(who)
+		check(t, err)
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		sent := make(chan proto.FleetUpdate)
+		go w.Run(ctx, func(u proto.FleetUpdate) error { sent <- u; return nil })
+		synctest.Wait()
+		for i := range 1000 {
+			retitle(strconv.Itoa(i))
+		}
+		began := time.Now()
+		<-sent
+		if set := (<-sent).Panes[f.Machines(who)[0].ID].Set; len(set) != 1 || set[0].Title != "999" || time.Since(began) != 0 {
+			t.Errorf("got %+v after %v", set, time.Since(began))
+		}
+		check(t, w.Close())
+		if len(f.watchers)+len(f.watches) != 0 {
+			t.Error("a closed watcher still counts")
+		}
+	})
+}
+
+func TestSummariesAreSavedInBatches(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet, who proto.Member, retitle func(string)) {
+		storedAfter := func(d time.Duration) (panes []proto.Pane) {
+			time.Sleep(d)
+			synctest.Wait()
+			check(t, f.store.View(t.Context(), func(tx store.Tx) error {
+				summaries, err := tx.Summaries()
+				panes = summaries[f.Machines(who)[0].ID].Panes
+				return err
+			}))
+			return panes
+		}
+		retitle("first")
+		if got := storedAfter(saveDelay / 2); len(got) != 0 {
+			t.Errorf("saved %+v at once", got)
+		}
+		retitle("second")
+		if got := storedAfter(saveDelay / 2); len(got) != 1 || got[0].Title != "second" {
+			t.Errorf("saved %+v", got)
+		}
+	})
+}
+
+func TestAnOlderPolicyNeverReplacesANewer(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet, who proto.Member, _ func(string)) {
+		id := f.Machines(who)[0].ID
+		f.PutMachine(store.Machine{ID: id, Name: "newer", PolicyVersion: 3})
+		f.PutMachine(store.Machine{ID: id, Name: "older", PolicyVersion: 2})
+		if got := f.Machines(who)[0].Name; got != "newer" {
+			t.Errorf("the %s record won", got)
+		}
+	})
+}
