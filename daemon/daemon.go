@@ -66,6 +66,9 @@ func DefaultConfig() Config {
 // ErrRunning says that the home already has a daemon.
 var ErrRunning = errors.New("a daemon is already running; `purser daemon status` describes it")
 
+// ErrKeeperDied ends a daemon whose keeper has gone. The next daemon lists its panes as ended.
+var ErrKeeperDied = errors.New("the keeper died, and its panes with it")
+
 // maxLocalStreams bounds the requests being served from the socket.
 const maxLocalStreams = 4096
 
@@ -153,18 +156,17 @@ var (
 	errRestarting = proto.Errorf(proto.CodeUnreachable, "the daemon is restarting; try again")
 	errStopped    = proto.Errorf(proto.CodeStopped, "the daemon was stopped; the panes run on, and any command starts it again")
 	errStoppedAll = proto.Errorf(proto.CodeStopped, "the daemon was stopped, and its panes with it")
-	errKeeperDied = errors.New("the keeper died, and its panes with it; `purser respawn` starts one again")
 )
 
 // Serve serves until ctx ends or a caller stops the daemon, which leaves the panes running. It
-// returns an error only if the keeper dies, since a daemon is bound to one keeper.
+// returns no error but [ErrKeeperDied].
 func (d *Daemon) Serve(ctx context.Context) error {
 	ctx, d.stop = context.WithCancelCause(ctx)
 	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
 	var watching, streams sync.WaitGroup
 	watching.Go(func() {
 		d.session.Wait()
-		d.stop(errKeeperDied)
+		d.stop(ErrKeeperDied)
 	})
 	d.resumeTeam(ctx)
 	slots := make(chan struct{}, maxLocalStreams)
@@ -182,11 +184,11 @@ func (d *Daemon) Serve(ctx context.Context) error {
 
 	var asked stopRequest
 	errors.As(context.Cause(ctx), &asked)
-	orphaned := errors.Is(context.Cause(ctx), errKeeperDied)
+	orphaned := errors.Is(context.Cause(ctx), ErrKeeperDied)
 	reason := errStopped
 	if asked.Panes {
 		reason = errStoppedAll
-	} else if asked.Restart || orphaned {
+	} else if len(asked.Restart) > 0 || orphaned {
 		reason = errRestarting
 	}
 	endRequests(reason)
@@ -199,9 +201,13 @@ func (d *Daemon) Serve(ctx context.Context) error {
 	switch {
 	case asked.Panes:
 		d.quitKeeper()
-	case asked.Restart:
+	case len(asked.Restart) > 0:
+		// To the keeper this is a crash of the next daemon: it starts that, and holds the output for it.
+		next, err := d.keeper.Hello(asked.Restart)
 		d.lock.Close()
-		d.session.Close() // the keeper then expects a daemon, and holds its panes' output for it
+		if d.session.Close(); err == nil {
+			next.Close()
+		}
 	default:
 		d.session.Leave()
 	}
@@ -210,7 +216,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 	streams.Wait()
 	watching.Wait()
 	if orphaned {
-		return errKeeperDied
+		return ErrKeeperDied
 	}
 	return nil
 }

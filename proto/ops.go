@@ -54,8 +54,8 @@ type DaemonStatus struct {
 type StopArgs struct {
 	// Panes ends every pane, and the keeper.
 	Panes bool `json:"panes,omitempty"`
-	// Restart tells viewers to wait for the next daemon rather than leave.
-	Restart bool `json:"restart,omitempty"`
+	// Restart is the command of the daemon that is to follow. Viewers then wait for it rather than leave.
+	Restart []string `json:"restart,omitempty"`
 }
 
 // Enrolment is a machine's credential. It holds the machine's link and can do nothing else.

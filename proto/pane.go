@@ -2,6 +2,7 @@ package proto
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -68,6 +69,17 @@ type Share struct {
 	Name  string      `json:"name"`
 	Caps  access.Caps `json:"caps"`
 	Until *time.Time  `json:"until"`
+}
+
+// String says who can do what, and until when in the local time zone.
+func (s Share) String() string {
+	switch {
+	case s.Until == nil:
+		return fmt.Sprintf("%s (%s, no end)", s.Name, s.Caps)
+	case time.Until(*s.Until) < 20*time.Hour:
+		return fmt.Sprintf("%s (%s, until %s)", s.Name, s.Caps, s.Until.Local().Format("15:04"))
+	}
+	return fmt.Sprintf("%s (%s, until %s)", s.Name, s.Caps, s.Until.Local().Format("2 Jan 15:04"))
 }
 
 // For returns p as a caller who holds caps on it may see it.

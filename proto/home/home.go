@@ -16,21 +16,26 @@ import (
 // Dir is the absolute path of a state directory.
 type Dir string
 
-// Default returns PURSER_HOME, else $XDG_STATE_HOME/purser, else ~/.local/state/purser.
+// Default returns PURSER_HOME, else the Standard directory.
 func Default() (Dir, error) {
-	dir := os.Getenv("PURSER_HOME")
-	if dir == "" {
-		base := os.Getenv("XDG_STATE_HOME")
-		if base == "" {
-			user, err := os.UserHomeDir()
-			if err != nil {
-				return "", errors.New("there is nowhere to keep state; set HOME or PURSER_HOME")
-			}
-			base = filepath.Join(user, ".local", "state")
-		}
-		dir = filepath.Join(base, "purser")
+	if dir := os.Getenv("PURSER_HOME"); dir != "" {
+		dir, err := filepath.Abs(dir)
+		return Dir(dir), err
 	}
-	dir, err := filepath.Abs(dir)
+	return Standard()
+}
+
+// Standard returns $XDG_STATE_HOME/purser, else ~/.local/state/purser.
+func Standard() (Dir, error) {
+	base := os.Getenv("XDG_STATE_HOME")
+	if base == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", errors.New("there is nowhere to keep state; set HOME or PURSER_HOME")
+		}
+		base = filepath.Join(user, ".local", "state")
+	}
+	dir, err := filepath.Abs(filepath.Join(base, "purser"))
 	return Dir(dir), err
 }
 

@@ -168,6 +168,9 @@ func (l *Link) takePolicies(control *link.Stream) error {
 		if err := control.ReadLine(&push, proto.MaxMessage); err != nil {
 			return errors.New("the server closed the link, or stopped answering")
 		}
+		if push.Error != nil {
+			return push.Error
+		}
 		if err := l.machine.ApplyPolicy(l.enrolment.ID, push); err != nil {
 			return err
 		}

@@ -1,0 +1,190 @@
+// Package cli is the command line: a file for each group of commands, all on proto/client.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/purserhq/purser/cmd/internal/config"
+	"github.com/purserhq/purser/cmd/internal/demo"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/home"
+	"github.com/purserhq/purser/tui"
+)
+
+// app is what every command works with.
+type app struct {
+	version string
+	json    bool
+	home    home.Dir
+	client  *client.Client
+	out     io.Writer
+	// ran is set once a command has been understood; an error before that is one of usage.
+	ran bool
+}
+
+// Main runs a command and returns its exit code.
+func Main(version string, args []string) int {
+	a := &app{version: version, out: os.Stdout}
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	if !a.ran {
+		cause := strings.Join(strings.Fields(err.Error()), " ")
+		err = proto.Errorf(proto.CodeInvalid, "%s; see `%s --help`", cause, cmd.CommandPath())
+		if end := slices.Index(args, "--"); end >= 0 {
+			args = args[:end]
+		}
+		a.json = slices.Contains(args, "--json")
+	}
+	failure := proto.AsError(err)
+	failure.Message = proto.Clean(failure.Message, 2*proto.MaxAlert)
+	if !a.json || a.printJSON(proto.Failure{Error: failure}) != nil {
+		fmt.Fprintln(os.Stderr, "purser:", failure.Message)
+	}
+	return exitCode(failure.Code)
+}
+
+func exitCode(code proto.Code) int {
+	switch code {
+	case proto.CodeInvalid:
+		return 2
+	case proto.CodeNotFound:
+		return 3
+	case proto.CodeDenied, proto.CodeUnauthenticated, proto.CodeAccessRevoked, proto.CodeAccessExpired:
+		return 4
+	case proto.CodeRefused, proto.CodeTooLarge:
+		return 5
+	case proto.CodeUnreachable, proto.CodeStopped:
+		return 6
+	case proto.CodeTimeout:
+		return 124
+	}
+	return 1
+}
+
+func usage(format string, args ...any) error { return proto.Errorf(proto.CodeInvalid, format, args...) }
+
+// note prints what is not a result.
+func note(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+// action is a command's work.
+type action func(ctx context.Context, args []string) error
+
+// command makes a command that takes from least to most arguments; a negative most is no limit.
+func (a *app) command(use, short string, least, most int, run action) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && cmd.HasSubCommands() && most == 0 {
+				if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+					return fmt.Errorf("%q is not a command, but %s is", args[0], near[0])
+				}
+				return fmt.Errorf("%q is not a command", args[0])
+			} else if len(args) < least || most >= 0 && len(args) > most {
+				return errors.New("the form is `" + strings.TrimSuffix(cmd.UseLine(), " [flags]") + "`")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			a.ran = true
+			if a.home, err = home.Default(); err != nil {
+				return err
+			}
+			a.client = client.New(a.home, a.launch)
+			return run(cmd.Context(), args)
+		},
+		SuggestionsMinimumDistance: 2,
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := a.command("purser", "A terminal console for the panes of many machines", 0, 0, func(ctx context.Context, _ []string) error {
+		return tui.Run(ctx, a.client, a.consoleSettings())
+	})
+	root.Long = "Purser is a terminal console for the panes of many machines. With no command it opens the console.\n\n" +
+		"PANE is [MACHINE/]NAME or [MACHINE/]ID, matched exactly."
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, a.version
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), []*cobra.Command{a.attentionCommand()})},
+		{"Team", slices.Concat(a.teamCommands(), a.grantCommands())},
+		{"This machine", []*cobra.Command{a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+func (a *app) consoleSettings() tui.Settings {
+	settings, err := config.Load(config.Path(a.home))
+	if err != nil {
+		note("purser: using the default settings, because of %v", err)
+	}
+	return settings.Console
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	return a.command("demo", "Open the console on a throw-away fleet of three machines on loopback", 0, 0, func(ctx context.Context, _ []string) error {
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		return demo.Run(ctx, self, a.consoleSettings())
+	})
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.command("version", "Print the version and the protocol level", 0, 0, func(context.Context, []string) error {
+		return a.result(struct {
+			Version  string `json:"version"`
+			Protocol int    `json:"protocol"`
+		}{a.version, proto.Level}, fmt.Sprintf("purser %s (protocol %d)", a.version, proto.Level))
+	})
+}
+
+func (a *app) configCommand() *cobra.Command {
+	return a.command("config", "Check config.toml, and print its path and the settings that it gives", 0, 0, func(context.Context, []string) error {
+		path := config.Path(a.home)
+		c, err := config.Load(path)
+		if err != nil {
+			return err
+		}
+		shown := struct {
+			Path       string  `json:"path"`
+			Scrollback int     `json:"scrollback"`
+			Log        bool    `json:"log"`
+			LogSize    int64   `json:"log_max_size"`
+			LogAge     float64 `json:"log_max_age_s"`
+			Prefix     string  `json:"prefix"`
+			Mouse      bool    `json:"mouse"`
+		}{path, c.Daemon.Scrollback, !c.Daemon.NoLog, c.Daemon.LogSize, c.Daemon.LogAge.Seconds(), "Ctrl-]", !c.Console.NoMouse}
+		if c.Console.Prefix.Code != 0 {
+			shown.Prefix = c.Console.Prefix.String()
+		}
+		size := fmt.Sprintf("%dB", shown.LogSize)
+		if shown.LogSize%(1<<20) == 0 {
+			size = fmt.Sprintf("%dMiB", shown.LogSize>>20)
+		}
+		return a.result(shown, fmt.Sprintf("# %s\n[panes]\nscrollback = %d\n\n[log]\nenabled = %t\nmax_size = %q\nmax_age = %q\n\n[attach]\nprefix = %q\nmouse = %t",
+			path, shown.Scrollback, shown.Log, size, proto.FormatDuration(c.Daemon.LogAge), shown.Prefix, shown.Mouse))
+	})
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/screen"
+)
+
+func (a *app) ioCommands() []*cobra.Command {
+	return []*cobra.Command{a.screenCommand(), a.sendCommand(), a.readCommand()}
+}
+
+func (a *app) screenCommand() *cobra.Command {
+	var history int
+	var ansi bool
+	cmd := a.command("screen PANE", "Print a pane's screen as text, a line per row", 1, 1, func(ctx context.Context, args []string) error {
+		if history < 0 {
+			return usage("--history is negative; give a number of rows")
+		}
+		s, err := a.client.Screen(ctx, args[0], history)
+		if err != nil {
+			return err
+		}
+		lines := make([]string, len(s.Lines))
+		for i, packed := range s.Lines {
+			if line := screen.Line(packed); ansi {
+				text, _ := screen.Full().AppendANSI(nil, line, 0, proto.MaxCols)
+				lines[i] = string(text)
+			} else {
+				lines[i] = line.Text()
+			}
+		}
+		if !a.json {
+			_, err = io.WriteString(a.out, strings.Join(lines, "\n")+"\n")
+			return err
+		}
+		return a.printJSON(struct {
+			proto.Size
+			Lines   []string `json:"lines"`
+			CursorX int      `json:"cursor_x"`
+			CursorY int      `json:"cursor_y"`
+		}{s.Size, lines, s.CursorX, s.CursorY})
+	})
+	cmd.Flags().IntVar(&history, "history", 0, "put up to `N` rows of scrollback above it")
+	cmd.Flags().BoolVar(&ansi, "ansi", false, "keep colours, styles and links")
+	return cmd
+}
+
+func (a *app) sendCommand() *cobra.Command {
+	var in client.Input
+	var file string
+	cmd := a.command("send PANE [TEXT]", "Type into a pane: the text, then the keys, then Enter", 1, 2, func(ctx context.Context, args []string) (err error) {
+		switch {
+		case len(args) == 2 && file != "":
+			return usage("give the text or --file, not both")
+		case len(args) == 2:
+			in.Text = []byte(args[1])
+		case file != "":
+			if in.Text, err = readInput(file); err != nil {
+				return err
+			}
+		case len(in.Keys) == 0 && !in.Enter:
+			return usage("there is nothing to send; give some text, --file, --key or --enter")
+		}
+		sent, err := a.client.Send(ctx, args[0], in)
+		if err != nil {
+			return err
+		}
+		return a.result(sent, "")
+	})
+	cmd.Flags().BoolVar(&in.Enter, "enter", false, "press Enter last")
+	cmd.Flags().StringArrayVar(&in.Keys, "key", nil, "press these `keys`, by their tmux names: C-c, Escape, \"Down Enter\"; repeatable")
+	cmd.Flags().StringVar(&file, "file", "", "type the text of this `file`, or - for standard input")
+	return cmd
+}
+
+// readInput returns a file's text, without a byte-order mark or the CR of a CRLF. It reads only
+// enough of one that is too large for the daemon to refuse it.
+func readInput(path string) ([]byte, error) {
+	source := os.Stdin
+	if path != "-" {
+		var err error
+		if source, err = os.Open(path); err != nil {
+			return nil, proto.Errorf(proto.CodeNotFound, "%v; check the path after --file", err)
+		}
+		defer source.Close()
+	}
+	text, err := io.ReadAll(io.LimitReader(source, proto.MaxInput+1))
+	if len(text) > proto.MaxInput {
+		return text, err
+	}
+	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), err
+}
+
+func (a *app) readCommand() *cobra.Command {
+	var read proto.ReadArgs
+	cmd := a.command("read PANE", "Print a pane's output log, as clean text or raw", 1, 1, func(ctx context.Context, args []string) error {
+		if read.Raw && !a.json && term.IsTerminal(int(os.Stdout.Fd())) {
+			return proto.Errorf(proto.CodeRefused, "raw output could command this terminal; send it to a file or a pipe, or leave out --raw")
+		}
+		// Without a limit, text is printed to the end. One JSON object is one page.
+		all, end := !a.json && !read.Follow && read.Limit == 0, int64(-1)
+		for more := true; more; {
+			err := a.client.Read(ctx, args[0], read, func(out proto.Output) error {
+				if end < 0 {
+					end = out.Total
+				}
+				more = all && out.NextOffset < end && (out.NextOffset > out.Offset || out.Gap)
+				from := read.From
+				read.From = out.NextOffset
+				return a.printOutput(out, from, read.Raw)
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	cmd.Flags().Int64Var(&read.From, "from", 0, "start at this byte `offset` of the raw output; negative counts from the end")
+	cmd.Flags().IntVar(&read.Limit, "limit", 0, "read at most so many `bytes` of it, up to 1 MiB (default: all, or with --json 1 MiB)")
+	cmd.Flags().BoolVar(&read.Raw, "raw", false, "keep escape sequences and control characters")
+	cmd.Flags().BoolVar(&read.Follow, "follow", false, "go on until the pane ends")
+	return cmd
+}
+
+func (a *app) printOutput(out proto.Output, from int64, raw bool) error {
+	if a.json {
+		return a.printJSON(out)
+	}
+	if out.Gap {
+		note("purser: the output from offset %d to %d is not available", max(from, 0), out.Offset)
+	}
+	text := out.Text + string(out.Data)
+	if !raw { // it is clean already, unless the other machine lies
+		text = strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) && r != '\n' && r != '\t' {
+				return -1
+			}
+			return r
+		}, text)
+	}
+	_, err := io.WriteString(a.out, text)
+	return err
+}

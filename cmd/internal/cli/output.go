@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/clipperhouse/displaywidth"
+
+	"github.com/purserhq/purser/proto"
+)
+
+// maxCell bounds a column of a listing. --json has the whole text.
+const maxCell = 60
+
+func (a *app) printJSON(v any) error {
+	encoder := json.NewEncoder(a.out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// result prints v with --json, and otherwise text, if there is any, as a line.
+func (a *app) result(v any, text string) error {
+	if a.json {
+		return a.printJSON(v)
+	} else if text == "" {
+		return nil
+	}
+	_, err := io.WriteString(a.out, text+"\n")
+	return err
+}
+
+// listing prints items as one JSON array, or as a table without the columns that are empty
+// throughout. With no items it says what to do about that.
+func listing[T any](a *app, items []T, none, header string, row func(T) []string) error {
+	if a.json {
+		return a.printJSON(append([]T{}, items...))
+	} else if len(items) == 0 {
+		note("%s", none)
+		return nil
+	}
+	rows := [][]string{strings.Fields(header)}
+	widths := make([]int, len(rows[0]))
+	for _, item := range items {
+		cells := row(item)
+		for i, cell := range cells {
+			if cells[i] = proto.Clean(cell, proto.MaxAlert); i > 1 && i < len(cells)-1 { // names and ids are never cut
+				cells[i] = displaywidth.TruncateString(cells[i], maxCell, "…")
+			}
+			if cell != "" {
+				widths[i] = max(widths[i], displaywidth.String(cells[i]), len(rows[0][i]))
+			}
+		}
+		rows = append(rows, cells)
+	}
+	lines := make([]string, len(rows))
+	for y, cells := range rows {
+		var line strings.Builder
+		for i, cell := range cells {
+			if widths[i] > 0 {
+				line.WriteString(cell + strings.Repeat(" ", widths[i]+2-displaywidth.String(cell)))
+			}
+		}
+		lines[y] = strings.TrimRight(line.String(), " ")
+	}
+	return a.result(nil, strings.Join(lines, "\n"))
+}

@@ -1,0 +1,235 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui"
+)
+
+func (a *app) paneCommands() []*cobra.Command {
+	withText := func(use, short string, do func(*client.Client, context.Context, string, string) (proto.Pane, error)) *cobra.Command {
+		return a.command(use, short, 2, 2, func(ctx context.Context, args []string) error {
+			return a.paneResult(do(a.client, ctx, args[0], args[1]))
+		})
+	}
+	return []*cobra.Command{
+		a.newCommand(), a.lsCommand(), a.attachCommand(), a.closeCommand(),
+		withText("title PANE TEXT", "Fix a pane's title; an empty one gives it back to the program", (*client.Client).SetTitle),
+		withText("rename PANE NAME", "Give a pane another name", (*client.Client).Rename),
+		withText("signal PANE SIGNAL", "Send a signal, such as INT, to the job in a pane's foreground", (*client.Client).Signal),
+		a.command("respawn PANE", "Start an ended pane's command again, in its directory", 1, 1, func(ctx context.Context, args []string) error {
+			var respawn proto.RespawnArgs
+			if machine, _ := client.Split(args[0]); a.client.IsLocal(ctx, machine) {
+				respawn.BaseEnv = callerEnv()
+			}
+			return a.paneResult(a.client.Respawn(ctx, args[0], respawn))
+		}),
+	}
+}
+
+// paneResult prints the pane with --json, and otherwise nothing.
+func (a *app) paneResult(p proto.Pane, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.result(p, "")
+}
+
+// callerEnv is never empty, which would ask for a login shell's.
+func callerEnv() []string { return append(os.Environ(), "TERM=") }
+
+func (a *app) newCommand() *cobra.Command {
+	var (
+		args          proto.NewArgs
+		machine, size string
+		attach        bool
+		cmd           *cobra.Command
+	)
+	cmd = a.command("new [NAME] [-- COMMAND...]", "Start a pane, by default a shell, and print its id", 0, -1, func(ctx context.Context, words []string) (err error) {
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			words, args.Command = words[:dash], words[dash:]
+		}
+		if len(words) > 1 {
+			return usage("a command goes after --, as in `purser new %s -- %s`", words[0], strings.Join(words[1:], " "))
+		} else if len(words) == 1 {
+			named, name := client.Split(words[0])
+			if named != "" && machine != "" && named != machine {
+				return usage("%q and --machine name different machines; give one", words[0])
+			}
+			machine, args.Name = cmp.Or(named, machine), name
+		}
+		if args.Size, err = parseSize(size); err != nil {
+			return err
+		}
+		if attach && !term.IsTerminal(int(os.Stdin.Fd())) {
+			return usage("--attach needs a terminal; leave it out in a script")
+		}
+		if cols, rows, _ := term.GetSize(int(os.Stdin.Fd())); size == "" && attach && cols > 1 && rows > 0 {
+			args.Size = proto.Size{Cols: min(cols, proto.MaxCols), Rows: min(rows, proto.MaxRows)}
+		}
+		if a.client.IsLocal(ctx, machine) {
+			if args.BaseEnv = callerEnv(); !strings.HasPrefix(args.Dir, "~") {
+				if args.Dir, err = filepath.Abs(args.Dir); err != nil {
+					return proto.Errorf(proto.CodeNotFound, "the current directory no longer exists; change to another, or use --cwd")
+				}
+			}
+		}
+		p, err := a.client.NewPane(ctx, machine, args)
+		if err == nil {
+			err = a.result(p, p.ID)
+		}
+		if err != nil || !attach {
+			return err
+		}
+		return a.attach(ctx, client.Ref(p), false)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&machine, "machine", "", "start it on this `machine`")
+	flags.StringVar(&args.Dir, "cwd", "", "start in this `directory` (default: the current one, or on another machine the home)")
+	flags.StringArrayVar(&args.Env, "env", nil, "set a variable, as `K=V`; repeatable")
+	flags.StringVar(&size, "size", "", "`COLSxROWS` until someone attaches (default 80x24)")
+	flags.BoolVar(&attach, "attach", false, "attach to it")
+	flags.BoolVar(&args.NoLog, "no-log", false, "keep its output off the disk")
+	return cmd
+}
+
+func parseSize(s string) (proto.Size, error) {
+	if s == "" {
+		return proto.Size{}, nil
+	}
+	first, second, _ := strings.Cut(strings.ToLower(s), "x")
+	cols, colsErr := strconv.Atoi(strings.TrimSpace(first))
+	rows, rowsErr := strconv.Atoi(strings.TrimSpace(second))
+	if colsErr != nil || rowsErr != nil || cols < 1 || rows < 1 {
+		return proto.Size{}, usage("%q is not a size; write columns and rows, like 120x40", s)
+	}
+	return proto.Size{Cols: cols, Rows: rows}, nil
+}
+
+// selection is the flags that choose whose panes to list.
+type selection struct {
+	fleet   bool
+	machine string
+}
+
+func (s *selection) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&s.fleet, "fleet", false, "include every machine that you can see")
+	cmd.Flags().StringVar(&s.machine, "machine", "", "only this `machine`, or those that match a glob")
+}
+
+func (s *selection) panes(ctx context.Context, c *client.Client) ([]proto.Pane, error) {
+	glob := strings.ContainsAny(s.machine, "*?[")
+	if !glob && (!s.fleet || s.machine != "") {
+		return c.Panes(ctx, s.machine)
+	}
+	if _, err := path.Match(s.machine, ""); err != nil {
+		return nil, usage("%q is not a pattern; write one like 'web-*'", s.machine)
+	}
+	panes, err := c.FleetPanes(ctx)
+	return slices.DeleteFunc(panes, func(p proto.Pane) bool {
+		matches, _ := path.Match(s.machine, p.Machine) // the pattern is sound
+		return glob && !matches
+	}), err
+}
+
+// name returns what to call p in a command, which needs its machine unless only this one is listed.
+func (s *selection) name(p proto.Pane) string {
+	if *s == (selection{}) {
+		return p.Name
+	}
+	return p.Machine + "/" + p.Name
+}
+
+func (a *app) lsCommand() *cobra.Command {
+	var which selection
+	cmd := a.command("ls", "List panes", 0, 0, func(ctx context.Context, _ []string) error {
+		panes, err := which.panes(ctx, a.client)
+		if err != nil {
+			return err
+		}
+		return listing(a, panes, "No panes. `purser new` starts one.", "PANE ID STATE EXIT SIZE AGE VIEWERS TITLE SHARED", func(p proto.Pane) []string {
+			exit := ""
+			if p.ExitCode != nil {
+				if exit = strconv.Itoa(*p.ExitCode); *p.ExitCode == proto.ExitLost {
+					exit = "lost"
+				}
+			}
+			var shared []string
+			for _, share := range p.Shared {
+				shared = append(shared, share.String())
+			}
+			return []string{
+				which.name(p), p.ID, string(p.State), exit, fmt.Sprintf("%dx%d", p.Cols, p.Rows),
+				proto.FormatDuration(time.Since(p.Created)), strings.Join(p.Viewers, ","), p.Title, strings.Join(shared, "; "),
+			}
+		})
+	})
+	which.register(cmd)
+	return cmd
+}
+
+func (a *app) attachCommand() *cobra.Command {
+	var watch bool
+	cmd := a.command("attach PANE", "Show a pane on this terminal; Ctrl-] d detaches", 1, 1, func(ctx context.Context, args []string) error {
+		return a.attach(ctx, args[0], watch)
+	})
+	cmd.Flags().BoolVar(&watch, "watch", false, "never type or resize")
+	return cmd
+}
+
+func (a *app) attach(ctx context.Context, pane string, watch bool) error {
+	runtime.GOMAXPROCS(1) // one thread passes a key on sooner than two that wake each other
+	farewell, err := tui.Attach(ctx, a.client, pane, watch, a.consoleSettings())
+	if err == nil {
+		note("%s", farewell)
+	}
+	return err
+}
+
+func (a *app) closeCommand() *cobra.Command {
+	var exited bool
+	var machine string
+	cmd := a.command("close (PANE | --exited)", "End a pane's processes, and remove it with its log", 0, 1, func(ctx context.Context, args []string) error {
+		if exited == (len(args) == 1) || !exited && machine != "" {
+			return usage("name one pane, as [MACHINE/]NAME, or give --exited")
+		} else if !exited {
+			return a.paneResult(a.client.ClosePane(ctx, args[0]))
+		}
+		panes, err := a.client.Panes(ctx, machine)
+		closed := []proto.Pane{}
+		for _, p := range panes {
+			if p.ExitCode != nil {
+				if _, closeErr := a.client.ClosePane(ctx, client.Ref(p)); closeErr != nil {
+					err = errors.Join(err, closeErr)
+					continue
+				}
+				closed = append(closed, p)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return a.result(struct {
+			Closed []proto.Pane `json:"closed"`
+		}{closed}, "")
+	})
+	cmd.Flags().BoolVar(&exited, "exited", false, "close every pane whose program has ended")
+	cmd.Flags().StringVar(&machine, "machine", "", "with --exited, on this `machine`")
+	return cmd
+}

@@ -1,0 +1,192 @@
+// Package config reads config.toml into the typed settings that each part takes.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/purserhq/purser/daemon"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/home"
+	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui"
+)
+
+const (
+	fileName = "config.toml"
+	maxFile  = 1 << 20
+	format   = 1
+	known    = "[panes] scrollback; [log] enabled, max_size, max_age; [attach] prefix, mouse"
+)
+
+// Config is the user's settings.
+type Config struct {
+	Daemon  daemon.Config
+	Console tui.Settings
+}
+
+// file is the file's shape.
+type file struct {
+	Format formatNumber `toml:"format"`
+	Panes  struct {
+		Scrollback rows `toml:"scrollback"`
+	} `toml:"panes"`
+	Log struct {
+		Enabled bool `toml:"enabled"`
+		MaxSize size `toml:"max_size"`
+		MaxAge  age  `toml:"max_age"`
+	} `toml:"log"`
+	Attach struct {
+		Prefix prefix `toml:"prefix"`
+		Mouse  bool   `toml:"mouse"`
+	} `toml:"attach"`
+}
+
+// Path returns where the file is: in PURSER_HOME if that names another place than the default, else
+// in $XDG_CONFIG_HOME/purser. Panes get PURSER_HOME, and must not read another file for that.
+func Path(dir home.Dir) string {
+	inHome := dir.Path(fileName)
+	if standard, err := home.Standard(); err != nil || dir != standard {
+		return inHome
+	} else if _, err := os.Stat(inHome); err == nil && os.Getenv("PURSER_HOME") != "" {
+		return inHome
+	}
+	base := os.Getenv("XDG_CONFIG_HOME")
+	if base == "" {
+		base = filepath.Join(os.Getenv("HOME"), ".config")
+	}
+	return filepath.Join(base, "purser", fileName)
+}
+
+// Load reads the file. A missing one gives the defaults; so does a bad one, with an error that names the line.
+func Load(path string) (Config, error) {
+	defaults := daemon.DefaultConfig()
+	var f file
+	f.Panes.Scrollback.n, f.Log.MaxSize.bytes, f.Log.MaxAge.length = defaults.Scrollback, defaults.LogSize, defaults.LogAge
+	f.Log.Enabled, f.Attach.Mouse = !defaults.NoLog, true
+	data, err := read(path)
+	if err == nil {
+		err = toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))).DisallowUnknownFields().Decode(&f)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Config{Daemon: defaults}, explain(path, err)
+	}
+	return Config{
+		Daemon:  daemon.Config{Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length},
+		Console: tui.Settings{Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse},
+	}, nil
+}
+
+func read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	switch {
+	case len(data) > maxFile:
+		err = fmt.Errorf("it is over the limit of %d MiB; shorten it", maxFile>>20)
+	case bytes.IndexByte(data, 0) >= 0:
+		err = errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	return data, err
+}
+
+func explain(path string, err error) error {
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok && len(unknown.Errors) > 0 {
+		line, _ := unknown.Errors[0].Position()
+		return fmt.Errorf("%s, line %d: %q is not a setting; there are %s", path, line, strings.Join(unknown.Errors[0].Key(), "."), known)
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		cause := strings.TrimPrefix(bad.Error(), "toml: ")
+		if strings.Contains(cause, "type bool") {
+			cause = "write true or false, without quotes"
+		} else if strings.HasPrefix(cause, "cannot ") {
+			cause = "that is the wrong kind of value; the settings are " + known
+		}
+		return fmt.Errorf("%s, line %d: %s", path, line, proto.Clean(cause, proto.MaxAlert))
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// The values below check themselves, so that the decoder can name the line of a bad one.
+
+type formatNumber struct{}
+
+func (*formatNumber) UnmarshalText(text []byte) error {
+	if string(text) != fmt.Sprint(format) {
+		return fmt.Errorf("this release reads format %d, not %s; upgrade purser", format, text)
+	}
+	return nil
+}
+
+type rows struct{ n int }
+
+func (r *rows) UnmarshalText(text []byte) error {
+	const most = 1_000_000
+	n, unit, ok := quantity(text)
+	if !ok || unit != "" || n > most || n != float64(int(n)) {
+		return fmt.Errorf("%q is not a number of rows; write one from 0 to %d", text, most)
+	}
+	r.n = int(n)
+	return nil
+}
+
+type size struct{ bytes int64 }
+
+func (s *size) UnmarshalText(text []byte) error {
+	const least, most = 64 << 10, 1 << 50
+	n, unit, ok := quantity(text)
+	scale := map[string]float64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+		"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}[unit]
+	if n *= scale; !ok || n < least || n > most {
+		return fmt.Errorf("%q is not a size of 64KiB or more; write one like \"500MB\" or \"2GiB\"", text)
+	}
+	s.bytes = int64(n)
+	return nil
+}
+
+// quantity splits a number from its unit.
+func quantity(text []byte) (n float64, unit string, ok bool) {
+	s := strings.ToLower(strings.TrimSpace(strings.ReplaceAll(string(text), "_", "")))
+	number := strings.TrimRight(s, "abcdefghijklmnopqrstuvwxyz")
+	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	return n, s[len(number):], err == nil && n >= 0
+}
+
+type age struct{ length time.Duration }
+
+func (a *age) UnmarshalText(text []byte) (err error) {
+	a.length, err = proto.ParseDuration(string(text))
+	return err
+}
+
+type prefix struct{ key screen.Key }
+
+func (p *prefix) UnmarshalText(text []byte) error {
+	key, err := screen.ParseKey(strings.TrimSpace(string(text)))
+	if err != nil {
+		return err
+	}
+	// It must be the same key after a trip through a terminal, and not one that programs cannot do without.
+	var scanner screen.Scanner
+	scanner.Feed(screen.Modes{}.AppendKey(nil, key))
+	in, _ := scanner.Next(true)
+	if key.Mod&(screen.Ctrl|screen.Alt) == 0 || in.Key.Code != key.Code || in.Key.Mod != key.Mod || key == (screen.Key{Code: 'c', Mod: screen.Ctrl}) {
+		return fmt.Errorf("%s cannot be the prefix; choose a key such as \"C-]\", \"C-a\" or \"M-p\"", key)
+	}
+	p.key = key
+	return nil
+}

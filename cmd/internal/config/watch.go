@@ -1,0 +1,59 @@
+package config
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// settle lets an editor finish saving: many empty the file, or move it away, first.
+const settle = 50 * time.Millisecond
+
+// Watch calls changed whenever the file at path may have, until ctx ends. It watches the nearest
+// directory that exists, so the file may be made later, replaced, or be a link.
+func Watch(ctx context.Context, path string, changed func()) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	var due <-chan time.Time
+	for paths := watchAll(watcher, path); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case event := <-watcher.Events:
+			for _, p := range paths {
+				if strings.HasPrefix(p+"/", event.Name+"/") {
+					due = time.After(settle)
+				}
+			}
+		case <-watcher.Errors: // events were lost
+			due = time.After(settle)
+		case <-due:
+			paths = watchAll(watcher, path)
+			changed()
+		}
+	}
+}
+
+// watchAll watches above path and above what it links to, and returns both.
+func watchAll(watcher *fsnotify.Watcher, path string) []string {
+	paths := []string{path}
+	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
+		paths = append(paths, target)
+	}
+	for _, old := range watcher.WatchList() {
+		_ = watcher.Remove(old) // fails only if the directory has gone
+	}
+	for _, p := range paths {
+		for dir := filepath.Dir(p); os.IsNotExist(watcher.Add(dir)) && dir != "/"; {
+			dir = filepath.Dir(dir)
+		}
+	}
+	return paths
+}

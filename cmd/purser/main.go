@@ -1,0 +1,17 @@
+// Command purser is a terminal console for a fleet, its machine daemon and its team server.
+package main
+
+import (
+	"os"
+
+	"github.com/purserhq/purser/cmd/internal/cli"
+	"github.com/purserhq/purser/cmd/internal/hidetmux"
+)
+
+// version is set by the Makefile.
+var version = "dev"
+
+func main() {
+	hidetmux.Restore()
+	os.Exit(cli.Main(version, os.Args[1:]))
+}

@@ -1,0 +1,28 @@
+package tui
+
+import (
+	"context"
+	"os"
+
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/attach"
+)
+
+// Settings are the person's choices. The zero Settings are the defaults.
+type Settings struct {
+	// Prefix is the one key that an attached pane does not get. The default is Ctrl-].
+	Prefix screen.Key
+	// NoMouse leaves the mouse to the terminal, unless the attached program asks for it.
+	NoMouse bool
+}
+
+// Attach shows one pane on the process's terminal until the person detaches or the attachment ends,
+// and puts the terminal back as it was. It returns a line that says why it ended; that is an error
+// unless the person left, or the pane ended or was closed.
+func Attach(ctx context.Context, c *client.Client, pane string, watch bool, settings Settings) (string, error) {
+	result, err := attach.Run(ctx, attach.Options{
+		Client: c, Pane: pane, Watch: watch, In: os.Stdin, Out: os.Stdout, Prefix: settings.Prefix, NoMouse: settings.NoMouse,
+	})
+	return result.Farewell, err
+}

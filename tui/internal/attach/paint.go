@@ -1,0 +1,265 @@
+package attach
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/clipperhouse/displaywidth"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/keys"
+)
+
+const noticeTime = 4 * time.Second
+
+// overlay is what is shown over the pane, or instead of it. It is guarded by the session's mu.
+type overlay struct {
+	// prefixed says that the prefix has been pressed, and leaving that the person has asked to detach.
+	prefixed, helping, leaving bool
+	// greeting shows how to leave, until the first key or the pane needs the row.
+	greeting bool
+	notice   string
+	scroller *scroller
+	// panX and panY are the pane's cell at the top left. They follow the cursor unless panned.
+	panX, panY int
+	panned     bool
+
+	// redraw says that the terminal may not show what was painted, and extra holds sequences for it.
+	redraw bool
+	extra  []byte
+
+	noticeTimer, clockTimer *time.Timer
+}
+
+func (o *overlay) reset() {
+	o.scroller, o.panned, o.helping = nil, false, false
+}
+
+func (o *overlay) stopTimers() {
+	for _, timer := range []*time.Timer{o.noticeTimer, o.clockTimer} {
+		if timer != nil {
+			timer.Stop()
+		}
+	}
+}
+
+// notify shows a line for a few seconds.
+func (s *session) notify(text string) {
+	if s.notice = text; s.noticeTimer != nil {
+		s.noticeTimer.Stop()
+	}
+	s.noticeTimer = time.AfterFunc(noticeTime, func() {
+		s.mu.Lock()
+		s.notice = ""
+		s.mu.Unlock()
+		s.paint(0)
+	})
+}
+
+// copy puts text on the person's clipboard, through their terminal.
+func (s *session) copy(text string) {
+	s.extra = append(base64.StdEncoding.AppendEncode(append(s.extra, "\x1b]52;c;"...), []byte(text)), '\a')
+}
+
+// typing reports whether keys go to the program.
+func (s *session) typing() bool { return s.status.Control && s.status.Pane.ExitCode == nil }
+
+// area is the terminal's size, or for one that has none the pane's.
+func (s *session) area() proto.Size {
+	if s.size.Cols == 0 || s.size.Rows == 0 {
+		return proto.Size{Cols: cmp.Or(s.screen.Cols, 80), Rows: cmp.Or(s.screen.Rows, 24)}
+	}
+	return s.size
+}
+
+// paint brings the terminal up to date. scroll hints how far the pane's rows have moved.
+func (s *session) paint(scroll int) {
+	s.painting.Lock()
+	defer s.painting.Unlock()
+	if s.left {
+		return
+	}
+	out := s.output[:0]
+	s.mu.Lock()
+	if area := s.area(); area != s.painted || s.redraw {
+		out, s.painted, s.redraw = s.painter.Reset(out, area.Cols, area.Rows), area, false
+	}
+	modes := s.wantedModes()
+	out, s.modes = appendModes(out, s.modes, modes), modes
+	out = append(s.painter.Paint(out, s.picture(scroll)), s.extra...)
+	s.extra = nil
+	s.mu.Unlock()
+	if s.output = out; len(out) > 0 {
+		s.write(out)
+	}
+}
+
+func (s *session) wantedModes() screen.Modes {
+	var modes screen.Modes
+	if s.typing() && s.scroller == nil {
+		modes = mirror(s.screen.Modes)
+	}
+	if modes.Mouse == 0 && !s.NoMouse {
+		modes.Mouse = 1002 // for the wheel, and for selecting
+	}
+	return modes
+}
+
+func (s *session) picture(scroll int) screen.Picture {
+	area := s.area()
+	switch {
+	case s.helping:
+		return screen.Picture{Lines: s.help(area), Bar: bar(area.Cols, "Help", "any key returns")}
+	case s.scroller != nil:
+		pic := s.scroller.picture(area)
+		if label, text := s.alert(); label != "" {
+			pic.Bar = bar(area.Cols, label, text)
+		}
+		return pic
+	}
+	// A bar that stays has a row of its own. One that passes covers the pane's last.
+	label, text := s.standing(area)
+	rows := area.Rows
+	if label != "" && rows > 1 {
+		rows--
+	}
+	s.pan(area.Cols, rows)
+	cursor := s.screen.Cursor
+	cursor.X, cursor.Y = cursor.X-s.panX, cursor.Y-s.panY
+	pic := screen.Picture{Lines: s.screen.Lines[s.panY:], Left: s.panX, Cursor: cursor, Scroll: scroll}
+	if last := area.Rows - 1; last < len(pic.Lines) && (len(pic.Lines[last]) > 0 || cursor.Y == last) {
+		s.greeting = false
+	}
+	if alertLabel, alertText := s.alert(); alertLabel != "" {
+		label, text = alertLabel, alertText
+	} else if label == "" && s.greeting {
+		label, text = paneName(s.status.Pane), fmt.Sprintf("%s d detaches   %[1]s ? help", s.Prefix)
+	}
+	if label != "" {
+		pic.Bar = bar(area.Cols, label, text)
+		pic.Cursor.Visible = cursor.Visible && cursor.Y < area.Rows-1
+	}
+	return pic
+}
+
+// pan keeps the view on the pane, and unless the person has moved it, on the cursor.
+func (s *session) pan(cols, rows int) {
+	if c := s.screen.Cursor; !s.panned {
+		s.panX, s.panY = max(c.X-cols+1, 0), max(c.Y-rows+1, 0)
+	}
+	s.panX = max(min(s.panX, s.screen.Cols-cols), 0)
+	s.panY = max(min(s.panY, len(s.screen.Lines)-rows), 0)
+}
+
+// alert returns a bar that outranks any other, if there is one.
+func (s *session) alert() (label, text string) {
+	switch {
+	case s.prefixed:
+		return s.Prefix.String(), hints(keys.Prefixed) + "   " + s.Prefix.String() + " sends it"
+	case s.link == nil && !s.leaving:
+		return "Reconnecting", fmt.Sprintf("keys are not sent meanwhile   %s d detaches", s.Prefix)
+	case s.notice != "":
+		return "Purser", s.notice
+	}
+	return "", ""
+}
+
+// standing returns the bar of a viewer who is not simply typing in a pane of their own size.
+func (s *session) standing(area proto.Size) (label, text string) {
+	p := s.status.Pane
+	var parts []string
+	switch {
+	case p.ExitCode != nil:
+		label, parts = "Ended", []string{p.Name + " " + p.Message}
+	case !s.status.Control:
+		label, parts = "Watching", []string{paneName(p)}
+	}
+	if (s.screen.Cols > area.Cols || s.screen.Rows > area.Rows) && (!s.status.Keyboard || p.ExitCode != nil) {
+		if label == "" {
+			return "Cropped", fmt.Sprintf("someone else's %dx%d; typing makes it your size", s.screen.Cols, s.screen.Rows)
+		}
+		parts = []string{fmt.Sprintf("cropped, arrows pan (%dx%d)", s.screen.Cols, s.screen.Rows), parts[0]}
+	}
+	if label == "" {
+		return "", ""
+	}
+	if !s.accessEnds.IsZero() {
+		left := time.Until(s.accessEnds)
+		parts = append(parts, proto.FormatDuration(left)+" left")
+		s.tick(left)
+	}
+	return label, strings.Join(append(parts, hints(keys.Watching)), "   ")
+}
+
+// tick repaints when the time left next reads differently.
+func (s *session) tick(left time.Duration) {
+	wait := 30 * time.Second
+	if left < 2*time.Minute {
+		wait = time.Second
+	}
+	if s.clockTimer == nil {
+		s.clockTimer = time.AfterFunc(wait, func() {
+			s.mu.Lock()
+			s.clockTimer = nil
+			s.mu.Unlock()
+			s.paint(0)
+		})
+	}
+}
+
+func hints(scope keys.Scope) string {
+	var parts []string
+	for _, b := range keys.In(scope) {
+		if b.Hint != "" {
+			parts = append(parts, b.Keys[0]+" "+b.Hint)
+		}
+	}
+	return strings.Join(parts, "  ")
+}
+
+// appendText adds text to a line whose style is from, and returns the line with the new style.
+func appendText(line screen.Line, from, style screen.Style, text string) screen.Line {
+	line = line.AppendStyle(from, style)
+	for g := displaywidth.StringGraphemes(text); g.Next(); {
+		if g.Width() > 0 && len(g.Value()) <= screen.MaxCluster {
+			line = line.AppendCell([]byte(g.Value()), g.Width() > 1)
+		}
+	}
+	return line
+}
+
+func bar(cols int, label, text string) screen.Line {
+	strong, plain := screen.Style{Attr: screen.Reverse | screen.Bold, Fg: screen.Indexed(6)}, screen.Style{Attr: screen.Reverse}
+	line := appendText(nil, screen.Style{}, strong, " "+label+" ")
+	return appendText(line, strong, plain, " "+text+strings.Repeat(" ", cols))
+}
+
+// help lays the attached keys out, in as many columns as the terminal needs.
+func (s *session) help(area proto.Size) []screen.Line {
+	const width = 40
+	var none screen.Style
+	lines := make([]screen.Line, max(area.Rows-1, 1))
+	n := 0
+	add := func(style screen.Style, key, text string) {
+		y := n % len(lines)
+		line := appendText(lines[y], none, none, strings.Repeat(" ", max(n/len(lines)*width-lines[y].Width(), 0)))
+		lines[y] = appendText(appendText(line, none, style, key), style, none, text)
+		n++
+	}
+	for _, scope := range []keys.Scope{keys.Prefixed, keys.Watching, keys.Scrolling} {
+		title := " " + string(scope)
+		if scope == keys.Prefixed {
+			title += ", " + s.Prefix.String()
+		}
+		add(screen.Style{Attr: screen.Bold}, title, "")
+		for _, b := range keys.In(scope) {
+			add(screen.Style{Fg: screen.Indexed(6)}, fmt.Sprintf("  %-8s", b.Keys[0]), b.Help)
+		}
+		n++
+	}
+	return lines
+}

@@ -1,0 +1,196 @@
+package attach
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/link/quick"
+	"github.com/purserhq/purser/proto/screen"
+)
+
+const (
+	// Pastes are always bracketed, so that a prefix inside one is only text. The keyboard flags are
+	// pushed, so that leaving pops whatever the pane made of them.
+	enterSequence = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[>0u"
+	leaveSequence = "\x1b[?2026l\x1b[0m\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
+	// askColors ends with a question that every terminal answers, which marks the end of the replies.
+	askColors = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b[c"
+)
+
+// terminal is the person's terminal, in raw mode and with reads that can be interrupted.
+type terminal struct {
+	in, out *os.File
+	reader  quick.File
+	writer  quick.File
+	undo    []func()
+}
+
+func isTerminal(f *os.File) (yes bool) {
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { yes = term.IsTerminal(int(fd)) })
+	}
+	return yes
+}
+
+func openTerminal(in, out *os.File) (_ *terminal, err error) {
+	t := &terminal{}
+	defer func() {
+		if err != nil {
+			t.close()
+			err = fmt.Errorf("taking the terminal: %w", err)
+		}
+	}()
+	if t.in, t.reader, err = t.borrow(in); err != nil {
+		return nil, err
+	}
+	if t.out, t.writer, err = t.borrow(out); err != nil {
+		return nil, err
+	}
+	controlErr := t.reader.Raw.Control(func(fd uintptr) {
+		var before *term.State
+		if before, err = term.MakeRaw(int(fd)); err == nil {
+			t.undo = append(t.undo, func() { _ = term.Restore(int(fd), before) })
+		}
+	})
+	return t, errors.Join(controlErr, err)
+}
+
+// borrow returns a non-blocking duplicate of f. The shell shares that flag, so it is put back.
+func (t *terminal) borrow(f *os.File) (*os.File, quick.File, error) {
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return nil, quick.File{}, err
+	}
+	fd := -1
+	if controlErr := raw.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) }); controlErr != nil || err != nil {
+		return nil, quick.File{}, errors.Join(controlErr, err)
+	}
+	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // cannot fail on an open descriptor
+	err = unix.SetNonblock(fd, true)
+	dup := os.NewFile(uintptr(fd), f.Name())
+	t.undo = append(t.undo, func() {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
+		dup.Close()
+	})
+	raw, _ = dup.SyscallConn() // fails only on a nil file
+	return dup, quick.File{Raw: raw}, err
+}
+
+// close undoes what it can; a terminal that has gone needs nothing undone.
+func (t *terminal) close() {
+	for _, undo := range slices.Backward(t.undo) {
+		undo()
+	}
+}
+
+// sizeOf returns a terminal's size, which is zero if it has not been given one.
+func sizeOf(f *os.File) (size proto.Size) {
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { size.Cols, size.Rows, _ = term.GetSize(int(fd)) })
+	}
+	return proto.Size{Cols: max(size.Cols, 0), Rows: max(size.Rows, 0)}
+}
+
+// detectProfile reads what a terminal can do from the environment. Asking it would cost a round
+// trip before the first paint, and many never answer.
+func detectProfile(getenv func(string) string) screen.Profile {
+	name, depth := getenv("TERM"), getenv("COLORTERM")
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(name, w) })
+	}
+	var p screen.Profile
+	switch {
+	case depth == "truecolor" || depth == "24bit" || has("direct", "kitty", "ghostty", "alacritty", "wezterm", "foot", "contour", "tmux"):
+		p = screen.Full() // tmux fits what it is given to its own terminal
+	case has("256color"):
+		p = screen.Profile{Depth: screen.Colors256, Links: true}
+	case name != "dumb" && !strings.HasPrefix(name, "vt"):
+		p.Depth = screen.Colors16
+	}
+	if getenv("NO_COLOR") != "" {
+		p.Depth = screen.Monochrome
+	}
+	return p
+}
+
+// appendModes appends what takes the terminal from one set of input modes to another.
+func appendModes(b []byte, from, to screen.Modes) []byte {
+	private := func(mode uint16, on bool) {
+		final := 'l'
+		if on {
+			final = 'h'
+		}
+		b = fmt.Appendf(b, "\x1b[?%d%c", mode, final)
+	}
+	changed := from.Flags ^ to.Flags
+	if changed&screen.AppCursor != 0 {
+		private(1, to.Has(screen.AppCursor))
+	}
+	if changed&screen.ReverseVideo != 0 {
+		private(5, to.Has(screen.ReverseVideo))
+	}
+	if changed&screen.AppKeypad != 0 && to.Has(screen.AppKeypad) {
+		b = append(b, "\x1b="...)
+	} else if changed&screen.AppKeypad != 0 {
+		b = append(b, "\x1b>"...)
+	}
+	if from.Mouse != to.Mouse {
+		if from.Mouse != 0 {
+			private(from.Mouse, false)
+		}
+		if private(1006, to.Mouse != 0); to.Mouse != 0 {
+			private(to.Mouse, true)
+		}
+	}
+	if from.Kitty != to.Kitty {
+		b = fmt.Appendf(b, "\x1b[=%du", to.Kitty)
+	}
+	if from.OtherKeys != to.OtherKeys && to.OtherKeys == 0 {
+		b = append(b, "\x1b[>4m"...)
+	} else if from.OtherKeys != to.OtherKeys {
+		b = fmt.Appendf(b, "\x1b[>4;%dm", to.OtherKeys)
+	}
+	return b
+}
+
+// mirror returns the modes to set on the terminal so that a pane in modes m gets what it asked for.
+// A terminal may have either keyboard protocol, so both are asked for, and the daemon translates.
+func mirror(m screen.Modes) screen.Modes {
+	outer := screen.Modes{Flags: m.Flags & (screen.AppCursor | screen.AppKeypad | screen.ReverseVideo), Kitty: m.Kitty, OtherKeys: m.OtherKeys}
+	switch m.Mouse {
+	case 9, 1000:
+		outer.Mouse = 1000
+	case 1002, 1003:
+		outer.Mouse = m.Mouse
+	}
+	if m.Kitty != 0 {
+		outer.OtherKeys = 2
+	} else if m.OtherKeys != 0 {
+		outer.Kitty = 1
+	}
+	return outer
+}
+
+// parseColor reads a reply to OSC 10 or 11, as 0xRRGGBB.
+func parseColor(reply []byte) (which int, rgb uint32, ok bool) {
+	var channels [3]string
+	text := strings.NewReplacer("/", " ", ";rgba:", " ", ";rgb:", " ", "\a", " ", "\x1b\\", " ").Replace(string(reply))
+	if _, err := fmt.Sscanf(text, "\x1b]%d %s %s %s", &which, &channels[0], &channels[1], &channels[2]); err != nil {
+		return 0, 0, false
+	}
+	for _, digits := range channels {
+		var level uint32
+		if _, err := fmt.Sscanf((digits + digits)[:2], "%x", &level); err != nil {
+			return 0, 0, false
+		}
+		rgb = rgb<<8 | level
+	}
+	return which, rgb, true
+}
