@@ -1,0 +1,166 @@
+package tui
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/form"
+	"github.com/purserhq/purser/tui/internal/help"
+	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
+)
+
+// bindings returns the scopes that have the keyboard, and what their actions would do. Dispatch and
+// the hint bar both go by it.
+func (m *root) bindings() ([]keys.Scope, view.Commands) {
+	switch {
+	case m.dialog != nil:
+		return []keys.Scope{m.dialog.Scope()}, m.dialog.Commands()
+	case m.filter != nil:
+		commands := m.listCommands()
+		commands[keys.Accept] = view.Do(func() { m.filter = nil })
+		commands[keys.Cancel] = view.Do(func() { m.filter = nil; m.active.List().SetFilter("") })
+		return []keys.Scope{keys.InFilter}, commands
+	}
+	commands := m.listCommands()
+	maps.Copy(commands, m.globalCommands())
+	maps.Copy(commands, m.active.Commands())
+	return append(m.active.Scopes(), keys.Everywhere, keys.InList), commands
+}
+
+// route gives a key or a paste to whatever has the keyboard.
+func (m *root) route(msg tea.Msg) {
+	if m.attaching != nil {
+		m.typeAhead(msg)
+		return
+	}
+	m.notice = form.Note{}
+	if key, ok := msg.(tea.KeyPressMsg); ok {
+		scopes, commands := m.bindings()
+		for _, scope := range scopes {
+			if command, ok := commands[keys.Lookup(scope, key.String())]; ok && command.Why != "" {
+				m.say(command.Why, theme.Warn)
+				return
+			} else if ok {
+				m.apply(command.Run())
+				return
+			}
+		}
+	}
+	if m.dialog != nil {
+		m.dialog.Input(msg)
+	} else if m.filter != nil {
+		m.filter.Input(msg)
+		m.active.List().SetFilter(m.filter.Value())
+	}
+}
+
+func (m *root) listCommands() view.Commands {
+	commands := view.Commands{}
+	for _, b := range keys.In(keys.InList) {
+		commands[b.Action] = view.Do(func() { m.active.List().Move(b.Action) })
+	}
+	return commands
+}
+
+func (m *root) globalCommands() view.Commands {
+	list := m.active.List()
+	turn := func(by int) view.Command {
+		return view.Do(func() {
+			at := slices.IndexFunc(m.tabs, func(t tab) bool { return t.view == m.active })
+			m.active = m.tabs[(at+by+len(m.tabs))%len(m.tabs)].view
+		})
+	}
+	filter := view.Do(func() { m.filter = form.NewText("", list.Filter()) })
+	if _, _, total := list.Position(); total == 0 {
+		filter.Hidden = true
+	}
+	commands := view.Commands{
+		keys.NextView: turn(1), keys.PreviousView: turn(-1),
+		keys.Back: m.back(), keys.NextWaiting: m.nextWaiting(), keys.Filter: filter,
+		keys.Help: {Run: func() view.Outcome {
+			prefix := cmp.Or(m.settings.Prefix, screen.Key{Code: ']', Mod: screen.Ctrl})
+			return view.Outcome{Open: help.New(m.active.Scopes(), m.active.Commands(), prefix.String())}
+		}},
+		keys.Quit: view.Do(func() { m.held = nil; m.do(tea.Quit) }),
+	}
+	for _, t := range m.tabs {
+		commands[t.action] = view.Do(func() { m.active = t.view })
+	}
+	return commands
+}
+
+func (m *root) back() view.Command {
+	command := view.Do(func() {}) // the key has already cleared the notice
+	if list := m.active.List(); list.Filter() != "" {
+		command = view.Do(func() { list.SetFilter("") })
+		command.Hint = "clear"
+	} else if m.active == m.panes && m.panes.Narrowed() {
+		command = view.Do(func() { m.panes.Narrow(nil) })
+		command.Hint = "all"
+	} else {
+		command.Hidden = true
+	}
+	return command
+}
+
+// nextWaiting goes round the panes that want attention, starting with the longest wait.
+func (m *root) nextWaiting() view.Command {
+	waiting := m.env.Waiting
+	if len(waiting) == 0 {
+		return view.Command{Why: "nothing needs you", Hidden: true}
+	}
+	return view.Do(func() {
+		current, _ := m.selected()
+		at := slices.IndexFunc(waiting, func(p proto.Pane) bool { return client.Ref(p) == client.Ref(current) })
+		m.show(waiting[(at+1)%len(waiting)])
+	})
+}
+
+// apply does what a command, or its work, asked for.
+func (m *root) apply(o view.Outcome) {
+	if o.Close {
+		m.dialog = nil
+	}
+	if o.Err != nil {
+		m.fail(o.Err)
+		return
+	}
+	if o.Say != "" {
+		m.say(o.Say, theme.Good)
+	}
+	if o.Copy != "" {
+		m.do(tea.SetClipboard(o.Copy))
+	}
+	switch {
+	case o.Open != nil:
+		m.dialog = o.Open
+	case o.Work != nil:
+		m.start(o.Doing, o.Work)
+	case o.Narrow != nil:
+		m.panes.Narrow(o.Narrow)
+		m.active = m.panes
+	case o.Select != nil:
+		m.await(*o.Select)
+	case o.Attach != nil:
+		m.attach(*o.Attach, o.Watch)
+	}
+}
+
+// fail shows an error in place, and drops the keys that were typed in the hope of success.
+func (m *root) fail(err error) {
+	m.held = nil
+	if dialog, ok := m.dialog.(view.Fallible); ok {
+		dialog.Fail(err)
+		return
+	}
+	m.dialog = nil
+	m.say("✗ "+err.Error(), theme.Bad)
+}

@@ -1,0 +1,72 @@
+package chrome
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
+)
+
+// maxProse keeps a paragraph readable on a wide terminal.
+const maxProse = 76
+
+// List draws a view in a box of exactly that size.
+func List(v view.View, width, height int) []string {
+	list := v.List()
+	selected, shown, total := list.Position()
+	box := theme.Box{Title: theme.Strong.Render(theme.Clean(v.Title())), Border: theme.Dim}
+	if filter := theme.Clean(list.Filter()); filter != "" {
+		box.Title += " " + theme.Accent.Render("/"+filter)
+	}
+	if shown > 0 {
+		box.Corner = fmt.Sprintf("%d of %d", selected, shown)
+	}
+	if shown < total {
+		box.Corner = strings.TrimSpace(fmt.Sprintf("%s (%d hidden)", box.Corner, total-shown))
+	}
+	box.Corner = theme.Dim.Render(box.Corner)
+	var lines []string
+	if shown > 0 {
+		lines = list.Render()
+	}
+	advice := v.Advice()
+	if shown == 0 && total > 0 {
+		advice = []string{"Nothing matches the filter.", "Press Esc to clear it."}
+	}
+	return box.Render(append(lines, prose(advice, width-2, height-2-len(lines))...), width, height)
+}
+
+// prose centres paragraphs, of which the first is a heading.
+func prose(paragraphs []string, width, height int) []string {
+	var lines []string
+	for i, text := range paragraphs {
+		tone := theme.Strong
+		if i > 0 {
+			tone, lines = theme.Plain, append(lines, "")
+		}
+		lines = append(lines, tone.Wrap(text, min(width-2, maxProse))...)
+	}
+	if len(lines) > height {
+		lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+	}
+	return theme.Centre(lines, width, height)
+}
+
+// Overlay draws a dialog over the body. It sits high, where it leaves a stacked preview in view.
+func Overlay(body []string, dialog view.Dialog, width int) []string {
+	lines := dialog.Render(width, len(body))
+	if len(lines) == 0 {
+		return body
+	}
+	x, y := max(width-lipgloss.Width(lines[0]), 0)/2, min(1, len(body)-len(lines))
+	drawn := lipgloss.NewCompositor(
+		lipgloss.NewLayer(strings.Join(body[y:y+len(lines)], "\n")),
+		lipgloss.NewLayer(strings.Join(lines, "\n")).X(x).Z(1),
+	).Render()
+	copy(body[y:], strings.Split(drawn, "\n"))
+	return body
+}

@@ -1,0 +1,133 @@
+// Package paneops is what the lists of panes share: the keys on a pane, and the columns that name one.
+package paneops
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/form"
+	"github.com/purserhq/purser/tui/internal/grants"
+	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
+)
+
+// NothingSelected is why a key on a pane does nothing in an empty list.
+const NothingSelected = "no pane is selected; n starts a shell"
+
+// Commands returns the commands of [keys.OnPane] for p, if selected is set. New shells start on machine.
+func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine) view.Commands {
+	name := view.Name(p)
+	needs := func(need access.Caps) string { return env.WhyNot(need, p.Caps, p.MachineID, name) }
+	ended, running := "", name+" is still running; only a pane that has ended can be respawned"
+	if p.ExitCode != nil {
+		ended, running = name+" has ended; R runs it again", ""
+	}
+	open := func(dialog func(*view.Env, proto.Pane) view.Dialog) func() view.Outcome {
+		return func() view.Outcome { return view.Outcome{Open: dialog(env, p)} }
+	}
+	commands := view.Commands{
+		keys.Attach:   {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p} }},
+		keys.Watch:    {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p, Watch: true} }},
+		keys.Rename:   {Why: needs(access.Operate), Run: open(rename)},
+		keys.SendLine: {Why: cmp.Or(needs(access.Control), ended), Run: open(sendLine)},
+		keys.Close:    {Why: needs(access.Operate), Run: open(confirmClose)},
+		keys.Respawn:  {Why: cmp.Or(running, needs(access.Operate)), Hidden: running != "", Run: func() view.Outcome { return respawn(env, p) }},
+		keys.Share:    grants.Share(env, p),
+		keys.Copy:     {Run: func() view.Outcome { return view.Outcome{Copy: name, Say: "copied " + name} }},
+	}
+	if !selected {
+		for action := range commands {
+			commands[action] = view.Command{Why: NothingSelected, Hidden: true}
+		}
+	}
+	commands[keys.NewPane] = NewShell(env, machine)
+	return commands
+}
+
+// NewShell is the command that starts a shell on a machine and selects it.
+func NewShell(env *view.Env, m proto.Machine) view.Command {
+	c, here, args := env.Client, env.IsHere(m.ID), proto.NewArgs{Size: env.Size}
+	args.Size.Cols, args.Size.Rows = min(args.Size.Cols, proto.MaxCols), min(args.Size.Rows, proto.MaxRows)
+	start := func(ctx context.Context) view.Outcome {
+		machine := m.ID
+		if here {
+			machine, args.BaseEnv = "", os.Environ()
+			args.Dir, _ = os.Getwd() // if it has been deleted, the shell starts at home
+		}
+		p, err := c.NewPane(ctx, machine, args)
+		if err != nil {
+			return view.Outcome{Err: err}
+		}
+		return view.Outcome{Select: &p, Say: "started " + view.Name(p) + "; Enter attaches"}
+	}
+	command := view.Command{Run: func() view.Outcome { return view.Outcome{Doing: "starting a shell on " + m.Name, Work: start} }}
+	if !here { // here it also starts a daemon that was stopped
+		command.Why = env.WhyNot(access.Operate, m.Caps, m.ID, m.Name)
+	}
+	return command
+}
+
+func respawn(env *view.Env, p proto.Pane) view.Outcome {
+	here := env.IsHere(p.MachineID)
+	return view.Outcome{Doing: "respawning " + view.Name(p), Work: func(ctx context.Context) view.Outcome {
+		var args proto.RespawnArgs
+		if here {
+			args.BaseEnv = os.Environ()
+		}
+		_, err := env.Client.Respawn(ctx, client.Ref(p), args)
+		return view.Done(err, "respawned "+view.Name(p))
+	}}
+}
+
+func rename(env *view.Env, p proto.Pane) view.Dialog {
+	field := form.NewText("Name", p.Name)
+	return &form.Form{Title: "Rename " + view.Name(p), Verb: "rename", Fields: []form.Field{field}, Submit: func() view.Outcome {
+		name := strings.TrimSpace(field.Value())
+		return view.Outcome{Doing: "renaming " + view.Name(p), Work: func(ctx context.Context) view.Outcome {
+			_, err := env.Client.Rename(ctx, client.Ref(p), name)
+			return view.Done(err, "renamed "+p.Name+" to "+name)
+		}}
+	}}
+}
+
+func sendLine(env *view.Env, p proto.Pane) view.Dialog {
+	field := form.NewText("Line", "")
+	f := &form.Form{Title: "Send a line to " + view.Name(p), Verb: "send, with Enter", Fields: []form.Field{field}}
+	if p.Attention && p.Message != "" {
+		f.Notes = func() []form.Note { return []form.Note{{Text: "It says: " + p.Message}} }
+	}
+	f.Submit = func() view.Outcome {
+		input := client.Input{Text: []byte(field.Value()), Enter: true}
+		return view.Outcome{Doing: "sending to " + view.Name(p), Work: func(ctx context.Context) view.Outcome {
+			sent, err := env.Client.Send(ctx, client.Ref(p), input)
+			if err != nil { // some of it may have gone in, so Enter must not be left ready to send it again
+				return view.Outcome{Err: err, Close: true}
+			}
+			return view.Outcome{Say: cmp.Or(sent.Warning, "sent to "+view.Name(p))}
+		}}
+	}
+	return f
+}
+
+func confirmClose(env *view.Env, p proto.Pane) view.Dialog {
+	effect := "Its programs are ended, and its screen and log are removed."
+	if p.ExitCode != nil {
+		effect = "Its last screen and its log are removed."
+	}
+	if n := len(p.Viewers); n > 0 {
+		effect += " It has " + theme.Count(n, "viewer") + ": " + strings.Join(p.Viewers, ", ") + "."
+	}
+	return form.Confirm{Question: "Close " + view.Name(p) + "?", Verb: "close it", Effect: effect, Yes: view.Outcome{
+		Doing: "closing " + view.Name(p),
+		Work: func(ctx context.Context) view.Outcome {
+			_, err := env.Client.ClosePane(ctx, client.Ref(p))
+			return view.Done(err, "closed "+view.Name(p))
+		},
+	}}
+}

@@ -1,0 +1,136 @@
+// Package panes is the view of every pane that the person may see, or of one machine's.
+package panes
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/paneops"
+	"github.com/purserhq/purser/tui/internal/table"
+	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
+)
+
+// View implements [view.PaneView].
+type View struct {
+	env   *view.Env
+	table *table.Table[proto.Pane]
+	// only is the machine that the list is narrowed to, or nil.
+	only *proto.Machine
+}
+
+// New returns the view, showing every machine.
+func New(env *view.Env) *View {
+	return &View{env: env, table: paneops.NewTable(env,
+		paneops.Since(env, "FOR", 3),
+		paneops.Column{Title: "ACCESS", Max: 16, Spare: 2, Cell: sharing},
+		paneops.Column{Title: "TITLE", Min: 14, Spare: 1, Cell: title},
+	)}
+}
+
+// sharing says who else can reach a pane of mine, or what I hold on someone else's.
+func sharing(p proto.Pane) table.Cell {
+	if held := p.Caps.Names(); len(held) > 0 && !p.Caps.Has(access.Operate) {
+		return table.Cell{Text: held[len(held)-1], Tone: theme.Dim}
+	}
+	var names []string
+	for _, share := range p.Shared {
+		names = append(names, "+"+share.Name)
+	}
+	return table.Cell{Text: strings.Join(names, " "), Tone: theme.Busy}
+}
+
+func title(p proto.Pane) table.Cell {
+	if p.Attention && p.Message != "" {
+		return table.Cell{Text: p.Message}
+	} else if text := cmp.Or(p.Title, p.Message); text != "" {
+		return table.Cell{Text: text}
+	}
+	return table.Cell{Text: strings.Join(p.Command, " "), Tone: theme.Dim}
+}
+
+// Narrow shows only one machine's panes, or with nil, all.
+func (v *View) Narrow(m *proto.Machine) {
+	if v.only = m; m != nil {
+		v.table.SetFilter("")
+	}
+	v.Refresh()
+}
+
+// Narrowed reports whether only one machine's panes are shown.
+func (v *View) Narrowed() bool { return v.only != nil }
+
+// Refresh implements [view.View]. It widens the list if its machine has gone.
+func (v *View) Refresh() {
+	rows := v.env.Fleet.Panes
+	if v.only != nil {
+		m, ok := v.env.Machine(v.only.ID)
+		if v.only = nil; ok {
+			v.only = &m
+			rows = slices.DeleteFunc(slices.Clone(rows), func(p proto.Pane) bool { return !v.shows(p) })
+		}
+	}
+	v.table.SetRows(rows)
+}
+
+func (v *View) shows(p proto.Pane) bool {
+	return v.only == nil || p.MachineID == v.only.ID || v.env.IsHere(p.MachineID) && v.env.IsHere(v.only.ID)
+}
+
+// Selected implements [view.PaneView].
+func (v *View) Selected() (proto.Pane, bool) { return v.table.Selected() }
+
+// Select implements [view.PaneView], widening the list if it must.
+func (v *View) Select(p proto.Pane) bool {
+	if !v.shows(p) {
+		v.Narrow(nil)
+	}
+	return v.table.Select(client.Ref(p))
+}
+
+// Title implements [view.View].
+func (v *View) Title() string {
+	if v.only != nil {
+		return "Panes on " + v.only.Name
+	}
+	return "Panes"
+}
+
+// Scopes implements [view.View].
+func (v *View) Scopes() []keys.Scope { return []keys.Scope{keys.OnPane} }
+
+// List implements [view.View].
+func (v *View) List() table.List { return v.table }
+
+// Commands implements [view.View].
+func (v *View) Commands() view.Commands {
+	p, ok := v.Selected()
+	return paneops.Commands(v.env, p, ok, v.machine())
+}
+
+// machine is where a new shell starts.
+func (v *View) machine() proto.Machine {
+	if v.only != nil {
+		return *v.only
+	}
+	return v.env.Here()
+}
+
+// Advice implements [view.View].
+func (v *View) Advice() []string {
+	const back = "Press Esc to see every machine's."
+	switch _, _, total := v.table.Position(); {
+	case total > 0:
+		return nil
+	case v.only == nil:
+		return []string{"No panes yet.", "Press n to start a shell, then Enter to attach to it.", "A pane keeps running after you detach or quit."}
+	case paneops.NewShell(v.env, *v.only).Why != "":
+		return []string{"You can see no panes on " + v.only.Name + ".", back}
+	}
+	return []string{"No panes on " + v.only.Name + ".", "Press n to start a shell there. " + back}
+}

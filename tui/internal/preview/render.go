@@ -1,0 +1,79 @@
+package preview
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
+)
+
+// Render draws the preview in a box of exactly that size.
+func (m *Model) Render(width, height int) []string {
+	p := m.pane
+	state, tone := theme.State(p.State)
+	box := theme.Box{
+		Title:  theme.Strong.Render(view.Name(p)) + " " + tone.Render(state),
+		Corner: theme.Dim.Render(fmt.Sprintf("%dx%d", p.Cols, p.Rows)),
+		Footer: theme.Dim.Render(theme.Clean(details(p))),
+		Border: theme.Dim,
+	}
+	why := m.target.why
+	if m.err != nil && len(m.screen.Lines) > 0 {
+		box.Footer = theme.Warn.Render("reconnecting…")
+	} else if m.err != nil {
+		why = m.err.Error()
+	}
+	if why != "" {
+		return box.Render(theme.Centre(theme.Plain.Wrap("No preview: "+why+".", width-6), width-2, height-2), width, height)
+	}
+	profile := screen.Profile{Depth: screen.TrueColor} // Bubble Tea fits the colours to the terminal
+	var lines []string
+	for _, line := range crop(m.screen, height-2) {
+		text, _ := profile.AppendANSI(nil, line, 0, width-2)
+		lines = append(lines, string(text))
+	}
+	return box.Render(lines, width, height)
+}
+
+// crop returns the rows that matter most: the last that hold anything, unless that would lose the
+// cursor. A full-screen program with no cursor, such as htop, is read from its top.
+func crop(s screen.Screen, height int) []screen.Line {
+	if height = max(height, 0); len(s.Lines) <= height {
+		return s.Lines
+	}
+	last := len(s.Lines) - 1
+	for last > s.Cursor.Y && s.Lines[last].Text() == "" {
+		last--
+	}
+	top := max(last+1-height, 0)
+	if s.Cursor.Visible && s.Cursor.Y < top {
+		top = max(s.Cursor.Y-height/2, 0)
+	} else if !s.Cursor.Visible && s.Modes.Has(screen.AltScreen) {
+		top = 0
+	}
+	return s.Lines[top:min(top+height, len(s.Lines))]
+}
+
+// details is what the list has no room for, the most important first.
+func details(p proto.Pane) string {
+	var parts []string
+	if p.ExitCode != nil && *p.ExitCode != proto.ExitLost {
+		parts = append(parts, fmt.Sprintf("exit %d", *p.ExitCode))
+	}
+	if len(p.Viewers) > 0 {
+		parts = append(parts, "attached: "+strings.Join(p.Viewers, ", "))
+	}
+	for _, share := range p.Shared {
+		parts = append(parts, "shared with "+share.Name)
+	}
+	if p.Dir != "" {
+		parts = append(parts, p.Dir)
+	}
+	if len(p.Command) > 0 {
+		parts = append(parts, strings.Join(p.Command, " "))
+	}
+	return strings.Join(parts, " · ")
+}

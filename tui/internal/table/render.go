@@ -1,0 +1,90 @@
+package table
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/purserhq/purser/tui/internal/theme"
+)
+
+// gap is the space before each column. Before the first, it holds the selection's mark.
+const gap = 2
+
+// measure looks at every row, not just those in view, so that scrolling does not move the columns.
+func (t *Table[T]) measure() {
+	t.natural = make([]int, len(t.columns))
+	for i, c := range t.columns {
+		width := max(c.Min, len(c.Title))
+		for _, row := range t.all {
+			if width >= c.Max {
+				break
+			}
+			if text := c.Cell(row).Text; len(text) > width { // no text is wider than it is long
+				width = max(width, min(ansi.StringWidth(theme.Clean(text)), c.Max))
+			}
+		}
+		t.natural[i] = width
+	}
+}
+
+// widths shares out the table's width. A column that is left out gets none.
+func (t *Table[T]) widths() []int {
+	widths := make([]int, len(t.columns))
+	room := t.width - 1
+	for i, c := range t.columns {
+		widths[i] = max(c.Min, len(c.Title))
+		room -= gap + widths[i]
+	}
+	for room < 0 {
+		spare := -1
+		for i, c := range t.columns {
+			if widths[i] > 0 && c.Spare > 0 && (spare < 0 || c.Spare > t.columns[spare].Spare) {
+				spare = i
+			}
+		}
+		if spare < 0 {
+			break
+		}
+		room, widths[spare] = room+gap+widths[spare], 0
+	}
+	for grew := true; grew; { // a column each in turn, so that one long name cannot starve the rest
+		grew = false
+		for i, c := range t.columns {
+			if room > 0 && widths[i] > 0 && (c.Max == 0 || widths[i] < t.natural[i]) {
+				widths[i], room, grew = widths[i]+1, room-1, true
+			}
+		}
+	}
+	return widths
+}
+
+// Render returns the heading and the rows in view, each exactly as wide as the table.
+func (t *Table[T]) Render() []string {
+	widths := t.widths()
+	line := func(mark string, cell func(Column[T]) Cell) string {
+		var b strings.Builder
+		for i, c := range t.columns {
+			if widths[i] > 0 {
+				cell := cell(c)
+				b.WriteString(theme.Fit(mark, gap) + cell.Tone.Render(theme.Fit(theme.Clean(cell.Text), widths[i])))
+				mark = ""
+			}
+		}
+		return theme.Fit(b.String(), t.width)
+	}
+	lines := []string{theme.Dim.Render(line("", func(c Column[T]) Cell { return Cell{Text: c.Title} }))}
+	for i := t.offset; i < min(t.offset+t.page(), len(t.shown)); i++ {
+		row := t.shown[i]
+		plain := func(c Column[T]) Cell { return Cell{Text: c.Cell(row).Text} }
+		switch {
+		case i == t.cursor:
+			lines = append(lines, theme.Selected.Render(line("›", plain)))
+		case t.Dim != nil && t.Dim(row):
+			lines = append(lines, theme.Dim.Render(line("", plain)))
+		default:
+			lines = append(lines, line("", func(c Column[T]) Cell { return c.Cell(row) }))
+		}
+	}
+	return lines
+}

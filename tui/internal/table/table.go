@@ -1,0 +1,168 @@
+// Package table is the list that every view shows: its selection, filter, scrolling and columns.
+package table
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/theme"
+)
+
+// Cell is a row's text in one column. The table cleans it.
+type Cell struct {
+	Text string
+	Tone theme.Tone
+}
+
+// Column describes one column of rows of type T.
+type Column[T any] struct {
+	Title string
+	// The column is as wide as its widest text, from Min to Max. With no Max it takes the room left over.
+	Min, Max int
+	// Spare columns are left out of a table too narrow for them, the highest first.
+	Spare int
+	Cell  func(T) Cell
+}
+
+// List is a table of rows of any type.
+type List interface {
+	Move(keys.Action)
+	Filter() string
+	SetFilter(string)
+	Position() (selected, shown, total int)
+	Resize(width, height int)
+	Render() []string
+}
+
+// Table holds rows, of which one is selected if any is shown.
+type Table[T any] struct {
+	// Dim, if set, says which rows are out of date.
+	Dim func(T) bool
+
+	id      func(T) string
+	columns []Column[T]
+	// natural is how wide each column would like to be.
+	natural []int
+
+	all, shown     []T
+	filter         string
+	cursor, offset int
+	width, height  int
+}
+
+// New returns an empty table. id names a row across updates.
+func New[T any](id func(T) string, columns ...Column[T]) *Table[T] {
+	t := &Table[T]{id: id, columns: columns}
+	t.measure()
+	return t
+}
+
+// SetRows replaces the rows, which it keeps and does not change. The selection stays on its row, and
+// if the list scrolls, on its line of the screen. If that row has gone, the one in its place is selected.
+func (t *Table[T]) SetRows(rows []T) {
+	t.all = rows
+	t.measure()
+	t.reshow()
+}
+
+// Filter returns the filter as it was typed.
+func (t *Table[T]) Filter() string { return t.filter }
+
+// SetFilter shows only the rows that hold every word of filter, in any column and any letter case.
+func (t *Table[T]) SetFilter(filter string) {
+	if filter == t.filter {
+		return
+	}
+	t.filter = filter
+	if !t.reshow() {
+		t.moveTo(0)
+	}
+}
+
+// reshow applies the filter, and reports whether the selected row is still shown.
+func (t *Table[T]) reshow() bool {
+	selected, had := t.Selected()
+	t.shown = t.all
+	if words := strings.Fields(strings.ToLower(t.filter)); len(words) > 0 {
+		t.shown = slices.DeleteFunc(slices.Clone(t.all), func(row T) bool { return !t.matches(row, words) })
+	}
+	at := -1
+	if had {
+		at = t.index(t.shown, t.id(selected))
+	}
+	if at >= 0 {
+		t.offset, t.cursor = t.offset+at-t.cursor, at
+	}
+	t.moveTo(t.cursor)
+	return at >= 0
+}
+
+func (t *Table[T]) matches(row T, words []string) bool {
+	var b strings.Builder
+	for _, c := range t.columns {
+		b.WriteString(strings.ToLower(c.Cell(row).Text))
+		b.WriteByte(' ')
+	}
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(b.String(), word) })
+}
+
+func (t *Table[T]) index(rows []T, id string) int {
+	return slices.IndexFunc(rows, func(row T) bool { return t.id(row) == id })
+}
+
+// Selected returns the selected row, if there is one.
+func (t *Table[T]) Selected() (row T, ok bool) {
+	if len(t.shown) == 0 {
+		return row, false
+	}
+	return t.shown[t.cursor], true
+}
+
+// Select selects a row, dropping a filter that hides it. It reports whether there is such a row.
+func (t *Table[T]) Select(id string) bool {
+	if t.index(t.all, id) < 0 {
+		return false
+	}
+	if t.index(t.shown, id) < 0 {
+		t.SetFilter("")
+	}
+	t.moveTo(t.index(t.shown, id))
+	return true
+}
+
+// Position returns the selected row's number from 1, how many rows pass the filter, and how many there are.
+func (t *Table[T]) Position() (selected, shown, total int) {
+	return min(t.cursor+1, len(t.shown)), len(t.shown), len(t.all)
+}
+
+// Move does an action of [keys.InList].
+func (t *Table[T]) Move(action keys.Action) {
+	switch action {
+	case keys.Up:
+		t.moveTo(t.cursor - 1)
+	case keys.Down:
+		t.moveTo(t.cursor + 1)
+	case keys.PageUp:
+		t.moveTo(t.cursor - t.page())
+	case keys.PageDown:
+		t.moveTo(t.cursor + t.page())
+	case keys.Top:
+		t.moveTo(0)
+	case keys.Bottom:
+		t.moveTo(len(t.shown))
+	}
+}
+
+// Resize sets the table's size, which includes its heading.
+func (t *Table[T]) Resize(width, height int) {
+	t.width, t.height = width, height
+	t.moveTo(t.cursor)
+}
+
+func (t *Table[T]) page() int { return max(t.height-1, 1) }
+
+func (t *Table[T]) moveTo(row int) {
+	t.cursor = max(min(row, len(t.shown)-1), 0)
+	t.offset = max(min(t.offset, t.cursor, len(t.shown)-t.page()), t.cursor-t.page()+1, 0)
+}

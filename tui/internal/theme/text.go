@@ -1,0 +1,76 @@
+package theme
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/purserhq/purser/proto"
+)
+
+// Clean makes text from elsewhere safe to draw on one line.
+func Clean(text string) string { return proto.Clean(text, proto.MaxAlert) }
+
+// Cut shortens a line, which may be styled, to at most width columns, and marks the cut.
+func Cut(line string, width int) string {
+	if width <= 0 {
+		return ""
+	}
+	return ansi.Truncate(line, width, "…")
+}
+
+// Fit cuts or pads a line to exactly width columns.
+func Fit(line string, width int) string {
+	line = Cut(line, width)
+	return line + strings.Repeat(" ", max(width-ansi.StringWidth(line), 0))
+}
+
+// Spread puts left and right at the two ends of a line. If both do not fit, left gives way.
+func Spread(left, right string, width int) string {
+	right = Cut(right, width)
+	return Fit(left, width-ansi.StringWidth(right)) + right
+}
+
+// Wrap cleans a paragraph and breaks it into lines of at most width columns.
+func (t Tone) Wrap(text string, width int) []string {
+	lines := strings.Split(ansi.Wrap(Clean(text), max(width, 1), ""), "\n")
+	for i, line := range lines {
+		lines[i] = t.Render(line)
+	}
+	return lines
+}
+
+// Count writes "1 pane" or "2 panes".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// Key spells a key of the key table for a person.
+func Key(key string) string {
+	switch key {
+	case "up":
+		return "↑"
+	case "down":
+		return "↓"
+	case "left":
+		return "←"
+	case "right":
+		return "→"
+	case "pgup":
+		return "PgUp"
+	case "pgdown":
+		return "PgDn"
+	}
+	if len(key) <= 1 {
+		return key
+	}
+	parts := strings.FieldsFunc(key, func(r rune) bool { return r == '+' })
+	for i, part := range parts {
+		parts[i] = strings.ToUpper(part[:1]) + part[1:]
+	}
+	return strings.Join(parts, "-")
+}

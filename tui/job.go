@@ -1,0 +1,98 @@
+package tui
+
+import (
+	"context"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/tui/internal/view"
+)
+
+const (
+	// workTimeout outlasts proto.SendTimeout, whose own error says more.
+	workTimeout = 30 * time.Second
+	// awaitTimeout is how long a pane that was just made may take to be listed.
+	awaitTimeout = 5 * time.Second
+	// maxHeld bounds the keys that wait for a job.
+	maxHeld = 4096
+)
+
+// job is the one thing that the person is waiting for. The keys typed meanwhile wait too, so that
+// they act on its result: n and then Enter attaches to the new shell, however slow the link.
+type job struct {
+	doing  string
+	cancel context.CancelCauseFunc
+	// pane, if set, is to be selected when the fleet has it.
+	pane *proto.Pane
+}
+
+type finished struct {
+	job     *job
+	outcome view.Outcome
+}
+
+func (m *root) holding() bool { return !m.ready || m.env.Size.Cols == 0 || m.job != nil }
+
+// hold queues a key or a paste. Ctrl-C does not wait its turn.
+func (m *root) hold(msg tea.Msg) {
+	key, _ := msg.(tea.KeyPressMsg)
+	switch interrupt := key.String() == "ctrl+c"; {
+	case interrupt && m.job != nil:
+		m.job.cancel(proto.Errorf(proto.CodeFailed, "stopped waiting while %s; look to see whether it happened", m.job.doing))
+	case interrupt && !m.ready:
+		m.do(tea.Quit)
+	case len(m.held) >= maxHeld && m.job != nil:
+		m.job.cancel(proto.Errorf(proto.CodeTooLarge, "too much was typed while %s, and it was dropped", m.job.doing))
+	case len(m.held) < maxHeld:
+		m.held = append(m.held, msg)
+	}
+}
+
+func (m *root) start(doing string, work func(context.Context) view.Outcome) {
+	ctx, cancel := context.WithCancelCause(m.ctx)
+	j := &job{doing: doing, cancel: cancel}
+	m.job = j
+	m.do(func() tea.Msg {
+		defer cancel(nil)
+		ctx, stop := context.WithTimeoutCause(ctx, workTimeout,
+			proto.Errorf(proto.CodeTimeout, "there was no answer while %s; look to see whether it happened", doing))
+		defer stop()
+		outcome := work(ctx)
+		if outcome.Err != nil && ctx.Err() != nil {
+			outcome.Err = context.Cause(ctx)
+		}
+		return finished{j, outcome}
+	})
+}
+
+func (m *root) finish(f finished) {
+	if f.job == m.job {
+		m.job = nil
+		f.outcome.Close = f.outcome.Close || f.outcome.Err == nil
+		m.apply(f.outcome)
+	}
+}
+
+// await selects a pane, now or when it is pushed.
+func (m *root) await(p proto.Pane) {
+	if m.show(p) {
+		return
+	}
+	m.start("listing "+view.Name(p), func(ctx context.Context) view.Outcome {
+		select {
+		case <-ctx.Done():
+		case <-time.After(awaitTimeout):
+		}
+		return view.Outcome{Err: proto.Errorf(proto.CodeTimeout, "%s was started, but is not listed yet", view.Name(p))}
+	})
+	m.job.pane = &p
+}
+
+func (m *root) selectAwaited() {
+	if j := m.job; j != nil && j.pane != nil && m.show(*j.pane) {
+		m.job = nil
+		j.cancel(nil)
+	}
+}

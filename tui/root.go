@@ -1,0 +1,187 @@
+package tui
+
+import (
+	"context"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/attention"
+	"github.com/purserhq/purser/tui/internal/chrome"
+	"github.com/purserhq/purser/tui/internal/form"
+	"github.com/purserhq/purser/tui/internal/grants"
+	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/machines"
+	"github.com/purserhq/purser/tui/internal/panes"
+	"github.com/purserhq/purser/tui/internal/preview"
+	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
+)
+
+// root routes messages to the view or dialog that has the keyboard, and carries out what they ask for.
+type root struct {
+	ctx      context.Context
+	settings Settings
+	banner   string
+	now      func() time.Time
+	env      *view.Env
+
+	tabs      []tab
+	active    view.View
+	panes     *panes.View
+	attention *attention.View
+	preview   *preview.Model
+	// At most one of dialog and filter is open.
+	dialog view.Dialog
+	filter *form.Text
+	notice form.Note
+
+	// Keys are held until the first fleet is in, and while there is a job.
+	ready     bool
+	job       *job
+	held      []tea.Msg
+	attaching *attaching
+
+	// due is when the ages on screen are next redrawn.
+	due    time.Time
+	layout chrome.Layout
+	// commands is what Update has to return so far.
+	commands []tea.Cmd
+}
+
+type tab struct {
+	name   string
+	action keys.Action
+	view   view.View
+}
+
+// tick says that the ages on screen have changed. It holds the time that it was set for.
+type tick time.Time
+
+func newRoot(ctx context.Context, c *client.Client, settings Settings, now func() time.Time) *root {
+	env := &view.Env{Client: c}
+	m := &root{
+		ctx: ctx, settings: settings, now: now, env: env,
+		panes: panes.New(env), attention: attention.New(env), preview: preview.New(ctx, env),
+	}
+	m.active, m.tabs = m.panes, []tab{
+		{"Machines", keys.ShowMachines, machines.New(env)},
+		{"Panes", keys.ShowPanes, m.panes},
+		{"Attention", keys.ShowAttention, m.attention},
+		{"Grants", keys.ShowGrants, grants.New(env)},
+	}
+	return m
+}
+
+func (m *root) Init() tea.Cmd { return nil }
+
+func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	m.env.Now = m.now()
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.env.Size = proto.Size{Cols: msg.Width, Rows: msg.Height}
+	case tea.KeyPressMsg, tea.PasteMsg:
+		m.hold(msg)
+	case client.Fleet:
+		m.setFleet(msg)
+	case tick:
+		if m.due.Equal(time.Time(msg)) {
+			m.due = time.Time{}
+			m.setTimer()
+		}
+	case preview.Msg:
+		m.do(m.preview.Update(msg))
+	case finished:
+		m.finish(msg)
+	case quiet:
+		m.handOver(msg)
+	case detached:
+		m.takeBack(msg)
+	}
+	m.arrange()
+	for len(m.held) > 0 && !m.holding() {
+		msg := m.held[0]
+		m.held = m.held[1:]
+		m.route(msg)
+		m.arrange()
+	}
+	m.followSelection()
+	commands := m.commands
+	m.commands = nil
+	return m, tea.Batch(commands...)
+}
+
+func (m *root) do(command tea.Cmd) { m.commands = append(m.commands, command) }
+
+func (m *root) say(text string, tone theme.Tone) { m.notice = form.Note{Text: text, Tone: tone} }
+
+func (m *root) setFleet(fleet client.Fleet) {
+	m.env.SetFleet(fleet)
+	for _, t := range m.tabs {
+		t.view.Refresh()
+	}
+	m.ready = true
+	m.setTimer()
+	m.selectAwaited()
+}
+
+// setTimer keeps ages and time left honest: each second while any is counted in seconds, less often
+// while all are in minutes, and not at all if there are none.
+func (m *root) setTimer() {
+	const slow = 15 * time.Second
+	var every time.Duration
+	note := func(t time.Time) {
+		if m.env.Now.Sub(t).Abs() < time.Minute+slow {
+			every = time.Second
+		} else if every == 0 && !t.IsZero() {
+			every = slow
+		}
+	}
+	for _, p := range m.env.Fleet.Panes {
+		note(p.Since)
+	}
+	for _, machine := range m.env.Fleet.Machines {
+		if !machine.Online {
+			note(machine.LastSeen)
+		}
+	}
+	for _, g := range m.env.Fleet.Grants {
+		if g.ExpiresAt != nil {
+			note(*g.ExpiresAt)
+		}
+	}
+	if due := m.env.Now.Add(every); every > 0 && (m.due.IsZero() || due.Before(m.due)) {
+		m.due = due
+		m.do(tea.Tick(every, func(time.Time) tea.Msg { return tick(due) }))
+	}
+}
+
+// selected returns the pane under the cursor, if the active view lists panes.
+func (m *root) selected() (proto.Pane, bool) {
+	if v, ok := m.active.(view.PaneView); ok {
+		return v.Selected()
+	}
+	return proto.Pane{}, false
+}
+
+// show selects a pane: in the active view if it is there, and otherwise in Panes.
+func (m *root) show(p proto.Pane) bool {
+	if v, ok := m.active.(view.PaneView); ok && v.Select(p) {
+		return true
+	}
+	found := m.panes.Select(p)
+	if found {
+		m.active = m.panes
+	}
+	return found
+}
+
+func (m *root) followSelection() {
+	if p, ok := m.selected(); ok && !m.layout.Preview.Empty() {
+		m.do(m.preview.Show(p))
+	} else {
+		m.preview.Hide()
+	}
+}

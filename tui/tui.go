@@ -1,0 +1,53 @@
+// Package tui is the console, and the attached view of one pane. Both reach the fleet only through
+// [client.Client], so a script can do whatever they can.
+package tui
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"golang.org/x/term"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
+)
+
+// Run shows the console on the process's terminal until the person quits, ctx ends, or the process
+// gets SIGINT, SIGTERM or SIGHUP. None of those is an error, and none ends a pane.
+func Run(ctx context.Context, c *client.Client, settings Settings) error {
+	return RunWithBanner(ctx, c, settings, "")
+}
+
+// RunWithBanner is Run with a few words kept at the top right, to tell this console from the person's usual one.
+func RunWithBanner(ctx context.Context, c *client.Client, settings Settings, banner string) error {
+	if err := CheckTerminal(); err != nil {
+		return err
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+
+	m := newRoot(ctx, c, settings, time.Now)
+	m.banner = banner
+	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler())
+	watching.Go(func() { c.Watch(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
+	if _, err := program.Run(); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("running the console: %w", err)
+	}
+	return nil
+}
+
+// CheckTerminal returns the error that Run would if the process has no terminal.
+func CheckTerminal() error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stdout.Fd())) {
+		return proto.Errorf(proto.CodeInvalid, "the console needs a terminal; in a script, `purser ls` lists the panes")
+	}
+	return nil
+}
