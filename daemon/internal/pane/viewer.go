@@ -65,7 +65,7 @@ func (p *Pane) Attach(caller *Caller, args proto.AttachArgs) (*Viewer, error) {
 		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has its limit of %d viewers; wait for one to leave", maxViewers)
 	}
 	args.Watch = args.Watch || args.Preview
-	v := &Viewer{pane: p, caller: caller, args: args, wake: make(chan struct{}, 1)}
+	v := &Viewer{pane: p, caller: caller, args: args, wake: make(chan struct{}, 1), due: time.Now()}
 	p.viewers = append(p.viewers, v)
 	if caller.Local && !args.Watch && args.SSHAgent != "" {
 		p.reg.pointAgent(p.ID, args.SSHAgent)
