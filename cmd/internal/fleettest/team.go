@@ -1,0 +1,163 @@
+package fleettest
+
+import (
+	"encoding/json"
+	"io"
+	"net"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/purserhq/purser/proto"
+)
+
+// Server is a `purser serve` on loopback.
+type Server struct {
+	proto.Hosting
+	home  *Home
+	flags []string
+	cmd   *exec.Cmd
+}
+
+// NewServer starts a server, with more flags if given.
+func NewServer(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	s := &Server{home: NewHome(t), flags: flags}
+	s.Listen = "127.0.0.1:0"
+	s.Start()
+	t.Cleanup(s.Kill)
+	return s
+}
+
+// Start starts the server again after Kill, at the same address.
+func (s *Server) Start() {
+	s.home.t.Helper()
+	s.cmd = s.home.Command(append([]string{"serve", "--json", "--listen", s.Listen}, s.flags...)...)
+	out, err := s.cmd.StdoutPipe()
+	if err == nil {
+		err = s.cmd.Start()
+	}
+	if err == nil {
+		s.Hosting = proto.Hosting{}
+		err = json.NewDecoder(out).Decode(&s.Hosting)
+	}
+	if err != nil || s.Listen == "" {
+		s.home.t.Fatalf("the server did not start: %v", err)
+	}
+}
+
+// Kill ends the server with SIGKILL.
+func (s *Server) Kill() {
+	_ = s.cmd.Process.Signal(syscall.SIGKILL) // it may have been killed already
+	_ = s.cmd.Wait()
+}
+
+// Team is a server and two members: alice, its owner, on the machine alpha, and bob on beta.
+type Team struct {
+	Server     *Server
+	Alice, Bob *Home
+}
+
+// NewTeam makes a team whose server runs with these flags. Nothing is granted.
+func NewTeam(t testing.TB, flags ...string) *Team {
+	t.Helper()
+	team := &Team{Server: NewServer(t, flags...), Alice: NewHome(t), Bob: NewHome(t)}
+	team.Alice.Run("join", team.Server.OwnerCode, "--as", "alice", "--machine", "alpha")
+	team.Bob.Run("join", team.Alice.Run("invite", "bob"), "--machine", "beta")
+	return team
+}
+
+// Route is a way for a viewer to reach the panes of a host.
+type Route struct {
+	// Host runs the panes, and Viewer names one Prefix+NAME.
+	Host, Viewer *Home
+	Prefix       string
+}
+
+// EachRoute runs a test twice, in parallel: on one machine, and through the relay as a member who
+// may type in every pane.
+func EachRoute(t *testing.T, test func(t *testing.T, r Route)) {
+	t.Parallel()
+	t.Run("local", func(t *testing.T) {
+		t.Parallel()
+		h := NewHome(t)
+		test(t, Route{Host: h, Viewer: h})
+	})
+	t.Run("relayed", func(t *testing.T) {
+		t.Parallel()
+		team := NewTeam(t)
+		team.Alice.Run("grant", "alpha", "--to", "bob", "--caps", "control", "--on", "pane:*", "--history")
+		test(t, Route{Host: team.Alice, Viewer: team.Bob, Prefix: "alpha/"})
+	})
+}
+
+// Proxy forwards TCP connections on loopback, and can cut them.
+type Proxy struct {
+	Addr string
+	// Target is where it forwards to.
+	Target atomic.Pointer[string]
+
+	mu    sync.Mutex
+	conns []net.Conn
+	down  bool
+}
+
+// NewProxy starts a proxy that refuses connections until its Target is set.
+func NewProxy(t testing.TB) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &Proxy{Addr: listener.Addr().String()}
+	var copies sync.WaitGroup
+	copies.Go(func() {
+		for {
+			in, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if out := p.dial(in); out != nil {
+				for _, pair := range [][2]net.Conn{{in, out}, {out, in}} {
+					copies.Go(func() {
+						_, _ = io.Copy(pair[0], pair[1])
+						pair[0].Close()
+					})
+				}
+			}
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		p.SetDown(true)
+		copies.Wait()
+	})
+	return p
+}
+
+func (p *Proxy) dial(in net.Conn) net.Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if target := p.Target.Load(); target != nil && !p.down {
+		if out, err := net.Dial("tcp", *target); err == nil {
+			p.conns = append(p.conns, in, out)
+			return out
+		}
+	}
+	in.Close()
+	return nil
+}
+
+// SetDown cuts every connection and refuses new ones, or lets them through again.
+func (p *Proxy) SetDown(down bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.down = down; down {
+		for _, conn := range p.conns {
+			conn.Close()
+		}
+		p.conns = nil
+	}
+}
