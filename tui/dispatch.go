@@ -44,6 +44,12 @@ func (m *root) route(msg tea.Msg) {
 	m.notice = form.Note{}
 	if key, ok := msg.(tea.KeyPressMsg); ok {
 		scopes, commands := m.bindings()
+		// Esc and a key that arrive together read as Alt and that key, which only a text field has a use for.
+		if key.Mod == tea.ModAlt && scopes[0] != keys.InForm && scopes[0] != keys.InFilter {
+			key.Mod = 0
+			m.held = append([]tea.Msg{tea.KeyPressMsg{Code: tea.KeyEscape}, key}, m.held...)
+			return
+		}
 		for _, scope := range scopes {
 			if command, ok := commands[keys.Lookup(scope, key.String())]; ok && command.Why != "" {
 				m.say(command.Why, theme.Warn)

@@ -40,7 +40,11 @@ func (m *root) arrange() {
 }
 
 func (m *root) View() tea.View {
-	v := tea.NewView(strings.Join(m.lines(), "\n"))
+	lines := m.lines()
+	for i, line := range lines {
+		lines[i] = theme.Steady(line)
+	}
+	v := tea.NewView(strings.Join(lines, "\n"))
 	v.AltScreen = true
 	return v
 }
@@ -84,7 +88,7 @@ func (m *root) body() []string {
 		}
 	}
 	if m.dialog != nil {
-		return chrome.Overlay(lines, m.dialog, l.Body.Dx())
+		return chrome.Overlay(lines, m.dialog, l)
 	}
 	return lines
 }

@@ -36,8 +36,12 @@ func RunWithBanner(ctx context.Context, c *client.Client, settings Settings, ban
 
 	m := newRoot(ctx, c, settings, time.Now)
 	m.banner = banner
-	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler())
+	program := tea.NewProgram(m, tea.WithoutSignalHandler())
 	watching.Go(func() { c.Watch(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
+	watching.Go(func() { // not tea.WithContext, which can leave a keyboard mode set if it strikes during an attach
+		<-ctx.Done()
+		program.Send(tea.Quit())
+	})
 	if _, err := program.Run(); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("running the console: %w", err)
 	}

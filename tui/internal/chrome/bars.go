@@ -98,7 +98,7 @@ func Fault(env *view.Env) error {
 }
 
 // Hints draws the keys of some scopes, greying out those that cannot be used. Those that do not
-// fit go from the end, but help and the way out stay.
+// fit go from the end, but the filter, help and the way out stay.
 func Hints(scopes []keys.Scope, commands view.Commands, width int) string {
 	var hints, kept []string
 	for _, scope := range scopes {
@@ -112,7 +112,7 @@ func Hints(scopes []keys.Scope, commands view.Commands, width int) string {
 			if command.Why != "" {
 				hint = theme.Dim.Render(key + word)
 			}
-			if slices.Contains([]keys.Action{keys.Back, keys.Help, keys.Quit, keys.Cancel}, b.Action) {
+			if slices.Contains([]keys.Action{keys.Back, keys.Filter, keys.Help, keys.Quit, keys.Cancel}, b.Action) {
 				kept = append(kept, hint)
 			} else {
 				hints = append(hints, hint)

@@ -11,8 +11,12 @@ import (
 	"github.com/purserhq/purser/tui/internal/view"
 )
 
-// maxProse keeps a paragraph readable on a wide terminal.
-const maxProse = 76
+const (
+	// maxProse keeps a paragraph readable on a wide terminal.
+	maxProse = 76
+	// minMargin is the least of the body that is worth showing beside a dialog.
+	minMargin = 8
+)
 
 // List draws a view in a box of exactly that size.
 func List(v view.View, width, height int) []string {
@@ -56,13 +60,20 @@ func prose(paragraphs []string, width, height int) []string {
 	return theme.Centre(lines, width, height)
 }
 
-// Overlay draws a dialog over the body. It sits high, where it leaves a stacked preview in view.
-func Overlay(body []string, dialog view.Dialog, width int) []string {
-	lines := dialog.Render(width, len(body))
+// Overlay draws a dialog over the body. It sits high and on the list, to leave the preview in view.
+func Overlay(body []string, dialog view.Dialog, l Layout) []string {
+	lines := dialog.Render(l.Body.Dx(), len(body))
 	if len(lines) == 0 {
 		return body
 	}
+	width := max(l.List.Dx(), lipgloss.Width(lines[0]))
 	x, y := max(width-lipgloss.Width(lines[0]), 0)/2, min(1, len(body)-len(lines))
+	if x < minMargin { // a sliver of the list beside it would only be noise
+		for i, line := range lines {
+			lines[i] = theme.Fit(theme.Fit("", max(x-1, 0))+line, width-min(x, 1)*2)
+		}
+		x = min(x, 1)
+	}
 	drawn := lipgloss.NewCompositor(
 		lipgloss.NewLayer(strings.Join(body[y:y+len(lines)], "\n")),
 		lipgloss.NewLayer(strings.Join(lines, "\n")).X(x).Z(1),

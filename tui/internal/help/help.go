@@ -3,7 +3,6 @@ package help
 
 import (
 	"slices"
-	"strings"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -14,9 +13,9 @@ import (
 )
 
 const (
-	// A column is at least minColumn wide, of which the keys take at least minKeys.
-	minColumn, minKeys = 38, 6
-	maxColumns         = 4
+	minColumn, maxColumns = 38, 4
+	// The keys take at least minKeys of a column, and a binding's other keys are listed up to maxKeys.
+	minKeys, maxKeys = 6, 8
 )
 
 // Page implements [view.Dialog].
@@ -52,11 +51,12 @@ func section(title string, scope keys.Scope, commands view.Commands) []string {
 	bindings := keys.In(scope)
 	spelled, width := make([]string, len(bindings)), minKeys
 	for i, b := range bindings {
-		var names []string
-		for _, key := range b.Keys[:min(len(b.Keys), 2)] {
-			names = append(names, theme.Key(key))
+		spelled[i] = theme.Key(b.Keys[0])
+		for _, key := range b.Keys[1:] {
+			if more := spelled[i] + " " + theme.Key(key); ansi.StringWidth(more) <= maxKeys {
+				spelled[i] = more
+			}
 		}
-		spelled[i] = strings.Join(names, " ")
 		width = max(width, ansi.StringWidth(spelled[i]))
 	}
 	lines := []string{theme.Strong.Render(title)}

@@ -17,9 +17,6 @@ import (
 	"github.com/purserhq/purser/tui/internal/view"
 )
 
-// NothingSelected is why a key on a pane does nothing in an empty list.
-const NothingSelected = "no pane is selected; n starts a shell"
-
 // Commands returns the commands of [keys.OnPane] for p, if selected is set. New shells start on machine.
 func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine) view.Commands {
 	name := view.Name(p)
@@ -43,7 +40,7 @@ func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine)
 	}
 	if !selected {
 		for action := range commands {
-			commands[action] = view.Command{Why: NothingSelected, Hidden: true}
+			commands[action] = view.Command{Why: "no pane is selected; n starts a shell", Hidden: true}
 		}
 	}
 	commands[keys.NewPane] = NewShell(env, machine)
@@ -98,10 +95,7 @@ func rename(env *view.Env, p proto.Pane) view.Dialog {
 
 func sendLine(env *view.Env, p proto.Pane) view.Dialog {
 	field := form.NewText("Line", "")
-	f := &form.Form{Title: "Send a line to " + view.Name(p), Verb: "send, with Enter", Fields: []form.Field{field}}
-	if p.Attention && p.Message != "" {
-		f.Notes = func() []form.Note { return []form.Note{{Text: "It says: " + p.Message}} }
-	}
+	f := &form.Form{Title: "Send a line to " + view.Name(p), Verb: "send", Fields: []form.Field{field}}
 	f.Submit = func() view.Outcome {
 		input := client.Input{Text: []byte(field.Value()), Enter: true}
 		return view.Outcome{Doing: "sending to " + view.Name(p), Work: func(ctx context.Context) view.Outcome {

@@ -39,7 +39,7 @@ func (m *Model) Render(width, height int) []string {
 }
 
 // crop returns the rows that matter most: the last that hold anything, unless that would lose the
-// cursor. A full-screen program with no cursor, such as htop, is read from its top.
+// cursor. A full-screen program with no cursor, such as top, is read from its top.
 func crop(s screen.Screen, height int) []screen.Line {
 	if height = max(height, 0); len(s.Lines) <= height {
 		return s.Lines
@@ -51,7 +51,7 @@ func crop(s screen.Screen, height int) []screen.Line {
 	top := max(last+1-height, 0)
 	if s.Cursor.Visible && s.Cursor.Y < top {
 		top = max(s.Cursor.Y-height/2, 0)
-	} else if !s.Cursor.Visible && s.Modes.Has(screen.AltScreen) {
+	} else if !s.Cursor.Visible && (s.Modes.Has(screen.AltScreen) || s.Modes.Has(screen.AppCursor)) {
 		top = 0
 	}
 	return s.Lines[top:min(top+height, len(s.Lines))]
@@ -69,11 +69,11 @@ func details(p proto.Pane) string {
 	for _, share := range p.Shared {
 		parts = append(parts, "shared with "+share.Name)
 	}
-	if p.Dir != "" {
-		parts = append(parts, p.Dir)
-	}
 	if len(p.Command) > 0 {
 		parts = append(parts, strings.Join(p.Command, " "))
+	}
+	if p.Dir != "" {
+		parts = append(parts, p.Dir)
 	}
 	return strings.Join(parts, " · ")
 }

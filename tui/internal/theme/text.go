@@ -32,6 +32,27 @@ func Spread(left, right string, width int) string {
 	return Fit(left, width-ansi.StringWidth(right)) + right
 }
 
+// Steady reduces each character whose width terminals disagree on, such as a joined emoji, to its
+// first code point, so that what follows it on the line stays in its column everywhere.
+func Steady(line string) string {
+	if ansi.StringWidth(line) == ansi.StringWidthWc(line) {
+		return line
+	}
+	var b strings.Builder
+	for state := ansi.NormalState; line != ""; {
+		part, width, n, next := ansi.DecodeSequence(line, state, nil)
+		if width > 0 && ansi.StringWidthWc(part) != width {
+			if part = string([]rune(part)[0]); ansi.StringWidthWc(part) != ansi.StringWidth(part) {
+				part = "?"
+			}
+			part = Fit(part, width)
+		}
+		b.WriteString(part)
+		line, state = line[n:], next
+	}
+	return b.String()
+}
+
 // Wrap cleans a paragraph and breaks it into lines of at most width columns.
 func (t Tone) Wrap(text string, width int) []string {
 	lines := strings.Split(ansi.Wrap(Clean(text), max(width, 1), ""), "\n")
