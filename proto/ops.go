@@ -174,9 +174,8 @@ const MaxRead = 1 << 20
 
 // Output is a run of a pane's output log.
 type Output struct {
-	// Text is clean text, or for a raw read the bytes if they are UTF-8.
-	Text string `json:"text"`
-	// Data holds a raw read that is not UTF-8, which Text could not carry faithfully.
+	// Text holds clean text, and Data a raw read.
+	Text       string `json:"text"`
 	Data       []byte `json:"data,omitempty"`
 	Offset     int64  `json:"offset"`
 	NextOffset int64  `json:"next_offset"`

@@ -61,9 +61,7 @@ func (c *Client) team(ctx context.Context) (*link.Server, error) {
 	case me.Token == "":
 		return nil, proto.Errorf(proto.CodeNoTeam, "this machine is enrolled, but holds no member's credential; run that where you joined")
 	case me.Hosted: // its server starts on first use, with the daemon
-		if conn, err := c.dialLocal(ctx); err == nil {
-			conn.Close()
-		}
+		_, _ = c.Status(ctx) // if not, the call says that the server is away
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

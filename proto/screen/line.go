@@ -96,7 +96,8 @@ func (l Line) AppendCell(text []byte, wide bool) Line {
 func (l Line) Cells() iter.Seq2[int, Cell] {
 	return func(yield func(int, Cell) bool) {
 		r := lineReader{rest: l}
-		for x := 0; r.next() && yield(x, r.cell); x += r.cell.Width {
+		for x := 0; r.next() && yield(x, r.cell); {
+			x += r.cell.Width
 		}
 	}
 }

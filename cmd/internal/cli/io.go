@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -135,6 +136,9 @@ func (a *app) readCommand() *cobra.Command {
 
 func (a *app) printOutput(out proto.Output, from int64, raw bool) error {
 	if a.json {
+		if utf8.Valid(out.Data) { // only what "text" cannot carry stays in "data", as base64
+			out.Text, out.Data = out.Text+string(out.Data), nil
+		}
 		return a.printJSON(out)
 	}
 	if out.Gap {

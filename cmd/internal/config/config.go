@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -76,15 +77,19 @@ func Load(path string) (Config, error) {
 	f.Log.Enabled, f.Attach.Mouse = !defaults.NoLog, true
 	data, err := read(path)
 	if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))).DisallowUnknownFields().Decode(&f)
+		err = decode(data, &f)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Config{Daemon: defaults}, explain(path, err)
+		return Config{Daemon: defaults}, explain(path, data, err)
 	}
 	return Config{
 		Daemon:  daemon.Config{Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length},
 		Console: tui.Settings{Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse},
 	}, nil
+}
+
+func decode(data []byte, f *file) error {
+	return toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))).DisallowUnknownFields().Decode(f)
 }
 
 func read(path string) ([]byte, error) {
@@ -103,7 +108,7 @@ func read(path string) ([]byte, error) {
 	return data, err
 }
 
-func explain(path string, err error) error {
+func explain(path string, data []byte, err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok && len(unknown.Errors) > 0 {
 		line, _ := unknown.Errors[0].Position()
 		return fmt.Errorf("%s, line %d: %q is not a setting; there are %s", path, line, strings.Join(unknown.Errors[0].Key(), "."), known)
@@ -117,6 +122,14 @@ func explain(path string, err error) error {
 			cause = "that is the wrong kind of value; the settings are " + known
 		}
 		return fmt.Errorf("%s, line %d: %s", path, line, proto.Clean(cause, proto.MaxAlert))
+	}
+	// The decoder gives no position for a bad number, so find the first lines that fail the same way.
+	lines := bytes.SplitAfter(data, []byte("\n"))
+	if n := sort.Search(len(lines), func(i int) bool {
+		again := decode(bytes.Join(lines[:i+1], nil), new(file))
+		return again != nil && again.Error() == err.Error()
+	}); n < len(lines) {
+		return fmt.Errorf("%s, line %d: %w", path, n+1, err)
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,7 +33,10 @@ func Watch(ctx context.Context, path string, changed func()) error {
 					due = time.After(settle)
 				}
 			}
-		case <-watcher.Errors: // events were lost
+		case err := <-watcher.Errors:
+			if !errors.Is(err, fsnotify.ErrEventOverflow) {
+				return err
+			}
 			due = time.After(settle)
 		case <-due:
 			paths = watchAll(watcher, path)

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is generous, because no test is about speed.
-const Patience = 45 * time.Second
+// Patience bounds every wait. It is generous, because no test is about speed; -patience shortens it.
+var Patience = 45 * time.Second
 
 var binary string
 
@@ -26,6 +26,7 @@ func Binary() string { return binary }
 // Main builds the binary, with the race detector if the tests have it, runs the tests, and returns
 // the exit code. A race in any process that the tests started fails the run.
 func Main(m *testing.M) int {
+	flag.DurationVar(&Patience, "patience", Patience, "the longest wait for any one event")
 	flag.Parse()
 	dir, err := os.MkdirTemp("", "purser-test")
 	if err == nil {

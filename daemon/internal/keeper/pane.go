@@ -249,7 +249,8 @@ func (p *pane) follow(conn *net.UnixConn, in *bufio.Reader, from int64) {
 		return
 	}
 	p.update(func() { f.ready = true })
-	for p.readNote(in) == nil {
+	for err := error(nil); err == nil; {
+		err = p.readNote(in)
 	}
 }
 

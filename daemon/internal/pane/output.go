@@ -36,8 +36,8 @@ type flow struct {
 // follow reads a feed until the program ends, the keeper dies or the daemon lets go.
 func (p *Pane) follow(feed *keeper.Feed, done chan struct{}) {
 	defer close(done)
-	take := p.take
-	for feed.Next(take) == nil {
+	for take, err := p.take, error(nil); err == nil; {
+		err = feed.Next(take)
 	}
 	p.mu.Lock()
 	stopped := p.stopped

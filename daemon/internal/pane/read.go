@@ -38,11 +38,7 @@ func (p *Pane) Read(args proto.ReadArgs, floor int64) (proto.Output, error) {
 		if whole := wholeCharacters(data); open || cut && whole > 0 {
 			data = data[:whole]
 		}
-		if utf8.Valid(data) {
-			out.Text = string(data)
-		} else {
-			out.Data = data
-		}
+		out.Data = data
 	} else {
 		if i := bytes.LastIndexByte(data, '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
 			data = data[:i+1]

@@ -102,7 +102,7 @@ func (v *Viewer) Input(data []byte) {
 	if v.pasting = pasting; deliberate {
 		p.typed()
 	}
-	if v.due = (time.Time{}); v.timer != nil && v.timer.Stop() { // its echo is not kept waiting
+	if v.due = time.Now(); v.timer != nil && v.timer.Stop() { // its echo is not kept waiting
 		v.timer = nil
 		p.showAll()
 	}

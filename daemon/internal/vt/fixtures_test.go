@@ -20,7 +20,7 @@ func TestFixtures(t *testing.T) {
 	dir := os.Getenv("PURSER_VT_FIXTURES")
 	inputs, _ := filepath.Glob(filepath.Join(dir, "*.in"))
 	if dir == "" || len(inputs) == 0 {
-		t.Skip("no terminal fixtures: set PURSER_VT_FIXTURES to xterm.js's escape_sequence_files")
+		t.Skip("there are no terminal fixtures; set PURSER_VT_FIXTURES to a copy of xterm.js's escape_sequence_files")
 	}
 	matched := 0
 	for _, path := range inputs {

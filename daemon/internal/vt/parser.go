@@ -78,7 +78,8 @@ func (ps *parser) parse(p []byte, h handler) int {
 		switch {
 		case ps.state == inGround && len(ps.partial) == 0 && b-' ' < 0x7f-' ':
 			start := i
-			for i++; i < len(p) && p[i]-' ' < 0x7f-' '; i++ {
+			for i < len(p) && p[i]-' ' < 0x7f-' ' {
+				i++
 			}
 			ps.offset = base + int64(start)
 			h.text(p[start:i])

@@ -241,7 +241,8 @@ func TestMemoryIsBounded(t *testing.T) {
 		t.Errorf("the terminal holds %d bytes", size)
 	}
 	var last screen.Cell
-	for _, last = range term.Lines(0)[23].Cells() {
+	for _, c := range term.Lines(0)[23].Cells() {
+		last = c
 	}
 	if !strings.HasSuffix(last.Style.Link, "19999") || string(last.Text) != string(rune(0x4e00+19999))+"\u0301" {
 		t.Errorf("after sweeping, the last cell is %q with a link of %d bytes", last.Text, len(last.Style.Link))

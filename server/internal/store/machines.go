@@ -40,12 +40,16 @@ func (t Tx) Machines() ([]Machine, error) {
 	return machines, err
 }
 
-// Machine finds a machine by id, or by name in any letter case.
+// Machine finds a machine by id, or by its exact name.
 func (t Tx) Machine(ref string) (Machine, bool, error) {
 	if proto.IsID(ref) {
 		return t.machineWhere(`m.id = $1`, ref)
 	}
-	return t.machineWhere(`m.name_key = $1`, NameKey(ref))
+	m, found, err := t.machineWhere(`m.name_key = $1`, NameKey(ref))
+	if m.Name != ref {
+		return Machine{}, false, err
+	}
+	return m, found, err
 }
 
 // MachineByToken finds the machine that holds the token with this hash.

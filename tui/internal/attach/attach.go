@@ -159,7 +159,7 @@ func (s *session) follow(ctx context.Context, link *client.Attachment) error {
 		link.Close()
 		s.mu.Lock()
 		if link, s.link, s.hop = s.hop, s.hop, nil; link != nil {
-			s.overlay.reset()
+			s.scroller, s.panned, s.helping = nil, false, false
 			s.notify(paneName(link.Status.Pane))
 		}
 		leaving := s.leaving

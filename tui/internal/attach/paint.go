@@ -35,10 +35,6 @@ type overlay struct {
 	noticeTimer, clockTimer *time.Timer
 }
 
-func (o *overlay) reset() {
-	o.scroller, o.panned, o.helping = nil, false, false
-}
-
 func (o *overlay) stopTimers() {
 	for _, timer := range []*time.Timer{o.noticeTimer, o.clockTimer} {
 		if timer != nil {

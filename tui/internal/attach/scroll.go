@@ -85,7 +85,8 @@ func (s *scroller) older() bool {
 
 // reach fetches as far back as row, and returns the nearest row that exists.
 func (s *scroller) reach(row int) int {
-	for row < s.first() && s.older() {
+	for more := true; more && row < s.first(); {
+		more = s.older()
 	}
 	return max(min(row, s.last()), s.first())
 }
@@ -181,12 +182,12 @@ func (s *scroller) step(action keys.Action) place {
 	words := action == keys.ScrollWord || action == keys.ScrollWordBack
 	forward := action == keys.ScrollRight || action == keys.ScrollWord
 	to := place{c.row, c.col - 1}
-	switch {
-	case action == keys.ScrollRight:
+	switch action {
+	case keys.ScrollRight:
 		to.col = max(c.col+1, s.line(c.row).Width())
-	case action == keys.ScrollWord:
+	case keys.ScrollWord:
 		to = place{c.row + 1, 0}
-	case action == keys.ScrollWordBack:
+	case keys.ScrollWordBack:
 		to.row = s.reach(c.row - 1)
 		to.col = lastColumn(s.line(to.row))
 	}
@@ -246,9 +247,12 @@ func (s *scroller) selection() (from, to place, ok bool) {
 
 // extent returns the first and last row of the wrapped line that row is part of.
 func (s *scroller) extent(row int) (first, last int) {
-	for first = row; first > s.first() && s.line(first-1).Wrapped(); first-- {
+	first, last = row, row
+	for first > s.first() && s.line(first-1).Wrapped() {
+		first--
 	}
-	for last = row; last < s.last() && s.line(last).Wrapped(); last++ {
+	for last < s.last() && s.line(last).Wrapped() {
+		last++
 	}
 	return first, last
 }

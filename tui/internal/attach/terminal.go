@@ -3,6 +3,7 @@ package attach
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -27,16 +28,16 @@ const (
 // terminal is the person's terminal, in raw mode and with reads that can be interrupted.
 type terminal struct {
 	in, out *os.File
-	reader  quick.File
-	writer  quick.File
+	reader  io.Reader
+	writer  io.Writer
 	undo    []func()
 }
 
-func isTerminal(f *os.File) (yes bool) {
-	if raw, err := f.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { yes = term.IsTerminal(int(fd)) })
-	}
-	return yes
+func isTerminal(f *os.File) bool {
+	return control(f, func(fd int) error {
+		_, err := term.GetState(fd)
+		return err
+	}) == nil
 }
 
 func openTerminal(in, out *os.File) (_ *terminal, err error) {
@@ -47,40 +48,59 @@ func openTerminal(in, out *os.File) (_ *terminal, err error) {
 			err = fmt.Errorf("taking the terminal: %w", err)
 		}
 	}()
-	if t.in, t.reader, err = t.borrow(in); err != nil {
+	if t.in, t.reader, err = t.borrow(in, os.O_RDONLY); err != nil {
 		return nil, err
 	}
-	if t.out, t.writer, err = t.borrow(out); err != nil {
+	if t.out, t.writer, err = t.borrow(out, os.O_WRONLY); err != nil {
 		return nil, err
 	}
-	controlErr := t.reader.Raw.Control(func(fd uintptr) {
-		var before *term.State
-		if before, err = term.MakeRaw(int(fd)); err == nil {
-			t.undo = append(t.undo, func() { _ = term.Restore(int(fd), before) })
+	return t, control(in, func(fd int) error {
+		before, err := term.MakeRaw(fd)
+		if err == nil {
+			t.undo = append(t.undo, func() { _ = term.Restore(fd, before) })
 		}
+		return err
 	})
-	return t, errors.Join(controlErr, err)
 }
 
-// borrow returns a non-blocking duplicate of f. The shell shares that flag, so it is put back.
-func (t *terminal) borrow(f *os.File) (*os.File, quick.File, error) {
+// control lends f's descriptor to use. Unlike Fd, it leaves the descriptor's flags alone.
+func control(f *os.File, use func(fd int) error) error {
 	raw, err := f.SyscallConn()
 	if err != nil {
-		return nil, quick.File{}, err
+		return err
 	}
-	fd := -1
-	if controlErr := raw.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) }); controlErr != nil || err != nil {
-		return nil, quick.File{}, errors.Join(controlErr, err)
-	}
-	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // cannot fail on an open descriptor
-	err = unix.SetNonblock(fd, true)
-	dup := os.NewFile(uintptr(fd), f.Name())
-	t.undo = append(t.undo, func() {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
-		dup.Close()
+	var useErr error
+	err = raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
+	return errors.Join(err, useErr)
+}
+
+// borrow returns a non-blocking file for the terminal that f is. Where it can, it opens the terminal
+// afresh, so that the flag is its own. A duplicate shares the flag with the shell and its jobs: it
+// must be put back, and since any of them may clear it, cannot be trusted to quick calls.
+func (t *terminal) borrow(f *os.File, mode int) (file *os.File, rw io.ReadWriter, err error) {
+	err = control(f, func(old int) error {
+		if fd, err := unix.Open(fmt.Sprintf("/proc/self/fd/%d", old), mode|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
+			file = os.NewFile(uintptr(fd), f.Name())
+			t.undo = append(t.undo, func() { file.Close() })
+			raw, err := file.SyscallConn()
+			rw = quick.File{Raw: raw}
+			return err
+		}
+		fd, err := unix.FcntlInt(uintptr(old), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // cannot fail on an open descriptor
+		err = unix.SetNonblock(fd, true)
+		file = os.NewFile(uintptr(fd), f.Name())
+		rw = file
+		t.undo = append(t.undo, func() {
+			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
+			file.Close()
+		})
+		return err
 	})
-	raw, _ = dup.SyscallConn() // fails only on a nil file
-	return dup, quick.File{Raw: raw}, err
+	return file, rw, err
 }
 
 // close undoes what it can; a terminal that has gone needs nothing undone.
@@ -92,10 +112,13 @@ func (t *terminal) close() {
 
 // sizeOf returns a terminal's size, which is zero if it has not been given one.
 func sizeOf(f *os.File) (size proto.Size) {
-	if raw, err := f.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { size.Cols, size.Rows, _ = term.GetSize(int(fd)) })
+	if control(f, func(fd int) (err error) {
+		size.Cols, size.Rows, err = term.GetSize(fd)
+		return err
+	}) != nil {
+		return proto.Size{}
 	}
-	return proto.Size{Cols: max(size.Cols, 0), Rows: max(size.Rows, 0)}
+	return size
 }
 
 // detectProfile reads what a terminal can do from the environment. Asking it would cost a round

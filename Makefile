@@ -1,0 +1,47 @@
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+GOLANGCI_LINT_VERSION := v2.15.0
+FUZZTIME ?= 30s
+
+# The race detector needs a C compiler. Without one the tests run all the same.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+# xterm.js's terminal fixtures are read in place, if they lie in a folder beside the checkout.
+export PURSER_VT_FIXTURES ?= $(firstword $(abspath $(wildcard ../*/vt-fixtures)))
+
+.PHONY: build run demo test lint fuzz bench install clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/purser ./cmd/purser
+
+run: build
+	bin/purser
+
+demo: build
+	bin/purser demo
+
+test:
+	go run ./cmd/internal/testreport $(RACE) -timeout 15m $(TESTFLAGS) ./...
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+	go vet ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build -o /dev/null ./cmd/purser
+
+fuzz:
+	go test -run '^$$' -fuzz FuzzTerminal -fuzztime $(FUZZTIME) ./daemon/internal/vt
+	go test -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME) ./proto/screen
+	go test -run '^$$' -fuzz FuzzScanner -fuzztime $(FUZZTIME) ./proto/screen
+
+bench: build
+	go run ./cmd/purser-bench -purser bin/purser $(BENCHFLAGS)
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/purser '$(DESTDIR)$(PREFIX)/bin/purser.new'
+	mv -f '$(DESTDIR)$(PREFIX)/bin/purser.new' '$(DESTDIR)$(PREFIX)/bin/purser'
+
+clean:
+	rm -rf bin

@@ -1,0 +1,76 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/purserhq/purser/daemon"
+	"github.com/purserhq/purser/proto/home"
+	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui"
+)
+
+func load(t *testing.T, text string) (Config, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), fileName)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load(path)
+}
+
+func TestAnOrdinaryFileReadsLikeACleanOne(t *testing.T) {
+	const clean = "format = 1\n[panes]\nscrollback = 50_000\n[log]\nenabled = false\nmax_size = \"1.5 GB\"\nmax_age = \"1w\"\n[attach]\nprefix = \"C-a\"\nmouse = false\n"
+	want := Config{
+		daemon.Config{Scrollback: 50000, NoLog: true, LogSize: 1.5e9, LogAge: 7 * 24 * time.Hour},
+		tui.Settings{Prefix: screen.Key{Code: 'a', Mod: screen.Ctrl}, NoMouse: true},
+	}
+	for _, text := range []string{
+		clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "  \r\n\r\n"), strings.ReplaceAll(strings.ToUpper(clean), "FALSE", "false"),
+	} {
+		if got, err := load(t, text); err != nil || got != want {
+			t.Errorf("%q gave %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestABadFileNamesItsLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"[log":                          "line 1",
+		"\n[logs]\nenabled = true":      `line 2: "logs" is not a setting`,
+		"[log]\nenabled = \"yes\"":      "line 2: write true or false",
+		"[log]\n\nmax_size = \"1 KB\"":  `line 3: "1 KB" is not a size`,
+		"[log]\nmax_size = \"9 yards\"": "line 2",
+		"[log]\nmax_age = 30":           `line 2: "30" is not a length of time`,
+		"[panes]\nscrollback = -1":      "line 2",
+		"[panes]\nscrollback = [1]":     "line 2",
+		"[attach]\nprefix = \"a\"":      "line 2: a cannot be the prefix",
+		"[attach]\nprefix = \"C-m\"":    "cannot be the prefix",
+		"format = 2":                    "upgrade purser",
+		"[\x00l\x00o\x00g\x00":          "save it as UTF-8",
+		strings.Repeat("#", maxFile+1):  "over the limit",
+	} {
+		if got, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || got.Daemon != daemon.DefaultConfig() {
+			t.Errorf("%.40q gave %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAPaneReadsTheSameFileAsItsLauncher(t *testing.T) {
+	user := t.TempDir()
+	for name, value := range map[string]string{"HOME": user, "XDG_STATE_HOME": "", "XDG_CONFIG_HOME": "", "PURSER_HOME": ""} {
+		t.Setenv(name, value)
+	}
+	standard, _ := home.Default()
+	outside := Path(standard)
+	t.Setenv("PURSER_HOME", string(standard))
+	if want := filepath.Join(user, ".config/purser/config.toml"); outside != want || Path(standard) != want {
+		t.Errorf("the file is %s, and from a pane %s", outside, Path(standard))
+	}
+	if got := Path("/elsewhere"); got != "/elsewhere/config.toml" {
+		t.Errorf("another home reads %s", got)
+	}
+}
