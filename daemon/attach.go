@@ -19,7 +19,7 @@ func (c *call) attach(ctx context.Context) error {
 		return proto.Errorf(proto.CodeRefused, "you are inside %s, and it cannot show itself; attach from another terminal", c.pane.Info().Name)
 	}
 	changed := c.d.gate.Next()
-	viewer, err := c.pane.Attach(c.caller(), args)
+	viewer, err := c.pane.Attach(c.caller(), args, c.OfferFrame)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,11 @@ func hear(viewer *pane.Viewer, kind proto.FrameKind, payload []byte) (err error)
 	case proto.FrameInput:
 		viewer.Input(payload)
 	case proto.FrameAck:
-		viewer.Ack()
+		count := 1
+		if len(payload) > 0 {
+			count = int(payload[0])
+		}
+		viewer.Ack(count)
 	case proto.FrameDetach:
 		viewer.Detach()
 	case proto.FrameResize:

@@ -274,7 +274,7 @@ func TestRevokingDropsQueuedInput(t *testing.T) {
 
 func TestFramesWaitForAcknowledgements(t *testing.T) {
 	b := newBench(t)
-	id := b.pane("read x; i=0; while [ $i -lt 30 ]; do echo $i; sleep 0.01; i=$((i+1)); done")
+	id := b.pane("read x; i=0; while [ $i -lt 100 ]; do echo $i; sleep 0.01; i=$((i+1)); done")
 	viewer, err := b.client.Attach(t.Context(), id, proto.AttachArgs{})
 	if err == nil {
 		defer viewer.Close()
@@ -287,8 +287,8 @@ func TestFramesWaitForAcknowledgements(t *testing.T) {
 			frames++
 		}
 	}
-	// Two may be on their way, and the last screen is sent regardless.
-	if last := viewer.Screen.Lines[22].Text(); proto.CodeOf(err) != proto.CodeExited || frames != 3 || last != "29" {
+	// The last screen is sent regardless.
+	if last := viewer.Screen.Lines[22].Text(); proto.CodeOf(err) != proto.CodeExited || frames > proto.WindowFrames+1 || last != "99" {
 		t.Errorf("got %d frames, the last showing %q, and then %v", frames, last, err)
 	}
 }

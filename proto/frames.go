@@ -20,10 +20,18 @@ const (
 // Frames from a caller.
 const (
 	FrameInput  FrameKind = 16 // bytes as a terminal sends them, with the mouse in the pane's cells
-	FrameAck    FrameKind = 17 // one FrameScreen has been painted
+	FrameAck    FrameKind = 17 // so many more FrameScreens have been painted: one byte, or none for 1
 	FrameResize FrameKind = 18 // a Size, as JSON
 	FrameColors FrameKind = 19 // a Colors, as JSON
 	FrameDetach FrameKind = 20 // asks for a last FrameStatus and a FrameEnd, once earlier input is in
+)
+
+// A daemon stops sending screens while WindowFrames of them are unacknowledged, or two or more that
+// come to WindowBytes. So a viewer may put off acknowledging until it owes half of either, which
+// spares each key's echo a message.
+const (
+	WindowFrames = 16
+	WindowBytes  = 2048
 )
 
 // AttachArgs opens a pane's screen.

@@ -19,6 +19,8 @@ type Attachment struct {
 	ctx    context.Context
 	stream *stream
 	frame  screen.Frame
+	// owed counts the screens not yet acknowledged, and owedBytes their size.
+	owed, owedBytes int
 }
 
 // Event is something that happened in an attached pane.
@@ -57,7 +59,7 @@ func (a *Attachment) Next() (Event, error) {
 		case proto.FrameScreen:
 			if err = a.frame.Decode(payload); err == nil {
 				a.Screen.Apply(&a.frame)
-				event.Scroll = a.frame.Scroll
+				event.Scroll, a.owed, a.owedBytes = a.frame.Scroll, a.owed+1, a.owedBytes+len(payload)
 			}
 		case proto.FrameStatus:
 			a.Status = proto.Attachment{}
@@ -77,8 +79,15 @@ func (a *Attachment) Next() (Event, error) {
 	}
 }
 
-// Ack says that the last screen has been shown.
-func (a *Attachment) Ack() error { return a.stream.WriteFrame(proto.FrameAck, nil) }
+// Ack says that the screens so far have been shown. Only the goroutine that calls Next may call it.
+func (a *Attachment) Ack() error {
+	owed := a.owed
+	if owed < proto.WindowFrames/2 && a.owedBytes < proto.WindowBytes/2 {
+		return nil
+	}
+	a.owed, a.owedBytes = 0, 0
+	return a.stream.WriteFrame(proto.FrameAck, []byte{byte(owed)})
+}
 
 // Type sends input as a terminal would, ending at the end of a key; see [screen.Scanner].
 func (a *Attachment) Type(input []byte) error {

@@ -61,7 +61,7 @@ type passiveKey struct{}
 func Passive(ctx context.Context) context.Context { return context.WithValue(ctx, passiveKey{}, true) }
 
 func (c *Client) dialLocal(ctx context.Context) (net.Conn, error) {
-	dial := func() (net.Conn, error) {
+	dial := func() (*net.UnixConn, error) {
 		if c.home.SocketDir() != string(c.home) { // in /tmp, the directory may be someone else's
 			if err := c.home.Prepare(); err != nil {
 				return nil, err

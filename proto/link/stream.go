@@ -94,12 +94,34 @@ func (s *Stream) ReadFrame(limit int) (proto.FrameKind, []byte, error) {
 func (s *Stream) WriteFrame(kind proto.FrameKind, payload []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.out = append(binary.BigEndian.AppendUint32(append(s.out[:0], byte(kind)), uint32(len(payload))), payload...)
-	_, err := s.conn.Write(s.out)
+	_, err := s.conn.Write(s.encode(kind, payload))
 	if cap(s.out) > keepBuffer {
 		s.out = nil
 	}
 	return err
+}
+
+func (s *Stream) encode(kind proto.FrameKind, payload []byte) []byte {
+	s.out = append(binary.BigEndian.AppendUint32(append(s.out[:0], byte(kind)), uint32(len(payload))), payload...)
+	return s.out
+}
+
+// maxOffer is a size that a socket takes whole or not at all.
+const maxOffer = 1024
+
+// OfferFrame writes a small frame if the connection can take it without any waiting, and reports
+// whether it did. Only a local socket can.
+func (s *Stream) OfferFrame(kind proto.FrameKind, payload []byte) bool {
+	conn, ok := s.conn.(interface{ Offer([]byte) (bool, error) })
+	if !ok || len(payload) > maxOffer || !s.mu.TryLock() {
+		return false
+	}
+	defer s.mu.Unlock()
+	taken, err := conn.Offer(s.encode(kind, payload))
+	if err != nil { // half a frame went out, so nothing more can follow
+		s.conn.Close()
+	}
+	return taken
 }
 
 // WriteJSON writes a frame that holds v as JSON.

@@ -144,7 +144,7 @@ func (c Client) Quit() ([]int, error) {
 	return r.Survivors, err
 }
 
-// Feed is a pane's output as it comes. One goroutine calls Next, and any may send notes.
+// Feed is a pane's output as it comes. One goroutine calls Each, and any may send notes.
 type Feed struct {
 	Position
 	// TTY is the pane's terminal, for input. It is nil if the program has ended. The caller closes it.
@@ -171,33 +171,29 @@ func (c Client) Follow(id string, from int64) (*Feed, error) {
 	return f, nil
 }
 
-// Next waits for output and lends it to use. It returns io.EOF at the end, or if the keeper dies.
-// It holds no buffer while it waits.
-func (f *Feed) Next(use func([]byte)) error {
+// Each lends use each run of output, until the end, Interrupt or the keeper's death. It holds no
+// buffer while it waits.
+func (f *Feed) Each(use func([]byte)) {
 	if len(f.early) > 0 {
 		use(f.early)
-		f.early = nil
-		return nil
 	}
 	var buf *[readSize]byte
 	n := 0
-	err := f.raw.Read(func(fd uintptr) bool {
+	try := func(fd uintptr) bool {
 		buf = scratch.Get().(*[readSize]byte)
 		var err error
 		if n, err = quick.Read(fd, buf[:]); n == 0 {
 			scratch.Put(buf)
 		}
 		return !errors.Is(err, syscall.EAGAIN)
-	})
-	if n == 0 {
-		return errors.Join(err, io.EOF)
 	}
-	use(buf[:n])
-	scratch.Put(buf)
-	return nil
+	for f.raw.Read(try) == nil && n > 0 {
+		use(buf[:n])
+		scratch.Put(buf)
+	}
 }
 
-// note ignores a failure, because Next reports that the keeper has gone.
+// note ignores a failure, because Each reports that the keeper has gone.
 func (f *Feed) note(kind byte, offset int64, body []byte) {
 	head := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64([]byte{kind}, uint64(offset)), uint32(len(body)))
 	f.mu.Lock()
@@ -214,7 +210,7 @@ func (f *Feed) MarkHandled(offset int64) { f.note(noteHandled, offset, nil) }
 // Keep gives the keeper a checkpoint to hold in place of the output before offset.
 func (f *Feed) Keep(offset int64, checkpoint []byte) { f.note(noteCheckpoint, offset, checkpoint) }
 
-// Interrupt ends Next. Notes can still be sent.
+// Interrupt ends Each. Notes can still be sent.
 func (f *Feed) Interrupt() { _ = f.conn.SetReadDeadline(time.Unix(1, 0)) }
 
 // Close lets go of the pane.

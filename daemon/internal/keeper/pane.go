@@ -18,13 +18,8 @@ import (
 	"github.com/purserhq/purser/proto/link/quick"
 )
 
-const (
-	readSize = 64 << 10
-	// drainLimit bounds what is read once a program has ended, since a job it left may write for ever.
-	drainLimit = 256 << 10
-)
-
-var scratch = sync.Pool{New: func() any { return new([readSize]byte) }}
+// drainLimit bounds what is read once a program has ended, since a job it left may write for ever.
+const drainLimit = 256 << 10
 
 // pane is one program and its PTY. One goroutine, pump, moves its output; only pump changes held.
 type pane struct {
@@ -32,6 +27,7 @@ type pane struct {
 	// slave stays open, so that a program can close and reopen its terminal without ending its output.
 	master, slave *os.File
 	overwrite     *atomic.Bool
+	reader        reader
 
 	mu   sync.Mutex
 	wake sync.Cond
@@ -138,7 +134,7 @@ func (p *pane) status() Position {
 func (p *pane) end() int64 { return p.start + int64(len(p.held)) }
 
 func (p *pane) pump() {
-	raw, _ := p.master.SyscallConn() // fails only on a nil file
+	p.reader.open(p.master)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for afterExit := 0; !p.closed; {
@@ -158,7 +154,7 @@ func (p *pane) pump() {
 			p.wake.Wait()
 		case p.end()-p.released < BufferLimit:
 			exited := p.exit != nil
-			n, err := p.read(raw, !exited)
+			n, err := p.read(!exited)
 			if exited {
 				afterExit += n
 			}
@@ -197,32 +193,14 @@ func (p *pane) drop() {
 	}
 }
 
-// read adds what the PTY has to held, first waiting for something if wait is set. It gives up the
-// lock meanwhile, and takes a buffer only when there is output.
-func (p *pane) read(raw syscall.RawConn, wait bool) (total int, err error) {
-	var buf *[readSize]byte
+// read adds what the PTY has to held. It gives up the lock meanwhile.
+func (p *pane) read(wait bool) (int, error) {
 	p.mu.Unlock()
-	err = raw.Read(func(fd uintptr) bool {
-		buf = scratch.Get().(*[readSize]byte)
-		for {
-			n, err := quick.Read(fd, buf[total:])
-			if total += n; total == 0 && wait && errors.Is(err, syscall.EAGAIN) {
-				scratch.Put(buf)
-				buf = nil
-				return false
-			}
-			// A PTY gives 4 KiB at most. After a short read, such as an echo, sending comes first.
-			if n < 256 || total > readSize-4096 {
-				return true
-			}
-		}
-	})
+	output, err := p.reader.next(wait)
 	p.mu.Lock()
-	if buf != nil {
-		p.held = append(p.held, buf[:total]...)
-		scratch.Put(buf)
-	}
-	return total, err
+	p.held = append(p.held, output...)
+	p.reader.release()
+	return len(output), err
 }
 
 // follow serves a daemon that wants the output from an offset on, until it goes.

@@ -69,6 +69,15 @@ func (p *Pane) write(c *chunk) bool {
 	return true
 }
 
+// writeFrom is write for input that nobody waits on. It allocates only if some must be queued.
+func (p *Pane) writeFrom(from *Caller, data []byte) bool {
+	now := chunk{data: data, from: from}
+	if len(p.input.chunks) == 0 && p.advance(&now) {
+		return true
+	}
+	return p.write(&chunk{data: data, from: from, sent: now.sent})
+}
+
 func (c *chunk) finish() {
 	if c.done != nil {
 		close(c.done)
@@ -107,7 +116,7 @@ func (p *Pane) drain() {
 // answer writes replies to the program's queries. One that asks without ever reading loses the rest.
 func (p *Pane) answer(replies []byte) {
 	if p.input.answers < maxAnswers {
-		p.write(&chunk{data: replies})
+		p.writeFrom(nil, replies)
 	}
 }
 

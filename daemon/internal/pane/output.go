@@ -7,6 +7,7 @@ import (
 	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/daemon/internal/vt"
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/link/quick"
 )
 
 const (
@@ -18,6 +19,9 @@ const (
 	// A restart replays at most busyCheckpoint of a busy pane, and quietCheckpoint of a quiet one.
 	busyCheckpoint  = 16 << 20
 	quietCheckpoint = 256 << 10
+	// A pane whose output comes floodRead at a time lets the others in after each turn of it.
+	floodRead = 2 << 10
+	turn      = 16 << 10
 	// ownBell is how long after a key a bell is taken as the program's answer to the person typing.
 	ownBell = time.Second
 )
@@ -36,9 +40,7 @@ type flow struct {
 // follow reads a feed until the program ends, the keeper dies or the daemon lets go.
 func (p *Pane) follow(feed *keeper.Feed, done chan struct{}) {
 	defer close(done)
-	for take, err := p.take, error(nil); err == nil; {
-		err = feed.Next(take)
-	}
+	feed.Each(p.take)
 	p.mu.Lock()
 	stopped := p.stopped
 	p.mu.Unlock()
@@ -59,12 +61,12 @@ func (p *Pane) follow(feed *keeper.Feed, done chan struct{}) {
 
 // take shows, answers and logs a run of output.
 func (p *Pane) take(data []byte) {
-	for len(data) > 0 {
+	for flood := len(data) >= floodRead; len(data) > 0; {
 		p.mu.Lock()
 		at := p.term.Offset()
-		part, fresh := data, at >= p.flow.handled
+		part, fresh := data[:min(len(data), turn)], at >= p.flow.handled
 		if !fresh {
-			part = data[:min(int64(len(data)), p.flow.handled-at)]
+			part = part[:min(int64(len(part)), p.flow.handled-at)]
 		}
 		n, replies, events := p.emulate(part)
 		p.offset.Store(at + int64(n))
@@ -76,7 +78,9 @@ func (p *Pane) take(data []byte) {
 		p.hear(events, fresh)
 		p.store(at, data[:n])
 		p.mu.Unlock()
-		data = data[n:]
+		if data = data[n:]; flood {
+			quick.Yield()
+		}
 	}
 }
 
@@ -218,17 +222,21 @@ func (p *Pane) settle() {
 	if p.flow.settled = at; busy {
 		p.settleSoon()
 	}
-	switch {
-	case p.log != nil && busy:
-		p.release(p.log.Flush())
-	case p.log != nil:
+	if busy {
+		if p.log != nil {
+			p.release(p.log.Flush())
+		}
+		return
+	}
+	p.term.Compact()
+	if p.log != nil {
 		p.tendLog(quietCheckpoint)
 		p.log.Rest()
-		p.reg.quiet(at - p.flow.rested)
-		p.flow.rested = at
-	case !busy && at-p.flow.released >= quietCheckpoint:
+	} else if at-p.flow.released >= quietCheckpoint {
 		p.checkpoint()
 	}
+	p.reg.quiet(at - p.flow.rested)
+	p.flow.rested = at
 }
 
 // ended records that the program has ended and all of its output is in.

@@ -10,11 +10,11 @@ import (
 
 // What follows is what a viewer can send. For one who cannot type, none of it reaches the program.
 
-// Ack says that the viewer has painted a frame.
-func (v *Viewer) Ack() {
+// Ack says that the viewer has painted so many more frames.
+func (v *Viewer) Ack(count int) {
 	v.pane.mu.Lock()
 	defer v.pane.mu.Unlock()
-	v.unacked = max(v.unacked-1, 0)
+	v.unacked = slices.Delete(v.unacked, 0, min(count, len(v.unacked)))
 	if !v.pane.term.Synchronizing() {
 		v.show()
 	}
@@ -94,7 +94,7 @@ func (v *Viewer) Input(data []byte) {
 	if deliberate {
 		v.takeKeyboard()
 	}
-	if !p.write(&chunk{data: out, from: v.caller}) {
+	if !p.writeFrom(v.caller, out) {
 		v.refusing = true // a paste with a hole in it is worse than one cut short
 		v.post(proto.FrameNotice, []byte(errNotReading.Message))
 		return

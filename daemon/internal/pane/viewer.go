@@ -13,8 +13,6 @@ import (
 
 const (
 	maxViewers = 256
-	// window is how many frames may be on their way to a viewer.
-	window = 2
 	// A viewer gets frameBurst frames at once, and then one every frameInterval. Typing renews the burst.
 	frameBurst    = 4
 	frameInterval = time.Second / 60
@@ -30,21 +28,32 @@ type Message struct {
 	Payload []byte
 }
 
+// batch is some messages, and the memory of the frames among them.
+type batch struct {
+	messages []Message
+	frames   []byte
+}
+
 // Viewer is one attachment to a pane. Nothing that it does or fails to do holds the pane up.
 type Viewer struct {
 	pane   *Pane
 	caller *Caller
 	wake   chan struct{}
+	offer  func(proto.FrameKind, []byte) bool
 
 	// The rest is guarded by the pane's mu.
-	args    proto.AttachArgs
-	view    vt.View
-	unacked int
+	args proto.AttachArgs
+	view vt.View
+	// unacked holds the size of each frame that is on its way.
+	unacked []int
 	// due is when the burst allowance will be whole again.
-	due     time.Time
-	rungAt  time.Time
-	timer   *time.Timer
-	outbox  []Message
+	due    time.Time
+	rungAt time.Time
+	timer  *time.Timer
+	// outbox is filling, and taken is with whoever last called Next. They trade places.
+	outbox, taken batch
+	// idle says that all that was taken has been delivered.
+	idle    bool
 	reason  *proto.Error
 	scanner screen.Scanner
 	// pasting says that the program has been told of a paste's start and not its end; refusing, that
@@ -54,8 +63,9 @@ type Viewer struct {
 	encoded           []byte
 }
 
-// Attach adds a viewer, who must be closed.
-func (p *Pane) Attach(caller *Caller, args proto.AttachArgs) (*Viewer, error) {
+// Attach adds a viewer, who must be closed. While Next is waiting, a frame is first given to offer,
+// which delivers it if that takes no waiting: a key's echo then needs no second thread.
+func (p *Pane) Attach(caller *Caller, args proto.AttachArgs, offer func(proto.FrameKind, []byte) bool) (*Viewer, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -65,7 +75,7 @@ func (p *Pane) Attach(caller *Caller, args proto.AttachArgs) (*Viewer, error) {
 		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has its limit of %d viewers; wait for one to leave", maxViewers)
 	}
 	args.Watch = args.Watch || args.Preview
-	v := &Viewer{pane: p, caller: caller, args: args, wake: make(chan struct{}, 1), due: time.Now()}
+	v := &Viewer{pane: p, caller: caller, args: args, offer: offer, wake: make(chan struct{}, 1), due: time.Now()}
 	p.viewers = append(p.viewers, v)
 	if caller.Local && !args.Watch && args.SSHAgent != "" {
 		p.reg.pointAgent(p.ID, args.SSHAgent)
@@ -80,7 +90,7 @@ func (v *Viewer) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if v.pasting { // or the program would take all that follows as pasted
-		p.write(&chunk{data: []byte("\x1b[201~")})
+		p.writeFrom(nil, []byte("\x1b[201~"))
 	}
 	v.end(proto.Errorf(proto.CodeDetached, "detached"))
 	p.viewers = slices.DeleteFunc(p.viewers, func(other *Viewer) bool { return other == v })
@@ -181,7 +191,7 @@ func (p *Pane) showAll() {
 // show sends the viewer a frame, if there is news and the viewer is ready for it. If not, the next
 // acknowledgement or the timer calls it again.
 func (v *Viewer) show() {
-	if v.unacked >= window || v.timer != nil || v.reason != nil {
+	if v.behind() || v.timer != nil || v.reason != nil {
 		return
 	}
 	p, now := v.pane, time.Now()
@@ -200,6 +210,14 @@ func (v *Viewer) show() {
 	}
 }
 
+func (v *Viewer) behind() bool {
+	bytes := 0
+	for _, n := range v.unacked {
+		bytes += n
+	}
+	return len(v.unacked) >= proto.WindowFrames || len(v.unacked) >= 2 && bytes >= proto.WindowBytes
+}
+
 func (v *Viewer) frame() bool {
 	p := v.pane
 	offset := p.term.Offset()
@@ -208,16 +226,22 @@ func (v *Viewer) frame() bool {
 	if !rights.Caps.Has(access.Observe) {
 		return false
 	}
-	frame := p.term.AppendFrame(nil, &v.view, rights.Floor)
+	start := len(v.outbox.frames)
+	v.outbox.frames = p.term.AppendFrame(v.outbox.frames, &v.view, rights.Floor)
+	frame := v.outbox.frames[start:]
 	if len(frame) > 0 {
-		v.unacked++
-		v.send(Message{proto.FrameScreen, frame})
+		v.unacked = append(v.unacked, len(frame))
+		if v.idle && len(v.outbox.messages) == 0 && v.offer(proto.FrameScreen, frame) {
+			v.outbox.frames = v.outbox.frames[:start]
+		} else {
+			v.send(Message{proto.FrameScreen, frame})
+		}
 	}
 	return len(frame) > 0
 }
 
 func (v *Viewer) send(m Message) {
-	v.outbox = append(v.outbox, m)
+	v.outbox.messages = append(v.outbox.messages, m)
 	v.signal()
 }
 
@@ -231,13 +255,13 @@ func (v *Viewer) signal() {
 // post sends something other than a screen. A viewer that is far behind loses the oldest of its kind.
 func (v *Viewer) post(kind proto.FrameKind, payload []byte) {
 	var same []int
-	for i, m := range v.outbox {
+	for i, m := range v.outbox.messages {
 		if m.Kind == kind {
 			same = append(same, i)
 		}
 	}
 	if len(same) >= maxPosted || len(same) > 0 && payload == nil {
-		v.outbox = slices.Delete(v.outbox, same[0], same[0]+1)
+		v.outbox.messages = slices.Delete(v.outbox.messages, same[0], same[0]+1)
 	}
 	v.send(Message{kind, payload})
 }
@@ -270,8 +294,11 @@ func (v *Viewer) end(reason *proto.Error) {
 	}
 }
 
-// Next waits for messages. After the last of them it returns why the attachment ended.
+// Next waits for messages, which are valid until the next call. After the last of them it returns why the attachment ended.
 func (v *Viewer) Next(ctx context.Context) ([]Message, error) {
+	v.pane.mu.Lock()
+	v.idle = true
+	v.pane.mu.Unlock()
 	for {
 		select {
 		case <-ctx.Done():
@@ -279,8 +306,12 @@ func (v *Viewer) Next(ctx context.Context) ([]Message, error) {
 		case <-v.wake:
 		}
 		v.pane.mu.Lock()
-		messages, reason := v.outbox, v.reason
-		v.outbox = nil
+		if clear(v.taken.messages); cap(v.taken.frames) > 64<<10 {
+			v.taken.frames = nil
+		}
+		v.outbox, v.taken = batch{v.taken.messages[:0], v.taken.frames[:0]}, v.outbox
+		messages, reason := v.taken.messages, v.reason
+		v.idle = len(messages) == 0
 		v.pane.mu.Unlock()
 		if reason != nil {
 			return messages, reason

@@ -75,7 +75,8 @@ func (t *Terminal) transfer(c *codec) {
 	number(c, &h.total, &h.epoch)
 	number(c, &h.held, &h.bytes, &h.limit)
 	list(c, &h.blocks, func(b *block) {
-		number(c, &b.lines)
+		number(c, &b.lines, &b.size)
+		boolean(c, &b.compressed)
 		blob(c, &b.data)
 	})
 }
@@ -102,6 +103,7 @@ func (b *buffer) transfer(c *codec) {
 		}
 		number(c, &(*r).left)
 		boolean(c, &(*r).wrapped)
+		blob(c, &(*r).plain)
 		list(c, &(*r).cells, func(cl *cell) {
 			number(c, &cl.ch)
 			cl.transfer(c)

@@ -29,7 +29,9 @@ func (t *Terminal) scrollUp(top, n int, keep bool) {
 	}
 	keep = keep && top == 0 && !t.alternate()
 	for _, r := range region[:n] {
-		if keep {
+		if keep && len(r.cells) == 0 && !r.wrapped {
+			t.history.push(r.plain, t.leftAt(r))
+		} else if keep {
 			t.scratch = t.pack(t.scratch[:0], r)
 			t.history.push(t.scratch, t.leftAt(r))
 		}

@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/purserhq/purser/proto/screen"
 )
@@ -16,7 +19,7 @@ const (
 )
 
 // history is the scrollback: packed lines, end to end in blocks that hold no pointers, so it costs
-// about as much as its text and nothing to collect.
+// no more than its text and nothing to collect.
 type history struct {
 	blocks []block
 	// total numbers the next line. The last held of those before it are in the blocks, which may be
@@ -29,8 +32,48 @@ type history struct {
 
 // block holds entries: a varint length, a varint for entry.left, and the line.
 type block struct {
-	data  []byte
-	lines int
+	data []byte
+	// size is the length of the entries, which data is shorter than once it is compressed.
+	lines, size int
+	compressed  bool
+}
+
+// These are shared by all terminals, and made on first use.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), // the options are valid
+			zstd.WithWindowSize(2*blockSize), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))
+		return e
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)) // likewise
+		return d
+	})
+)
+
+func (b block) entries() []byte {
+	if !b.compressed {
+		return b.data
+	}
+	data, err := decompressor().DecodeAll(b.data, make([]byte, 0, b.size+16))
+	if err != nil {
+		panic(err) // nothing but Compact wrote it
+	}
+	return data
+}
+
+// Compact compresses the scrollback. It is for when the pane is quiet: in a flood, most rows are
+// gone again before anyone could look at them.
+func (t *Terminal) Compact() {
+	h := &t.history
+	h.trim()
+	for i := range max(len(h.blocks)-1, 0) {
+		if b := &h.blocks[i]; !b.compressed {
+			h.spare = compressor().EncodeAll(b.data, h.spare[:0])
+			b.data, b.compressed = slices.Clone(h.spare), true
+		}
+	}
+	h.spare = nil
 }
 
 type entry struct {
@@ -59,18 +102,17 @@ func (h *history) push(line screen.Line, left int64) {
 	if n == 0 || len(h.blocks[n-1].data)+need > blockSize {
 		h.trim()
 		data := h.spare[:0]
-		if h.spare = nil; data == nil && n > 0 { // the first block grows as needed, for panes that print little
+		if h.spare = nil; cap(data) < blockSize && n > 0 { // the first block grows as needed, for panes that print little
 			data = make([]byte, 0, blockSize)
 		}
 		h.blocks = append(h.blocks, block{data: data})
 	}
 	b := &h.blocks[len(h.blocks)-1]
-	before := len(b.data)
 	b.data = append(binary.AppendUvarint(binary.AppendUvarint(b.data, uint64(len(line))), uint64(left)), line...)
-	b.lines++
+	h.bytes += len(b.data) - b.size
+	b.lines, b.size = b.lines+1, len(b.data)
 	h.total++
 	h.held++
-	h.bytes += len(b.data) - before
 }
 
 // trim drops the oldest blocks that are not needed, keeping one's memory for the next push.
@@ -80,7 +122,7 @@ func (h *history) trim() {
 		if h.held-first.lines < h.limit && h.bytes <= h.limit*maxAverageRow+historySlack {
 			return
 		}
-		h.held, h.bytes, h.spare = h.held-first.lines, h.bytes-len(first.data), first.data
+		h.held, h.bytes, h.spare = h.held-first.lines, h.bytes-first.size, first.data
 		h.blocks[0] = block{}
 		h.blocks = h.blocks[1:]
 	}
@@ -105,7 +147,7 @@ func (h *history) last(n int) iter.Seq[entry] {
 				skip -= b.lines
 				continue
 			}
-			for data := b.data; len(data) > 0; skip = max(skip-1, 0) {
+			for data := b.entries(); len(data) > 0; skip = max(skip-1, 0) {
 				var e entry
 				if e, data = nextEntry(data); skip == 0 && !yield(e) {
 					return

@@ -1,6 +1,10 @@
 package vt
 
-import "unicode/utf8"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
 
 const (
 	maxParams = 32
@@ -78,9 +82,7 @@ func (ps *parser) parse(p []byte, h handler) int {
 		switch {
 		case ps.state == inGround && len(ps.partial) == 0 && b-' ' < 0x7f-' ':
 			start := i
-			for i < len(p) && p[i]-' ' < 0x7f-' ' {
-				i++
-			}
+			i += printableRun(p[i:])
 			ps.offset = base + int64(start)
 			h.text(p[start:i])
 			continue
@@ -111,6 +113,22 @@ func (ps *parser) parse(p []byte, h handler) int {
 	}
 	ps.offset = base + int64(i)
 	return i
+}
+
+// printableRun returns how many bytes of printable ASCII p starts with. It looks at eight at a time:
+// a byte's top bit ends up set if it is under 0x20, or over 0x7e. A carry spoils only later bytes.
+func printableRun(p []byte) (n int) {
+	const ones = 0x0101010101010101
+	for ; n+8 <= len(p); n += 8 {
+		word := binary.LittleEndian.Uint64(p[n:])
+		if others := (word | (word - ones*0x20) | (word + ones)) & (ones * 0x80); others != 0 {
+			return n + bits.TrailingZeros64(others)/8
+		}
+	}
+	for n < len(p) && p[n]-' ' < 0x7f-' ' {
+		n++
+	}
+	return n
 }
 
 // decode reads one character, or keeps the start of one. A byte that cannot continue a character

@@ -34,10 +34,14 @@ func (t *Terminal) text(run []byte) {
 		}
 		edge := t.edge()
 		n := min(len(run), edge-t.x)
-		cells, c := t.rows[t.y].claim(t.x, t.x+n, t.cols), cell{pen: t.pen}
-		for i, b := range run[:len(cells)] {
-			c.ch = uint32(b)
-			cells[i] = c
+		if r := t.rows[t.y]; t.x == len(r.plain) && len(r.cells) == 0 && t.pen == (pen{}) {
+			r.plain, r.gen = append(r.plain, run[:n]...), 0
+		} else {
+			cells, c := r.claim(t.x, t.x+n, t.cols), cell{pen: t.pen}
+			for i, b := range run[:len(cells)] {
+				c.ch = uint32(b)
+				cells[i] = c
+			}
 		}
 		t.advance(n, edge)
 		t.parser.offset += int64(n)
@@ -79,7 +83,7 @@ func (t *Terminal) put(ch uint32, width int) {
 	if t.x+width > edge {
 		return
 	}
-	if t.switches&insert != 0 && t.x < len(r.cells) {
+	if t.switches&insert != 0 && t.x < r.used() {
 		r.slide(t.x, edge, width, t.cols, cell{})
 		t.spend(t.cols)
 	}

@@ -206,6 +206,11 @@ func check(t testing.TB, term *Terminal) {
 		t.Fatalf("the cursor is at %d,%d on a screen of %v", term.x, term.y, term.Size())
 	}
 	for y, r := range term.rows {
+		if len(r.plain) > 0 && len(r.cells) > 0 || r.used() > term.cols {
+			t.Fatalf("row %d holds %q and %v", y, r.plain, r.cells)
+		} else if len(r.plain) > 0 {
+			continue
+		}
 		for x := range len(r.cells) + 1 {
 			if afterWide := x > 0 && r.cells[x-1].ch&isWide != 0; afterWide != (r.at(x).ch == isTail) || x > term.cols {
 				t.Fatalf("row %d is broken at column %d: %v", y, x, r.cells)

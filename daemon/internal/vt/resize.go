@@ -22,8 +22,8 @@ func (t *Terminal) Resize(cols, rows int) {
 		}
 		alt.rows = append(alt.rows[:min(rows, len(alt.rows))], newRows(max(rows-len(alt.rows), 0))...)
 		for _, r := range alt.rows {
-			r.split(cols)
-			r.cells, r.wrapped, r.gen = r.cells[:min(cols, len(r.cells))], false, 0
+			r.cut(cols)
+			r.wrapped = false
 		}
 	}
 	t.rows = t.buffer().rows

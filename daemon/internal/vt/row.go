@@ -40,6 +40,9 @@ const (
 // nothing and clearing one takes no time.
 type row struct {
 	cells []cell
+	// plain stands in for cells while the row is only unstyled ASCII, written from left to right.
+	// Most rows are never anything else, and then need no work for each cell. One of the two is empty.
+	plain []byte
 	// gen names the row's present content, for viewers to compare. It is 0 after any change, until
 	// the next frame.
 	gen uint64
@@ -48,10 +51,24 @@ type row struct {
 	wrapped bool
 }
 
-func (r *row) clear() { *r = row{cells: r.cells[:0]} }
+func (r *row) clear() {
+	r.cells, r.plain = r.cells[:0], r.plain[:0]
+	r.gen, r.left, r.wrapped = 0, 0, false
+}
+
+// used returns the number of columns before the blank ones.
+func (r *row) used() int { return len(r.cells) + len(r.plain) }
+
+// thaw turns plain into cells. Whatever reads or changes cells calls it first.
+func (r *row) thaw() {
+	for _, b := range r.plain {
+		r.cells = append(r.cells, cell{ch: uint32(b)})
+	}
+	r.plain = r.plain[:0]
+}
 
 func (r *row) at(x int) cell {
-	if x < len(r.cells) {
+	if r.thaw(); x < len(r.cells) {
 		return r.cells[x]
 	}
 	return cell{}
@@ -59,13 +76,14 @@ func (r *row) at(x int) cell {
 
 // split blanks a wide character that lies across the left edge of column x.
 func (r *row) split(x int) {
-	if x < len(r.cells) && r.cells[x].ch == isTail {
+	if r.at(x).ch == isTail {
 		r.cells[x-1].ch, r.cells[x].ch = 0, 0
 	}
 }
 
 // claim returns columns [from, to) for the caller to overwrite, in a row of cols columns.
 func (r *row) claim(from, to, cols int) []cell {
+	r.thaw()
 	r.gen = 0
 	used := len(r.cells)
 	if from < used {
@@ -86,7 +104,7 @@ func (r *row) claim(from, to, cols int) []cell {
 
 // span returns columns [from, to) with their content, for the caller to rearrange.
 func (r *row) span(from, to, cols int) []cell {
-	used := len(r.cells)
+	used := r.used()
 	cells := r.claim(from, to, cols)
 	clear(r.cells[min(used, to):to])
 	return cells
@@ -103,15 +121,22 @@ func (r *row) fill(from, to, cols int, c cell) {
 			r.left = 0
 		}
 	}
-	if c == (cell{}) && to >= len(r.cells) {
-		r.split(from)
-		r.cells, r.gen = r.cells[:min(from, len(r.cells))], 0
+	if c == (cell{}) && to >= r.used() {
+		r.cut(from)
 		return
 	}
 	cells := r.claim(from, to, cols)
 	for i := range cells {
 		cells[i] = c
 	}
+}
+
+// cut blanks the row from column x on.
+func (r *row) cut(x int) {
+	if len(r.plain) == 0 {
+		r.split(x)
+	}
+	r.cells, r.plain, r.gen = r.cells[:min(x, len(r.cells))], r.plain[:min(x, len(r.plain))], 0
 }
 
 // slide moves the content of columns [from, to) right by n, or left by -n, filling in with blank.
@@ -146,6 +171,9 @@ func (t *Terminal) pack(line screen.Line, r *row) screen.Line {
 	start := len(line)
 	if r.wrapped {
 		line = line.AppendWrapped()
+	}
+	if len(r.cells) == 0 {
+		return append(line, r.plain...)
 	}
 	cells := r.cells
 	for len(cells) > 0 && cells[len(cells)-1] == (cell{}) {

@@ -203,7 +203,7 @@ func (t *Terminal) Restart() {
 // usedRows counts the rows down to the last that is not empty.
 func usedRows(rows []*row) int {
 	n := len(rows)
-	for n > 0 && len(rows[n-1].cells) == 0 {
+	for n > 0 && rows[n-1].used() == 0 {
 		n--
 	}
 	return n

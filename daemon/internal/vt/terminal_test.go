@@ -174,6 +174,29 @@ func TestScrollback(t *testing.T) {
 	}
 }
 
+func TestCompactingChangesNoRow(t *testing.T) {
+	compacted, plain := New(80, 24, 3000), New(80, 24, 3000)
+	for round := range 4 {
+		for _, term := range []*Terminal{compacted, plain} {
+			for i := range 1500 {
+				feed(term, fmt.Sprintf("\x1b[3%dmround %d, and some words to fill the row, %d\r\n", i%8, round, i))
+			}
+		}
+		var err error
+		compacted.Compact()
+		if compacted, err = Restore(compacted.Checkpoint()); err != nil || len(compacted.Checkpoint()) > len(plain.Checkpoint())/2 {
+			t.Fatalf("it takes %d bytes against %d (%v)", len(compacted.Checkpoint()), len(plain.Checkpoint()), err)
+		}
+		if round == 2 {
+			compacted.Resize(30, 40)
+			plain.Resize(30, 40)
+		}
+		if !reflect.DeepEqual(scrollback(compacted, 0), scrollback(plain, 0)) {
+			t.Fatalf("the scrollback differs in round %d", round)
+		}
+	}
+}
+
 func TestFloorHidesEarlierRowsThroughAnyResize(t *testing.T) {
 	term := New(20, 3, 100)
 	feed(term, "secret-one\r\nsecret-two-is-a-long-line\r\nshown\r\nb\r\nc")

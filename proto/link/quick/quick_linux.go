@@ -17,3 +17,15 @@ func call(trap, fd uintptr, p []byte) (int, error) {
 	}
 	return int(n), nil
 }
+
+func empty(fd uintptr) bool {
+	var waiting int32
+	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, fd, syscall.TIOCINQ, uintptr(unsafe.Pointer(&waiting)))
+	return errno == 0 && waiting == 0
+}
+
+// Nap holds the thread for the kernel's shortest sleep, about 50 µs. Go's own shortest is a millisecond.
+func Nap() {
+	shortest := syscall.Timespec{Nsec: 1}
+	_, _, _ = syscall.RawSyscall(syscall.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&shortest)), 0, 0)
+}

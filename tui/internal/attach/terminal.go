@@ -83,7 +83,7 @@ func (t *terminal) borrow(f *os.File, mode int) (file *os.File, rw io.ReadWriter
 			file = os.NewFile(uintptr(fd), f.Name())
 			t.undo = append(t.undo, func() { file.Close() })
 			raw, err := file.SyscallConn()
-			rw = quick.File{Raw: raw}
+			rw = quick.NewFile(raw, quick.ReadTerminal)
 			return err
 		}
 		fd, err := unix.FcntlInt(uintptr(old), unix.F_DUPFD_CLOEXEC, 0)

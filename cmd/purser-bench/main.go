@@ -1,0 +1,120 @@
+// Command purser-bench times Purser beside tmux, and the relayed path beside OpenSSH plus tmux, in
+// one run on this machine. It drives both from outside, through a PTY, with scratch homes and on
+// loopback only, and prints a Markdown table of ratios against the goals. It needs Linux.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "purser-bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	b := &bench{}
+	flag.StringVar(&b.purser, "purser", "bin/purser", "the binary to measure")
+	flag.IntVar(&b.rounds, "rounds", 7, "how many times to take each timing, the contenders in turn")
+	only := flag.String("only", "", "run only the benchmarks whose name matches this `regexp`")
+	flag.Parse()
+	pattern, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
+	if b.rounds < 1 || runtime.GOOS != "linux" {
+		return errors.New("it needs Linux, and at least one round")
+	}
+	tmuxVersion, err := exec.Command("tmux", "-V").Output()
+	if err != nil {
+		return fmt.Errorf("tmux is needed, to compare with: %w", err)
+	}
+	if b.purser, err = filepath.Abs(b.purser); err != nil {
+		return err
+	}
+	if b.dir, err = os.MkdirTemp("", "pb"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // only for the heading
+	_, model, _ := strings.Cut(regexp.MustCompile(`model name.*`).FindString(string(cpuinfo)), ": ")
+	fmt.Printf("%d cores of %s, %s, %s\n\n", runtime.NumCPU(), model, runtime.Version(), strings.TrimSpace(string(tmuxVersion)))
+	fmt.Println("| | Purser | peer | ratio | goal | |\n| --- | --- | --- | --- | --- | --- |")
+	for _, benchmark := range benchmarks() {
+		if !pattern.MatchString(benchmark.name) {
+			continue
+		}
+		if failure := attempt(func() { benchmark.run(b) }); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", benchmark.name, failure))
+		}
+	}
+	return err
+}
+
+// bench is one run.
+type bench struct {
+	purser, dir string
+	rounds      int
+}
+
+// failure is what must panics with. A benchmark is a long line of steps, any of which ends it.
+type failure struct{ error }
+
+func must(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func attempt(f func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	f()
+	return nil
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "**missed**"
+}
+
+// atMost prints a row whose goal is that ours is at most goal times theirs.
+func atMost(name, unit string, ours, theirs, goal float64) {
+	fmt.Printf("| %s | %.3g %s | %.3g %s | %.3g× | at most %.3g× | %s |\n", name, ours, unit, theirs, unit, ours/theirs, goal, verdict(ours <= goal*theirs))
+}
+
+// timesFaster prints a row whose goal is that ours takes at most 1/goal of their time.
+func timesFaster(name string, ours, theirs, goal float64) {
+	fmt.Printf("| %s | %.3g s | %.3g s | %.3g× as fast | at least %.3g× | %s |\n", name, ours, theirs, theirs/ours, goal, verdict(ours*goal <= theirs))
+}
+
+// within prints a row whose goal is a fixed limit.
+func within(name, unit string, ours, theirs, limit float64) {
+	fmt.Printf("| %s | %.3g%s | %.3g%s | | at most %.3g%s | %s |\n", name, ours, unit, theirs, unit, limit, unit, verdict(ours <= limit))
+}
