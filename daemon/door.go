@@ -228,12 +228,11 @@ func (c *call) reply(result any) error {
 	if err := c.stillAdmitted(); err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(result)
-	if err != nil {
-		return err
-	}
 	c.replied = true
-	return c.WriteLine(proto.Reply{Protocol: proto.Level, Result: encoded})
+	return c.WriteLine(struct { // a proto.Reply, without encoding the result twice
+		Protocol int `json:"protocol"`
+		Result   any `json:"result"`
+	}{proto.Level, result})
 }
 
 // item sends the next item of a stream, likewise.

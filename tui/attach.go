@@ -15,6 +15,8 @@ type Settings struct {
 	Prefix screen.Key
 	// NoMouse leaves the mouse to the terminal, unless the attached program asks for it.
 	NoMouse bool
+	// Banner is a few words kept at the console's top right, to tell it from the person's usual one.
+	Banner string
 }
 
 // Attach shows one pane on the process's terminal until the person detaches or the attachment ends,

@@ -21,11 +21,6 @@ import (
 // Run shows the console on the process's terminal until the person quits, ctx ends, or the process
 // gets SIGINT, SIGTERM or SIGHUP. None of those is an error, and none ends a pane.
 func Run(ctx context.Context, c *client.Client, settings Settings) error {
-	return RunWithBanner(ctx, c, settings, "")
-}
-
-// RunWithBanner is Run with a few words kept at the top right, to tell this console from the person's usual one.
-func RunWithBanner(ctx context.Context, c *client.Client, settings Settings, banner string) error {
 	if err := CheckTerminal(); err != nil {
 		return err
 	}
@@ -35,7 +30,7 @@ func RunWithBanner(ctx context.Context, c *client.Client, settings Settings, ban
 	defer stop()
 
 	m := newRoot(ctx, c, settings, time.Now)
-	m.banner = banner
+	m.banner = settings.Banner
 	program := tea.NewProgram(m, tea.WithoutSignalHandler())
 	watching.Go(func() { c.Watch(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
 	watching.Go(func() { // not tea.WithContext, which can leave a keyboard mode set if it strikes during an attach

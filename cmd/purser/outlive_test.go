@@ -94,8 +94,19 @@ func TestAFloodWaitsForTheNextDaemon(t *testing.T) {
 		h.Kill(status.PID)
 		status = nextDaemon(t, h, status.PID)
 	}
-	if code, got := h.WaitExit("p"), strings.Count(h.Try("read", "p", "--raw").Stdout, "\x00"); code != 3 || got != size {
-		t.Errorf("exit code %d, after %d bytes of %d", code, got, size)
+	if code := h.WaitExit("p"); code != 3 {
+		t.Errorf("the exit code is %d", code)
+	}
+	for from := int64(0); from < size; from += 1 << 20 { // the keeper overwrites no less than 4 MiB
+		err := h.Client().Read(t.Context(), "p", proto.ReadArgs{From: from, Limit: 8, Raw: true}, func(out proto.Output) error {
+			if out.Gap || out.Total < size {
+				return fmt.Errorf("at %d the log reads %+v", from, out)
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -47,5 +47,6 @@ func Run(ctx context.Context, self string, settings tui.Settings) (err error) {
 	} else if ctx.Err() != nil {
 		return nil
 	}
-	return tui.RunWithBanner(ctx, me, settings, "DEMO: quitting removes it")
+	settings.Banner = "DEMO: quitting removes it"
+	return tui.Run(ctx, me, settings)
 }

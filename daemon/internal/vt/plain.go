@@ -1,6 +1,9 @@
 package vt
 
-import "unicode/utf8"
+import (
+	"bytes"
+	"unicode/utf8"
+)
 
 // Plain turns raw output into clean text: no escape sequences, a bare line feed after each line,
 // and a line that was overwritten, like a progress bar, in its last state. It also returns how much
@@ -10,18 +13,15 @@ func Plain(raw []byte) (text []byte, whole int) {
 		ps parser
 		pl plainText
 	)
-	for i := 0; i < len(raw); {
-		// Take plain runs in one step and the rest by the byte, to see where the parser is at rest.
-		n := 1
-		for ps.state == inGround && i+n < len(raw) && raw[i+n-1] != 0x1b && raw[i+n-1] < utf8.RuneSelf && raw[i+n] != 0x1b && raw[i+n] < utf8.RuneSelf {
-			n++
-		}
-		if i += ps.parse(raw[i:i+n], &pl); ps.state == inGround && len(ps.partial) == 0 {
-			whole = i
-		}
-	}
+	ps.parse(raw, &pl)
 	pl.flush()
-	return pl.out, whole
+	switch ps.state {
+	case inGround:
+		return pl.out, len(raw) - len(ps.partial)
+	case inStringEscape: // that ESC is the string's end, not its start
+		raw = raw[:len(raw)-1]
+	}
+	return pl.out, bytes.LastIndexByte(raw, 0x1b)
 }
 
 // maxJump bounds the spaces that one cursor movement adds.

@@ -282,6 +282,7 @@ func TestPlain(t *testing.T) {
 		{"ab\bc\x1b[2Cd\x1b[5;1He", "ac  d\ne", 0},
 		{"漢\xe5\xad", "漢", 2},
 		{"x\x1b[38;5", "x", 6},
+		{"x\x1b]0;t\x1b", "x", 6},
 	} {
 		if text, whole := Plain([]byte(c.raw)); string(text) != c.text || whole != len(c.raw)-c.cut {
 			t.Errorf("Plain(%q) = %q, %d", c.raw, text, whole)
