@@ -302,6 +302,9 @@ func TestASynchronizedUpdateIsShownWhole(t *testing.T) {
 		defer viewer.Close()
 		err = viewer.Type([]byte("\r"))
 	}
+	if err != nil {
+		t.Fatal(err)
+	}
 	for top := ""; top != "x"; { // an update that is never ended is shown in the end
 		var event client.Event
 		if event, err = viewer.Next(); err != nil {

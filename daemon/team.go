@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"net"
 	"os"
 	"strings"
@@ -35,6 +34,12 @@ type identity struct {
 	custodian string
 }
 
+// hosting is how the machine last served a team. It is kept after a stop, since the members know that address.
+type hosting struct {
+	proto.HostArgs
+	Stopped bool `json:"stopped,omitempty"`
+}
+
 // team is the machine's place in a team: its link, and the server that it may host.
 type team struct {
 	named atomic.Pointer[identity]
@@ -47,7 +52,7 @@ type team struct {
 	left      bool
 	enrolment *proto.Enrolment
 	link      *uplink.Link
-	hosting   *proto.HostArgs
+	hosting   *hosting
 	server    Server
 	hostFault error
 }
@@ -57,7 +62,7 @@ func (t *team) identity() identity { return *t.named.Load() }
 func (t *team) load(dir home.Dir) error {
 	var enrolErr, hostErr error
 	t.enrolment, _, enrolErr = home.Load[*proto.Enrolment](dir.Path(enrolmentFile), teamFormat)
-	t.hosting, _, hostErr = home.Load[*proto.HostArgs](dir.Path(hostingFile), teamFormat)
+	t.hosting, _, hostErr = home.Load[*hosting](dir.Path(hostingFile), teamFormat)
 	t.streamsCtx, t.endStreams = context.WithCancelCause(context.Background())
 	t.rename()
 	return errors.Join(enrolErr, hostErr)
@@ -99,8 +104,8 @@ func (d *Daemon) resumeTeam(ctx context.Context) {
 	t := &d.team
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.hosting != nil {
-		if t.hostFault = d.startServer(ctx, *t.hosting); t.hostFault != nil {
+	if t.hosting != nil && !t.hosting.Stopped {
+		if t.hostFault = d.startServer(ctx, t.hosting.HostArgs); t.hostFault != nil {
 			d.settings.Log.Error("hosting the team", "error", t.hostFault)
 		}
 	}
@@ -226,57 +231,4 @@ func (d *Daemon) saveEnrolment(e proto.Enrolment) (*uplink.Link, error) {
 	d.startLink()
 	d.changes.raise()
 	return t.link, nil
-}
-
-// host starts the server, or moves it. If the new settings fail, the old ones go on.
-func (c *call) host(ctx context.Context) error {
-	var args proto.HostArgs
-	if err := c.args(&args); err != nil {
-		return err
-	}
-	d, t := c.d, &c.d.team
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	_, statErr := os.Stat(d.settings.Home.Path(serverData))
-	switch {
-	case t.left:
-		return errRestarting
-	case t.enrolment != nil && statErr != nil:
-		return proto.Errorf(proto.CodeExists, "this machine is already in the team at %s; to host another, use another PURSER_HOME or `purser serve`", t.enrolment.Server.URL)
-	case t.hosting != nil && args == (proto.HostArgs{}):
-		args = *t.hosting
-	}
-	if t.server == nil || args != *t.hosting {
-		d.stopServer()
-		if err := d.startServer(ctx, args); err != nil {
-			if t.hosting != nil {
-				t.hostFault = d.startServer(ctx, *t.hosting)
-			}
-			return err
-		}
-		if _, port, _ := net.SplitHostPort(args.Listen); port == "0" { // the port that it got is now the team's
-			args.Listen = t.server.Hosting().Listen
-		}
-		t.hosting, t.hostFault = &args, nil
-		if err := home.Save(d.settings.Home.Path(hostingFile), teamFormat, args); err != nil {
-			return err
-		}
-	}
-	return c.reply(t.server.Hosting())
-}
-
-// stopHosting keeps the team's data, so that hosting again brings the same team back.
-func (c *call) stopHosting(context.Context) error {
-	t := &c.d.team
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.hosting == nil {
-		return proto.Errorf(proto.CodeNotFound, "this daemon hosts no team; `purser host` starts one")
-	}
-	if err := os.Remove(c.d.settings.Home.Path(hostingFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	c.d.stopServer()
-	t.hosting, t.hostFault = nil, nil
-	return c.reply(nil)
 }

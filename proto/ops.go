@@ -155,6 +155,8 @@ type History struct {
 	Lines [][]byte `json:"lines"`
 	// Epoch changes when rows are renumbered, as by a change of width.
 	Epoch uint64 `json:"epoch"`
+	// Oldest is the number of the oldest row that the pane still keeps.
+	Oldest uint64 `json:"oldest"`
 }
 
 // ReadArgs asks for a run of the output log.

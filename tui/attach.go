@@ -17,6 +17,8 @@ type Settings struct {
 	NoMouse bool
 	// Banner is a few words kept at the console's top right, to tell it from the person's usual one.
 	Banner string
+	// Warning is a line to show at the start, such as why these are not the person's own settings.
+	Warning string
 }
 
 // Attach shows one pane on the process's terminal until the person detaches or the attachment ends,
@@ -25,6 +27,7 @@ type Settings struct {
 func Attach(ctx context.Context, c *client.Client, pane string, watch bool, settings Settings) (string, error) {
 	result, err := attach.Run(ctx, attach.Options{
 		Client: c, Pane: pane, Watch: watch, In: os.Stdin, Out: os.Stdout, Prefix: settings.Prefix, NoMouse: settings.NoMouse,
+		Notice: settings.Warning,
 	})
 	return result.Farewell, err
 }

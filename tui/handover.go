@@ -32,6 +32,8 @@ type attaching struct {
 	// handed is set once the terminal is on its way, and lost once a key could not be passed on.
 	handed, lost bool
 	result       attach.Result
+	// interrupted says that a signal ended it, which may end the console before it can say so.
+	interrupted bool
 }
 
 // quiet says that no key has come since there were so many.
@@ -75,7 +77,7 @@ func (m *root) handOver(q quiet) {
 	case q.keys != a.keys:
 		m.do(a.awaitQuiet())
 	default:
-		a.handed = true
+		a.handed, m.lastAttach = true, a
 		m.do(tea.Exec(a, func(err error) tea.Msg { return detached{err} }))
 	}
 }
@@ -87,6 +89,7 @@ func (a *attaching) Run() (err error) {
 		}
 	}
 	a.result, err = attach.Run(a.ctx, a.options)
+	a.interrupted = a.result.Farewell != "" && proto.CodeOf(err) == proto.CodeFailed
 	return err
 }
 

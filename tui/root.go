@@ -43,6 +43,8 @@ type root struct {
 	job       *job
 	held      []tea.Msg
 	attaching *attaching
+	// lastAttach is the latest that had the terminal.
+	lastAttach *attaching
 
 	// due is when the ages on screen are next redrawn.
 	due    time.Time
@@ -118,6 +120,9 @@ func (m *root) do(command tea.Cmd) { m.commands = append(m.commands, command) }
 func (m *root) say(text string, tone theme.Tone) { m.notice = form.Note{Text: text, Tone: tone} }
 
 func (m *root) setFleet(fleet client.Fleet) {
+	if proto.CodeOf(m.env.Fleet.ServerError) == proto.CodeUnreachable && fleet.ServerError == nil && m.job == nil {
+		m.say("", theme.Plain) // whatever it said about the server is out of date
+	}
 	m.env.SetFleet(fleet)
 	for _, t := range m.tabs {
 		t.view.Refresh()

@@ -16,21 +16,23 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/theme"
 )
 
 // Run shows the console on the process's terminal until the person quits, ctx ends, or the process
-// gets SIGINT, SIGTERM or SIGHUP. None of those is an error, and none ends a pane.
+// gets a signal to end. None of those is an error, and none ends a pane.
 func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	if err := CheckTerminal(); err != nil {
 		return err
 	}
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
 
 	m := newRoot(ctx, c, settings, time.Now)
 	m.banner = settings.Banner
+	m.say(settings.Warning, theme.Warn)
 	program := tea.NewProgram(m, tea.WithoutSignalHandler())
 	watching.Go(func() { c.Watch(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
 	watching.Go(func() { // not tea.WithContext, which can leave a keyboard mode set if it strikes during an attach
@@ -39,6 +41,9 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	})
 	if _, err := program.Run(); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("running the console: %w", err)
+	}
+	if a := m.lastAttach; ctx.Err() != nil && a != nil && a.interrupted {
+		fmt.Fprintln(os.Stderr, "purser:", a.result.Farewell)
 	}
 	return nil
 }

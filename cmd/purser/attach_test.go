@@ -119,6 +119,24 @@ func TestEveryWayOutRestoresTheTerminal(t *testing.T) {
 	})
 }
 
+func TestAnAttachSurvivesBeingStopped(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	h.WriteFile("state/config.toml", "[attach]\nmouse = maybe\n")
+	probe := h.Probe("p", "")
+	x := attach(fleettest.Route{Viewer: h}, "p")
+	x.WaitRaw("Using the default settings: config.toml, line 2")
+	for _, sig := range []syscall.Signal{syscall.SIGTSTP, syscall.SIGSTOP, syscall.SIGCONT} {
+		if err := x.Cmd.Process.Signal(sig); err != nil {
+			t.Fatal(err)
+		}
+	}
+	x.Type("k")
+	probe.Expect("k")
+	leave(t, x)
+	x.CheckRestored()
+}
+
 func TestTheTerminalsLateRepliesAreNotTyped(t *testing.T) {
 	fleettest.EachRoute(t, func(_ *testing.T, r fleettest.Route) {
 		probe := r.Host.Probe("p", "")

@@ -526,8 +526,10 @@ func TestLogsKeepToTheirSettings(t *testing.T) {
 
 func TestReadFollowsUntilThePaneEnds(t *testing.T) {
 	fleettest.EachRoute(t, func(t *testing.T, r fleettest.Route) {
-		r.Host.Shell("p", `stty -echo; printf '\033[1;5r\033[5;1H'; read x; seq -f L%g 20; printf '\033[r\033[5H\033[31m1%%\r99%%\r\033[Kdone\033[m\n\377'`)
+		r.Host.Shell("p", `stty -echo; printf 'waiting\n\033[1;5r\033[5;1H'; read x; seq -f L%g 20; printf '\033[r\033[5H\033[31m1%%\r99%%\r\033[Kdone\033[m\n\377'`)
 		x := r.Viewer.Terminal(80, 40, "read", r.Prefix+"p", "--follow")
+		x.Wait("waiting")
+		r.Host.Run("daemon", "restart")
 		r.Host.Run("send", "p", "--enter")
 		var want []string
 		for i := 1; i <= 20; i++ {
@@ -546,5 +548,75 @@ func TestReadFollowsUntilThePaneEnds(t *testing.T) {
 		if x = r.Viewer.Terminal(80, 24, "read", r.Prefix+"p", "--raw"); x.Exit() != 5 {
 			t.Errorf("raw output went to a terminal:\n%s", x.Screen())
 		}
+	})
+}
+
+func TestPagesNeverSplitASequence(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	h.WriteFile("out", "\x1b[38;2;255;100;0mréd\x1b[0m \x1b]8;;https://example.com/aaaaaaaa\x1b\\漢\x1b]8;;\x1b\\\x1b]52;c;"+strings.Repeat("QUFB", 300<<10)+"\a!")
+	h.Shell("p", "cat out")
+	h.WaitExit("p")
+	for _, limit := range []int{5, 16, 0} {
+		var text string
+		for out := (proto.Output{Total: 1}); out.NextOffset < out.Total; text += out.Text {
+			out = fleettest.JSON[proto.Output](h, "read", "p", "--from", fmt.Sprint(out.NextOffset), "--limit", fmt.Sprint(limit))
+		}
+		if text != "réd 漢!" {
+			t.Errorf("in pages of %d it reads %.80q", limit, text)
+		}
+	}
+}
+
+func TestAPasteCutByAKillIsEnded(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	probe := h.Probe("p", `\033[?2004h`)
+	x := attach(fleettest.Route{Viewer: h}, "p")
+	x.Type("\x1b[200~one")
+	probe.Expect("\x1b[200~one")
+	probe.Print(" noted") // once this is shown, the daemon has finished with the paste's start
+	x.Wait("noted")
+	h.Kill(h.Status().PID)
+	probe.Expect("\x1b[201~")
+	probe.Print(" back")
+	x.Wait("back")
+	x.Type("two\r\x1b[201~k")
+	probe.Expect("k")
+}
+
+func TestTheScreenOutlivesADiskThatTakesNoWrites(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	probe := h.Probe("p", "")
+	h.Run("daemon", "restart")
+	// A directory in a file's place fails its writes, even for root.
+	dir := h.State.Path("panes", probe.ID)
+	segment := filepath.Join(dir, "0000000000000000.log")
+	if err := errors.Join(os.Rename(segment, segment+".aside"), os.Mkdir(segment, 0o700), os.Mkdir(filepath.Join(dir, "checkpoint.new"), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	probe.Print("\x1b[?1049h\x1b[?1hunwritten")
+	fleettest.Until(t, "the fault to be reported", func() (bool, any) { return len(h.Status().Problems) > 0, nil })
+	old := h.Status().PID
+	if err := errors.Join(syscall.Kill(old, syscall.SIGSTOP), os.Remove(segment), os.Rename(segment+".aside", segment)); err != nil {
+		t.Fatal(err)
+	}
+	h.Kill(old)
+	nextDaemon(t, h, old)
+	h.WaitScreen("p", "unwritten")
+	h.Run("send", "p", "--key", "Up")
+	probe.Expect("\x1bOA")
+}
+
+func TestSlowOutputIsNotReplayed(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	h.WriteFile("slow", strings.Repeat("漢\x1b[65535b", 100))
+	id := h.Shell("p", "cat slow; echo over; sleep 600")
+	h.WaitScreen("p", "over")
+	fleettest.Until(t, "a checkpoint, though there was little output", func() (bool, any) {
+		_, err := os.Stat(h.State.Path("panes", id, "checkpoint"))
+		return err == nil, err
 	})
 }

@@ -238,7 +238,10 @@ func TestHostingInTheDaemon(t *testing.T) {
 	fleettest.NewHome(t).Fails(1, "in use", "serve", "--listen", address)
 	alice.Run("host", "--stop")
 	bob.Fails(6, "cannot reach", "machines")
-	alice.Run("host", "--listen", address)
+	alice.Fails(6, "`purser host` brings it back", "machines")
+	alice.Fails(1, "already alice", "host", "--as", "carol")
+	alice.Run("daemon", "restart")
+	alice.Run("host") // where it was
 	bob.WaitScreen("alpha/p", "probing")
 
 	alice.Run("host", "--listen", "127.0.0.1:0", "--tls", "self") // the owner follows the server when it moves

@@ -25,13 +25,13 @@ type Membership struct {
 	// Machine and MachineID are empty if this machine was not enrolled.
 	Machine   string `json:"machine,omitempty"`
 	MachineID string `json:"machine_id,omitempty"`
+	// Hosted says that the server is the local daemon's.
+	Hosted bool `json:"hosted,omitempty"`
 }
 
 type membership struct {
 	Membership
 	Token string `json:"token,omitempty"`
-	// Hosted says that the local daemon runs the server.
-	Hosted bool `json:"hosted,omitempty"`
 }
 
 func (c *Client) membership() (membership, error) {
@@ -61,7 +61,9 @@ func (c *Client) team(ctx context.Context) (*link.Server, error) {
 	case me.Token == "":
 		return nil, proto.Errorf(proto.CodeNoTeam, "this machine is enrolled, but holds no member's credential; run that where you joined")
 	case me.Hosted: // its server starts on first use, with the daemon
-		_, _ = c.Status(ctx) // if not, the call says that the server is away
+		if status, err := c.Status(ctx); err == nil && status.Hosting == "" {
+			return nil, proto.Errorf(proto.CodeUnreachable, "this machine is not serving the team that it hosts; `purser host` brings it back")
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -116,7 +118,7 @@ func (c *Client) join(ctx context.Context, code proto.JoinCode, options JoinOpti
 	if err != nil {
 		return Membership{}, err
 	}
-	me := membership{Membership: Membership{Team: joined.Team, Server: code.Server}, Token: joined.Token, Hosted: hosted}
+	me := membership{Membership: Membership{Team: joined.Team, Server: code.Server, Hosted: hosted}, Token: joined.Token}
 	if joined.Member != nil {
 		me.Member = *joined.Member
 	}
@@ -144,6 +146,9 @@ func (c *Client) Host(ctx context.Context, args proto.HostArgs, options JoinOpti
 		if err := proto.CheckName(what, name); name != "" && err != nil {
 			return proto.Hosting{}, Membership{}, err
 		}
+	}
+	if me.Team != "" && (cmp.Or(options.As, me.Member.Name) != me.Member.Name || cmp.Or(options.Machine, me.Machine) != me.Machine) {
+		return proto.Hosting{}, Membership{}, proto.Errorf(proto.CodeExists, "you are already %s in this team, on the machine %s; leave out --as and --machine", me.Member.Name, me.Machine)
 	}
 	hosting, err := call[proto.Hosting](ctx, c, proto.OpHost, "", "", args)
 	if err != nil {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 )
@@ -91,8 +92,30 @@ func (c *Client) History(ctx context.Context, pane string, args proto.HistoryArg
 	return onPane[proto.History](ctx, c, proto.OpHistory, pane, args)
 }
 
-// Read passes a run of a pane's log to each. With args.Follow it goes on until the pane ends.
+// Read passes a run of a pane's log to each. With args.Follow it goes on until the pane ends, taking
+// up where it was if the pane is out of reach for up to a minute.
 func (c *Client) Read(ctx context.Context, pane string, args proto.ReadArgs, each func(proto.Output) error) error {
+	const pause, attempts = 250 * time.Millisecond, 240
+	for left := 0; ; left-- {
+		var stop error
+		err := c.read(ctx, pane, args, func(out proto.Output) bool {
+			args.From, left, stop = out.NextOffset, attempts, each(out)
+			return args.Follow && stop == nil
+		})
+		if err == nil || proto.CodeOf(err) == proto.CodeExited {
+			return stop
+		} else if proto.CodeOf(err) != proto.CodeUnreachable || left == 0 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (c *Client) read(ctx context.Context, pane string, args proto.ReadArgs, more func(proto.Output) bool) error {
 	var out proto.Output
 	machine, name := Split(pane)
 	s, err := c.open(ctx, machine, proto.Request{Op: proto.OpRead, Pane: name}, args, &out)
@@ -100,17 +123,11 @@ func (c *Client) Read(ctx context.Context, pane string, args proto.ReadArgs, eac
 		return err
 	}
 	defer s.Close()
-	for {
-		if err := each(out); err != nil || !args.Follow {
-			return err
-		}
+	for err == nil && more(out) {
 		out = proto.Output{}
-		if err := s.next(ctx, &out); proto.CodeOf(err) == proto.CodeExited {
-			return nil
-		} else if err != nil {
-			return err
-		}
+		err = s.next(ctx, &out)
 	}
+	return err
 }
 
 // Input is what to type: the text, then the keys by their tmux names, then Enter.

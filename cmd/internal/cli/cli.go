@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -135,9 +136,10 @@ func (a *app) root() *cobra.Command {
 }
 
 func (a *app) consoleSettings() tui.Settings {
-	settings, err := config.Load(config.Path(a.home))
+	path := config.Path(a.home)
+	settings, err := config.Load(path)
 	if err != nil {
-		note("purser: using the default settings, because of %v", err)
+		settings.Console.Warning = "Using the default settings: " + strings.Replace(err.Error(), filepath.Dir(path)+"/", "", 1)
 	}
 	return settings.Console
 }

@@ -138,6 +138,8 @@ func (a *app) revokeCommand() *cobra.Command {
 			return err
 		} else if len(grants) == 0 && to != "" {
 			return proto.Errorf(proto.CodeNotFound, "%s holds no grant on a machine of yours; `purser grants` lists them", to)
+		} else if len(grants) == 0 {
+			note("There are no grants on your machines. To give up one that you hold, name its id.")
 		}
 		return a.result(struct {
 			Revoked []proto.Grant `json:"revoked"`

@@ -141,6 +141,9 @@ func (s *selection) panes(ctx context.Context, c *client.Client) ([]proto.Pane, 
 	if _, err := path.Match(s.machine, ""); err != nil {
 		return nil, usage("%q is not a pattern; write one like 'web-*'", s.machine)
 	}
+	if me, _ := c.Membership(); me.Team != "" && me.Member.ID == "" {
+		note("purser: this machine holds no member's credential, so it sees only its own panes")
+	}
 	panes, err := c.FleetPanes(ctx)
 	return slices.DeleteFunc(panes, func(p proto.Pane) bool {
 		matches, _ := path.Match(s.machine, p.Machine) // the pattern is sound
@@ -163,7 +166,11 @@ func (a *app) lsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return listing(a, panes, "No panes. `purser new` starts one.", "PANE ID STATE EXIT SIZE AGE VIEWERS TITLE SHARED", func(p proto.Pane) []string {
+		none := "No panes. `purser new` starts one."
+		if which.machine != "" {
+			none = fmt.Sprintf("No panes that you can see on %q. `purser machines` lists the machines.", which.machine)
+		}
+		return listing(a, panes, none, "PANE ID STATE EXIT SIZE AGE VIEWERS TITLE SHARED", func(p proto.Pane) []string {
 			exit := ""
 			if p.ExitCode != nil {
 				if exit = strconv.Itoa(*p.ExitCode); *p.ExitCode == proto.ExitLost {

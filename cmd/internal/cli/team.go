@@ -102,12 +102,16 @@ func (a *app) hostCommand() *cobra.Command {
 			note("No longer hosting. The team is kept, and `purser host` brings it back.")
 			return a.result(struct{}{}, "")
 		}
+		before, _ := a.client.Membership() // empty the first time
 		hosting, me, err := a.client.Host(ctx, args, who)
 		if err != nil {
 			return err
 		}
 		note("Hosting a team at %s; you are %s, on the machine %s. `purser invite NAME` adds someone.", hosting.Public.URL, me.Member.Name, me.Machine)
 		warnIfLoopback(hosting.Public.URL)
+		if before.Team != "" && before.Server != me.Server {
+			note("purser: the server was at %s, and whoever joined it there can no longer reach it; `purser host` with the old --listen and --tls undoes that", before.Server.URL)
+		}
 		return a.result(struct {
 			client.Membership
 			URL    string `json:"url"`

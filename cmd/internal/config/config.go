@@ -109,6 +109,7 @@ func read(path string) ([]byte, error) {
 }
 
 func explain(path string, data []byte, err error) error {
+	lines := bytes.SplitAfter(data, []byte("\n"))
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok && len(unknown.Errors) > 0 {
 		line, _ := unknown.Errors[0].Position()
 		return fmt.Errorf("%s, line %d: %q is not a setting; there are %s", path, line, strings.Join(unknown.Errors[0].Key(), "."), known)
@@ -120,11 +121,12 @@ func explain(path string, data []byte, err error) error {
 			cause = "write true or false, without quotes"
 		} else if strings.HasPrefix(cause, "cannot ") {
 			cause = "that is the wrong kind of value; the settings are " + known
+		} else if strings.Contains(cause, "U+") { // it names a byte, not the character that the person sees
+			cause = fmt.Sprintf("cannot read %+.60q; write NAME = VALUE, with text in plain \"quotes\"", bytes.TrimSpace(lines[min(line, len(lines))-1]))
 		}
 		return fmt.Errorf("%s, line %d: %s", path, line, proto.Clean(cause, proto.MaxAlert))
 	}
 	// The decoder gives no position for a bad number, so find the first lines that fail the same way.
-	lines := bytes.SplitAfter(data, []byte("\n"))
 	if n := sort.Search(len(lines), func(i int) bool {
 		again := decode(bytes.Join(lines[:i+1], nil), new(file))
 		return again != nil && again.Error() == err.Error()

@@ -49,6 +49,7 @@ func TestABadFileNamesItsLine(t *testing.T) {
 		"[panes]\nscrollback = [1]":     "line 2",
 		"[attach]\nprefix = \"a\"":      "line 2: a cannot be the prefix",
 		"[attach]\nprefix = \"C-m\"":    "cannot be the prefix",
+		"[attach]\nmouse = maybe":       `line 2: cannot read "mouse = maybe"`,
 		"format = 2":                    "upgrade purser",
 		"[\x00l\x00o\x00g\x00":          "save it as UTF-8",
 		strings.Repeat("#", maxFile+1):  "over the limit",

@@ -1,5 +1,5 @@
-// Package fleettest runs the real binary for tests: scratch homes, a server on loopback, terminals
-// on real PTYs, and a proxy that can misbehave. Everything that it starts ends with the test.
+// Package fleettest runs the real binary for tests: scratch homes, a server on loopback, and
+// terminals on real PTYs. Everything that it starts ends with the test.
 package fleettest
 
 import (

@@ -2,11 +2,7 @@ package fleettest
 
 import (
 	"encoding/json"
-	"io"
-	"net"
 	"os/exec"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -91,73 +87,4 @@ func EachRoute(t *testing.T, test func(t *testing.T, r Route)) {
 		team.Alice.Run("grant", "alpha", "--to", "bob", "--caps", "control", "--on", "pane:*", "--history")
 		test(t, Route{Host: team.Alice, Viewer: team.Bob, Prefix: "alpha/"})
 	})
-}
-
-// Proxy forwards TCP connections on loopback, and can cut them.
-type Proxy struct {
-	Addr string
-	// Target is where it forwards to.
-	Target atomic.Pointer[string]
-
-	mu    sync.Mutex
-	conns []net.Conn
-	down  bool
-}
-
-// NewProxy starts a proxy that refuses connections until its Target is set.
-func NewProxy(t testing.TB) *Proxy {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	p := &Proxy{Addr: listener.Addr().String()}
-	var copies sync.WaitGroup
-	copies.Go(func() {
-		for {
-			in, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if out := p.dial(in); out != nil {
-				for _, pair := range [][2]net.Conn{{in, out}, {out, in}} {
-					copies.Go(func() {
-						_, _ = io.Copy(pair[0], pair[1])
-						pair[0].Close()
-					})
-				}
-			}
-		}
-	})
-	t.Cleanup(func() {
-		listener.Close()
-		p.SetDown(true)
-		copies.Wait()
-	})
-	return p
-}
-
-func (p *Proxy) dial(in net.Conn) net.Conn {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if target := p.Target.Load(); target != nil && !p.down {
-		if out, err := net.Dial("tcp", *target); err == nil {
-			p.conns = append(p.conns, in, out)
-			return out
-		}
-	}
-	in.Close()
-	return nil
-}
-
-// SetDown cuts every connection and refuses new ones, or lets them through again.
-func (p *Proxy) SetDown(down bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.down = down; down {
-		for _, conn := range p.conns {
-			conn.Close()
-		}
-		p.conns = nil
-	}
 }

@@ -132,6 +132,12 @@ func (c Client) Status(id string) (Position, error) {
 	return r.Position, err
 }
 
+// End ends a pane's processes, and keeps what the keeper holds for it.
+func (c Client) End(id string) error {
+	_, err := c.call(request{Op: opEnd, ID: id})
+	return err
+}
+
 // Close ends a pane's processes and forgets it. It returns the pids of any that would not die.
 func (c Client) Close(id string) ([]int, error) {
 	r, err := c.call(request{Op: opClose, ID: id})
@@ -209,6 +215,9 @@ func (f *Feed) MarkHandled(offset int64) { f.note(noteHandled, offset, nil) }
 
 // Keep gives the keeper a checkpoint to hold in place of the output before offset.
 func (f *Feed) Keep(offset int64, checkpoint []byte) { f.note(noteCheckpoint, offset, checkpoint) }
+
+// Remember leaves a few bytes for the next daemon.
+func (f *Feed) Remember(memo []byte) { f.note(noteMemo, 0, memo) }
 
 // Interrupt ends Each. Notes can still be sent.
 func (f *Feed) Interrupt() { _ = f.conn.SetReadDeadline(time.Unix(1, 0)) }

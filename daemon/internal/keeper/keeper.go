@@ -90,13 +90,17 @@ func (k *keeper) serve(conn *net.UnixConn) {
 	case req.Op == opHello:
 		k.hello(conn, in, req.Restart)
 		return
-	case req.Op == opSpawn && req.Program != nil && p == nil:
+	case req.Op == opSpawn && req.Program != nil && (p == nil || p.status().Exit != nil):
 		if err := k.spawn(req.ID, req.Program, &r); err != nil {
 			r.Error = err.Error()
 		}
 	case req.Op == opQuit:
 		defer k.stop()
 		r.Survivors = k.close(k.ids()...)
+	case req.Op == opEnd:
+		if p != nil {
+			r.Survivors = endAll([]*pane{p})
+		}
 	case req.Op == opClose:
 		r.Survivors = k.close(req.ID)
 	case req.Op == opFollow && p != nil:
@@ -128,10 +132,14 @@ func (k *keeper) spawn(id string, program *Program, r *reply) error {
 	k.mu.Lock() // held across the fork, so that reap finds the pane of a program that ends at once
 	defer k.mu.Unlock()
 	p, err := start(program, &k.overwrite)
-	if err == nil {
-		k.panes[id], r.PID = p, p.pid
+	if err != nil {
+		return err
 	}
-	return err
+	if old := k.panes[id]; old != nil {
+		old.discard()
+	}
+	k.panes[id], r.PID = p, p.pid
+	return nil
 }
 
 func (k *keeper) reap() {
@@ -168,6 +176,9 @@ func (k *keeper) close(ids ...string) []int {
 	}
 	k.mu.Unlock()
 	survivors := endAll(panes)
+	for _, p := range panes {
+		p.discard()
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	maps.DeleteFunc(k.panes, func(_ string, p *pane) bool { return slices.Contains(panes, p) })

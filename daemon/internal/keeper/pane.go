@@ -32,12 +32,12 @@ type pane struct {
 	mu   sync.Mutex
 	wake sync.Cond
 	// held is the output from offset start on. What is before released can go.
-	held            []byte
-	start, released int64
-	handled         int64
-	checkpoint      []byte
-	follower        *follower
-	exit            *int
+	held             []byte
+	start, released  int64
+	handled          int64
+	checkpoint, memo []byte
+	follower         *follower
+	exit             *int
 	// leftovers are the processes of the session that outlived the program.
 	leftovers       []process
 	drained, closed bool
@@ -58,7 +58,7 @@ func start(program *Program, overwrite *atomic.Bool) (*pane, error) {
 		return nil, err
 	}
 	defer blocking.Close()
-	p := &pane{slave: slave, overwrite: overwrite, start: program.Offset, released: program.Offset}
+	p := &pane{slave: slave, overwrite: overwrite, start: program.Offset, released: program.Offset, checkpoint: program.Checkpoint}
 	p.wake.L = &p.mu
 	if p.master, err = pollable(blocking); err == nil {
 		err = p.launch(program)
@@ -129,6 +129,15 @@ func (p *pane) status() Position {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return Position{PID: p.pid, Exit: p.exit}
+}
+
+// discard ends pump, and lets the follower go.
+func (p *pane) discard() {
+	p.update(func() {
+		if p.closed = true; p.follower != nil {
+			p.follower.conn.Close()
+		}
+	})
 }
 
 func (p *pane) end() int64 { return p.start + int64(len(p.held)) }
@@ -221,7 +230,7 @@ func (p *pane) follow(conn *net.UnixConn, in *bufio.Reader, from int64) {
 
 	p.mu.Lock()
 	f.sent = min(max(from, p.released), p.end())
-	at := Position{PID: p.pid, Exit: p.exit, Start: f.sent, Handled: p.handled, Checkpoint: p.checkpoint}
+	at := Position{PID: p.pid, Exit: p.exit, Start: f.sent, Handled: p.handled, Checkpoint: p.checkpoint, Memo: p.memo}
 	p.mu.Unlock()
 	if p.greet(conn, at) != nil {
 		return
@@ -261,6 +270,8 @@ func (p *pane) readNote(in *bufio.Reader) error {
 		switch kind {
 		case noteHandled:
 			p.handled = max(p.handled, offset)
+		case noteMemo:
+			p.memo = body
 		case noteCheckpoint:
 			p.checkpoint = body
 			fallthrough

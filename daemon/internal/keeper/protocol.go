@@ -18,7 +18,8 @@ const protocol = 1
 
 const (
 	opHello  = "hello"  // Restart → PID, Panes
-	opSpawn  = "spawn"  // ID, Program → PID
+	opSpawn  = "spawn"  // ID, Program → PID; takes the place of a pane with that id that has ended
+	opEnd    = "end"    // ID → Survivors; ends the pane's processes, but keeps the pane
 	opFollow = "follow" // ID, From → Position
 	opStatus = "status" // ID → PID, Exit
 	opClose  = "close"  // ID → Survivors
@@ -51,6 +52,8 @@ type Program struct {
 	Rows int      `json:"rows"`
 	// Offset numbers its first byte of output.
 	Offset int64 `json:"offset"`
+	// Checkpoint is held for it from the start, as if by a note.
+	Checkpoint []byte `json:"checkpoint,omitempty"`
 }
 
 // Position is where a pane stands.
@@ -61,9 +64,10 @@ type Position struct {
 	// Start is the offset of the first byte that follows. It is past the offset asked for only if
 	// output was overwritten while no daemon ran, or was released by a checkpoint.
 	Start int64 `json:"start,omitempty"`
-	// Handled and Checkpoint are what the last notes of those kinds said.
+	// Handled, Checkpoint and Memo are what the last notes of those kinds said.
 	Handled    int64  `json:"handled,omitempty"`
 	Checkpoint []byte `json:"checkpoint,omitempty"`
+	Memo       []byte `json:"memo,omitempty"`
 }
 
 // A note is its kind, an offset (8 bytes, big-endian), a length (4 bytes) and that many bytes.
@@ -71,6 +75,7 @@ const (
 	noteRelease    = 'r' // output before the offset is logged, and can be dropped
 	noteHandled    = 'h' // queries before the offset have been answered
 	noteCheckpoint = 'c' // keep these bytes in place of the output before the offset
+	noteMemo       = 'm' // keep these bytes for the next daemon
 
 	noteHeader    = 13
 	maxCheckpoint = 1 << 30

@@ -59,13 +59,6 @@ func endAll(panes []*pane) []int {
 			signalAll(tree, syscall.SIGKILL)
 		}
 	}
-	for _, p := range panes {
-		p.update(func() {
-			if p.closed = true; p.follower != nil {
-				p.follower.conn.Close()
-			}
-		})
-	}
 	var survivors []int
 	for _, p := range tree {
 		survivors = append(survivors, p.pid)

@@ -62,6 +62,7 @@ type Log struct {
 	flushed  int64
 	file     *os.File // the last segment, while the pane is busy
 	fault    error
+	gapped   bool // a write has failed since the last checkpoint
 
 	// pending holds records not yet written. If open, its last is output that may still grow.
 	pending      []byte
@@ -160,6 +161,11 @@ func (l *Log) End() int64 {
 func (l *Log) Append(offset int64, data []byte) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if logged := min(l.end.offset-offset, int64(len(data))); logged > 0 { // replayed from the keeper's checkpoint
+		if offset, data = offset+logged, data[logged:]; len(data) == 0 {
+			return offset
+		}
+	}
 	now := l.now()
 	if l.open && (offset != l.end.offset || now.Sub(l.openTime) > mergeWindow) {
 		l.closeRecord()
@@ -231,6 +237,13 @@ func (l *Log) Fault() error {
 	return l.fault
 }
 
+// Gapped reports whether a replay would miss something, until the next checkpoint that succeeds.
+func (l *Log) Gapped() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.gapped
+}
+
 func (l *Log) closeFile() {
 	if l.file != nil {
 		l.file.Close()
@@ -243,6 +256,7 @@ func (l *Log) flush() {
 		return
 	}
 	l.fault = l.write()
+	l.gapped = l.gapped || l.fault != nil
 	l.pending, l.flushed = l.pending[:0], l.end.offset
 }
 

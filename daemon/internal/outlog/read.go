@@ -82,7 +82,9 @@ func (l *Log) Checkpoint(state []byte) error {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
-	return os.Rename(file.Name(), l.checkpointPath())
+	err = os.Rename(file.Name(), l.checkpointPath())
+	l.gapped = l.gapped && err != nil
+	return err
 }
 
 func (l *Log) readCheckpoint() (at position, state []byte, ok bool) {

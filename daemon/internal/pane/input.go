@@ -24,6 +24,8 @@ const (
 	maxAnswers = 64 << 10
 	// chunkCost is what a waiting chunk counts for beyond its bytes.
 	chunkCost = 128
+
+	pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
 )
 
 // chunk is input that goes in unbroken by any other.
@@ -44,7 +46,7 @@ type inputQueue struct {
 }
 
 func (q *inputQueue) count(c *chunk, sign int) {
-	cost := sign * (len(c.data) + chunkCost)
+	cost := sign * (cap(c.data) + chunkCost)
 	if q.bytes += cost; c.from == nil {
 		q.answers += cost
 	}
@@ -86,12 +88,35 @@ func (c *chunk) finish() {
 
 // advance types what fits, if its sender still may, and reports whether the chunk is finished with.
 func (p *Pane) advance(c *chunk) bool {
-	if c.abandoned || p.stopped || c.from != nil && !c.from.Rights().Caps.Has(access.Control) {
+	if c.abandoned || p.stopped {
 		return true
 	}
+	if c.from != nil && !c.from.Rights().Caps.Has(access.Control) {
+		if !p.pasteOpen || c.done != nil || !bytes.Contains(c.data[c.sent:], []byte(pasteEnd)) {
+			return true
+		}
+		// The rest of a paste is dropped, but not its end.
+		c.data, c.sent = c.data[:bytes.LastIndex(c.data, []byte(pasteEnd))+len(pasteEnd)], bytes.LastIndex(c.data, []byte(pasteEnd))
+	}
 	n, err := p.tty.Write(c.data[c.sent:])
-	c.sent += n
+	if c.sent += n; c.done == nil {
+		p.trackPaste(c.data[max(c.sent-n-len(pasteEnd)+1, 0):c.sent])
+	}
 	return err != nil || c.sent == len(c.data)
+}
+
+// trackPaste tells the keeper when the program is inside a viewer's paste. If this daemon dies
+// there, the next must end the paste, or the program would take all that follows as part of it.
+func (p *Pane) trackPaste(typed []byte) {
+	start, end := bytes.LastIndex(typed, []byte(pasteStart)), bytes.LastIndex(typed, []byte(pasteEnd))
+	if start == end || p.pasteOpen == (start > end) || p.feed == nil {
+		return
+	}
+	if p.pasteOpen = start > end; p.pasteOpen {
+		p.feed.Remember([]byte(pasteEnd))
+	} else {
+		p.feed.Remember(nil)
+	}
 }
 
 // drain runs while the queue is not empty.

@@ -19,6 +19,9 @@ const (
 	// A restart replays at most busyCheckpoint of a busy pane, and quietCheckpoint of a quiet one.
 	busyCheckpoint  = 16 << 20
 	quietCheckpoint = 256 << 10
+	// Nor does it replay more than took this long, since some output is far slower than the rest.
+	busyEffort  = 500 * time.Millisecond
+	quietEffort = 10 * time.Millisecond
 	// A pane whose output comes floodRead at a time lets the others in after each turn of it.
 	floodRead = 2 << 10
 	turn      = 16 << 10
@@ -35,6 +38,10 @@ type flow struct {
 	// settled is the offset at the last settle, and rested at the last that found the pane quiet.
 	settled, rested int64
 	settling        bool
+	// effort is the time that the emulator has spent since the last checkpoint.
+	effort time.Duration
+	// kept says that the checkpoint is with the keeper: there is no log, or the disk is full.
+	kept bool
 }
 
 // follow reads a feed until the program ends, the keeper dies or the daemon lets go.
@@ -63,6 +70,10 @@ func (p *Pane) follow(feed *keeper.Feed, done chan struct{}) {
 func (p *Pane) take(data []byte) {
 	for flood := len(data) >= floodRead; len(data) > 0; {
 		p.mu.Lock()
+		if p.stopped { // the keeper still has the rest
+			p.mu.Unlock()
+			return
+		}
 		at := p.term.Offset()
 		part, fresh := data[:min(len(data), turn)], at >= p.flow.handled
 		if !fresh {
@@ -91,7 +102,9 @@ func (p *Pane) emulate(data []byte) (n int, replies []byte, events []vt.Event) {
 		n = len(data)
 		p.term.Skip(end)
 	})
+	began := time.Now()
 	n = p.term.Feed(data)
+	p.flow.effort += time.Since(began)
 	replies, events = p.term.Drain()
 	return n, replies, events
 }
@@ -156,20 +169,26 @@ func (p *Pane) hear(events []vt.Event, fresh bool) {
 
 // store logs output, and lets the keeper drop what is safe.
 func (p *Pane) store(at int64, data []byte) {
-	if p.log == nil {
-		if p.term.Offset()-p.flow.released >= keeper.BufferLimit/2 {
-			p.checkpoint()
+	if p.log != nil {
+		if safe := p.log.Append(at, data); safe-p.flow.released >= releaseEvery {
+			p.release(safe)
+			p.tendLog(busyCheckpoint)
 		}
-	} else if safe := p.log.Append(at, data); safe-p.flow.released >= releaseEvery {
-		p.release(safe)
-		p.tendLog(busyCheckpoint)
+	}
+	if p.flow.effort >= busyEffort || p.term.Offset()-p.flow.released >= keeper.BufferLimit/2 {
+		p.checkpoint()
 	}
 	p.wakeReaders()
 	p.settleSoon()
 }
 
+// release lets the keeper drop logged output, unless the log lacks some that a replay would need.
 func (p *Pane) release(offset int64) {
-	if p.feed != nil && offset > p.flow.released {
+	switch {
+	case p.feed == nil || offset <= p.flow.released:
+	case p.flow.kept || p.log.Gapped():
+		p.checkpoint()
+	default:
 		p.flow.released = offset
 		p.feed.Release(offset)
 	}
@@ -186,17 +205,20 @@ func (p *Pane) tendLog(checkpointAt int64) {
 	}
 }
 
-// checkpoint stores the screen: with the log, or without one in the keeper's memory.
+// checkpoint stores the screen with the log, or failing that in the keeper's memory.
 func (p *Pane) checkpoint() {
-	switch {
-	case p.log != nil:
-		if err := p.log.Checkpoint(p.term.Checkpoint()); err != nil {
+	state, wasKept := p.term.Checkpoint(), p.flow.kept
+	p.flow.effort, p.flow.kept = 0, p.log == nil
+	if p.log != nil {
+		if err := p.log.Checkpoint(state); err == nil {
+			state = nil
+		} else if p.flow.kept = true; !wasKept {
 			p.reg.settings.Log.Warn("writing a checkpoint", "pane", p.ID, "error", err)
 		}
-		p.release(p.log.Flush())
-	case p.feed != nil:
+	}
+	if p.feed != nil {
 		p.flow.released = p.term.Offset()
-		p.feed.Keep(p.term.Offset(), p.term.Checkpoint())
+		p.feed.Keep(p.term.Offset(), state)
 	}
 }
 
@@ -229,11 +251,12 @@ func (p *Pane) settle() {
 		return
 	}
 	p.term.Compact()
+	if p.flow.effort >= quietEffort || at-p.flow.released >= quietCheckpoint {
+		p.checkpoint()
+	}
 	if p.log != nil {
 		p.tendLog(quietCheckpoint)
 		p.log.Rest()
-	} else if at-p.flow.released >= quietCheckpoint {
-		p.checkpoint()
 	}
 	p.reg.quiet(at - p.flow.rested)
 	p.flow.rested = at

@@ -86,6 +86,8 @@ type Pane struct {
 	following chan struct{}
 	flow      flow
 	input     inputQueue
+	// pasteOpen says that the program has been typed the start of a paste, and not yet its end.
+	pasteOpen bool
 	viewers   []*Viewer // the last that can type holds the keyboard
 	syncTimer *time.Timer
 	typedAt   time.Time
@@ -189,7 +191,7 @@ func (p *Pane) Screen(history int, floor int64) proto.Screen {
 func (p *Pane) History(args proto.HistoryArgs, floor int64) proto.History {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return proto.History{Lines: asBytes(p.term.History(args.Before, args.Count, maxLines, floor)), Epoch: p.term.State().Epoch}
+	return proto.History{Lines: asBytes(p.term.History(args.Before, args.Count, maxLines, floor)), Epoch: p.term.State().Epoch, Oldest: p.term.Oldest()}
 }
 
 func asBytes(lines []screen.Line) [][]byte {

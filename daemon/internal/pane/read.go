@@ -24,15 +24,28 @@ func (p *Pane) Read(args proto.ReadArgs, floor int64) (proto.Output, error) {
 		return proto.Output{}, proto.Errorf(proto.CodeInvalid, "offset %d is past the end of the log, which is at %d; read from there or earlier", from, total)
 	}
 	limit := max(min(cmp.Or(args.Limit, proto.MaxRead), proto.MaxRead), utf8.UTFMax)
+	out, stuck := p.page(args, from, floor, limit)
+	for ; stuck && limit < maxStretch; out, stuck = p.page(args, from, floor, limit) {
+		limit *= 2
+	}
+	return out, nil
+}
+
+// maxStretch bounds a page that is made longer than asked for, to get past one escape sequence.
+const maxStretch = 4 * proto.MaxRead
+
+// page reads up to limit bytes. It reports stuck if they are all the start of one sequence.
+func (p *Pane) page(args proto.ReadArgs, from, floor int64, limit int) (out proto.Output, stuck bool) {
 	data, start := p.log.Read(max(from, floor), limit)
-	out := proto.Output{Gap: start > from, Total: max(total, start+int64(len(data)))}
+	out = proto.Output{Gap: start > from, Total: p.log.End()}
+	full := len(data) == limit
 	if !args.Raw || args.From < 0 { // an offset inside a character moves on to the next
 		for i := 1; i < utf8.UTFMax && len(data) > 0 && !utf8.RuneStart(data[0]); i++ {
 			data, start = data[1:], start+1
 		}
 	}
 	// What is cut short waits for the next read, unless no more can come or nothing else is left.
-	cut := len(data) >= limit-utf8.UTFMax && start+int64(len(data)) < out.Total
+	cut := full && start+int64(len(data)) < out.Total
 	open := start+int64(len(data)) == out.Total && p.Info().ExitCode == nil
 	if args.Raw {
 		if whole := wholeCharacters(data); open || cut && whole > 0 {
@@ -40,16 +53,16 @@ func (p *Pane) Read(args proto.ReadArgs, floor int64) (proto.Output, error) {
 		}
 		out.Data = data
 	} else {
-		if i := bytes.LastIndexByte(data, '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
-			data = data[:i+1]
-		}
 		text, whole := vt.Plain(data)
-		if out.Text = string(text); open && !cut || cut && whole > 0 {
+		if i := bytes.LastIndexByte(data[:whole], '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
+			text, whole = vt.Plain(data[:i+1])
+		}
+		if out.Text, stuck = string(text), cut && whole == 0; open || cut && whole > 0 {
 			data = data[:whole]
 		}
 	}
 	out.Offset, out.NextOffset = start, start+int64(len(data))
-	return out, nil
+	return out, stuck
 }
 
 // wholeCharacters returns how much of data is left without the start of a character at its end.

@@ -189,6 +189,9 @@ func (p *Pane) launch(program keeper.Program, base environ) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	program.Cols, program.Rows, program.Offset = p.term.Size().Cols, p.term.Size().Rows, p.term.Offset()
+	if p.flow.kept = p.log == nil || p.log.Gapped(); p.flow.kept {
+		program.Checkpoint = p.term.Checkpoint()
+	}
 	if _, err := p.reg.settings.Keeper.Spawn(p.ID, program); err != nil {
 		hint := "check that it is a program for this machine, or a script whose #! line names one"
 		if !strings.Contains(err.Error(), "exec format") && !strings.Contains(err.Error(), "no such file") {
@@ -202,10 +205,8 @@ func (p *Pane) launch(program keeper.Program, base environ) error {
 		return err
 	}
 	p.rec.Exit, p.rec.Attention = nil, attention.New(p.reg.settings.Now())
+	p.pasteOpen = false
 	p.connect(feed)
-	if p.log == nil {
-		p.checkpoint()
-	}
 	return nil
 }
 
@@ -215,9 +216,10 @@ func (p *Pane) connect(feed *keeper.Feed) {
 		p.term.Skip(lost)
 		p.offset.Store(feed.Start)
 	}
+	feed.Checkpoint = nil
 	p.feed, p.tty, p.following = feed, feed.TTY, make(chan struct{})
 	p.flow.handled, p.flow.released = feed.Handled, 0
-	if p.log == nil {
+	if p.flow.kept {
 		p.flow.released = feed.Start
 	}
 	p.rec.PID, p.dirty = feed.PID, true
@@ -243,7 +245,7 @@ func (r *Registry) Respawn(ctx context.Context, p *Pane, base []string) error {
 	if following != nil {
 		<-following
 	}
-	if _, err := r.settings.Keeper.Close(p.ID); err != nil { // so that what it left running does not run twice
+	if err := r.settings.Keeper.End(p.ID); err != nil { // so that what it left running does not run twice
 		return err
 	}
 	p.mu.Lock()

@@ -126,10 +126,13 @@ func (p *Pane) reconnect() error {
 	if err != nil {
 		return err
 	}
-	if p.log == nil && feed.Checkpoint != nil {
-		p.useCheckpoint(feed.Checkpoint)
+	// The keeper has a checkpoint only while the disk has none that will do.
+	if p.flow.kept = len(feed.Checkpoint) > 0 && p.useCheckpoint(feed.Checkpoint); p.flow.kept && feed.Start > p.term.Offset() {
+		_, _ = feed.Close(), feed.TTY.Close()
+		if feed, err = p.reg.settings.Keeper.Follow(p.ID, p.term.Offset()); err != nil {
+			return err
+		}
 	}
-	feed.Checkpoint = nil
 	if p.rec.Exit != nil && feed.PID != p.rec.PID { // a crash came between a respawn and its record
 		p.rec.Exit, p.rec.Attention = nil, attention.New(p.reg.settings.Now())
 	}
@@ -137,6 +140,9 @@ func (p *Pane) reconnect() error {
 	size := p.term.Size()
 	_ = feed.TTY.Resize(size.Cols, size.Rows) // fails only if the program has ended
 	p.connect(feed)
+	if p.pasteOpen = string(feed.Memo) == pasteEnd; p.pasteOpen {
+		p.writeFrom(nil, []byte(pasteEnd))
+	}
 	return nil
 }
 

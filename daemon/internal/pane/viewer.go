@@ -90,7 +90,7 @@ func (v *Viewer) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if v.pasting { // or the program would take all that follows as pasted
-		p.writeFrom(nil, []byte("\x1b[201~"))
+		p.writeFrom(nil, []byte(pasteEnd))
 	}
 	v.end(proto.Errorf(proto.CodeDetached, "detached"))
 	p.viewers = slices.DeleteFunc(p.viewers, func(other *Viewer) bool { return other == v })
@@ -140,15 +140,17 @@ func (p *Pane) viewersChanged() {
 }
 
 func (p *Pane) resize(size proto.Size) {
-	before, offset := p.term.Size(), p.term.Offset()
+	before, offset, began := p.term.Size(), p.term.Offset(), time.Now()
 	defer p.guard(func() { p.term.Skip(offset) })
 	if p.term.Resize(size.Cols, size.Rows); p.term.Size() == before {
 		return
 	}
 	if size = p.term.Size(); p.log != nil {
 		p.log.Resize(size.Cols, size.Rows)
+		p.flow.effort += time.Since(began)
 		p.settleSoon()
-	} else {
+	}
+	if p.flow.kept {
 		p.checkpoint()
 	}
 	_ = p.tty.Resize(size.Cols, size.Rows) // fails only once the program has ended

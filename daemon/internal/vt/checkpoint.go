@@ -73,7 +73,7 @@ func (t *Terminal) transfer(c *codec) {
 	t.clusters.transfer(c, func(s *string) { text(c, s) })
 	h := &t.history
 	number(c, &h.total, &h.epoch)
-	number(c, &h.held, &h.bytes, &h.limit)
+	number(c, &h.held, &h.bytes, &h.limit, &h.extra, &t.above)
 	list(c, &h.blocks, func(b *block) {
 		number(c, &b.lines, &b.size)
 		boolean(c, &b.compressed)

@@ -26,7 +26,8 @@ type history struct {
 	// a few more than limit, since they go a block at a time.
 	total, epoch uint64
 	held, bytes  int
-	limit        int
+	// extra is how many rows more than limit the same text takes since it was wrapped narrower.
+	limit, extra int
 	spare        []byte
 }
 
@@ -94,7 +95,9 @@ func earliest(a, b int64) int64 {
 // began at the offset floor.
 func hidden(left, floor int64) bool { return left != 0 && left <= floor }
 
-func (h *history) len() int { return min(h.held, h.limit) }
+func (h *history) room() int { return h.limit + h.extra }
+
+func (h *history) len() int { return min(h.held, h.room()) }
 
 func (h *history) push(line screen.Line, left int64) {
 	need := len(line) + 2*binary.MaxVarintLen64
@@ -119,7 +122,7 @@ func (h *history) push(line screen.Line, left int64) {
 func (h *history) trim() {
 	for len(h.blocks) > 0 {
 		first := h.blocks[0]
-		if h.held-first.lines < h.limit && h.bytes <= h.limit*maxAverageRow+historySlack {
+		if h.held-first.lines < h.room() && h.bytes <= h.limit*maxAverageRow+historySlack {
 			return
 		}
 		h.held, h.bytes, h.spare = h.held-first.lines, h.bytes-first.size, first.data
@@ -160,12 +163,12 @@ func (h *history) last(n int) iter.Seq[entry] {
 // pop removes and returns up to n of the newest entries.
 func (h *history) pop(n int) []entry {
 	var all []entry
-	for e := range h.last(h.limit) {
+	for e := range h.last(h.held) {
 		all = append(all, e)
 	}
 	keep := max(len(all)-n, 0)
 	// Rebuilding forgets the lines past the limit, which must not come back.
-	*h = history{total: h.total - uint64(len(all)), epoch: h.epoch + 1, limit: h.limit}
+	*h = history{total: h.total - uint64(len(all)), epoch: h.epoch + 1, limit: h.limit, extra: h.extra}
 	for _, e := range all[:keep] {
 		h.push(e.line, e.left)
 	}

@@ -2,7 +2,10 @@ package vt
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
+
+	"github.com/purserhq/purser/proto/screen"
 )
 
 // Plain turns raw output into clean text: no escape sequences, a bare line feed after each line,
@@ -11,7 +14,7 @@ import (
 func Plain(raw []byte) (text []byte, whole int) {
 	var (
 		ps parser
-		pl plainText
+		pl = plainText{spaces: 2*len(raw) + maxJump}
 	)
 	ps.parse(raw, &pl)
 	pl.flush()
@@ -24,35 +27,98 @@ func Plain(raw []byte) (text []byte, whole int) {
 	return pl.out, bytes.LastIndexByte(raw, 0x1b)
 }
 
-// maxJump bounds the spaces that one cursor movement adds.
-const maxJump = 256
+const (
+	// maxJump bounds the spaces that one sequence adds.
+	maxJump = 256
+	// maxSlide bounds how much of a line one insertion or deletion moves.
+	maxSlide = 4096
+)
 
-// plainText edits one line at a time, counting in characters.
+// glyph is a column of a line. It is zero for the second column of a wide character.
+type glyph struct {
+	r     rune
+	marks string
+}
+
+// plainText edits one line at a time.
 type plainText struct {
 	out  []byte
-	line []rune
+	line []glyph
 	x    int
+	// spaces is how many more sequences may add, so that the text stays in proportion to the output.
+	spaces int
 }
 
 func (p *plainText) flush() {
-	for _, r := range p.line {
-		p.out = utf8.AppendRune(p.out, r)
+	for _, g := range p.line {
+		if g.r != 0 {
+			p.out = append(utf8.AppendRune(p.out, g.r), g.marks...)
+		}
 	}
 	p.line, p.x = p.line[:0], 0
 }
 
 func (p *plainText) text(run []byte) {
 	for _, b := range run {
-		p.char(rune(b))
+		p.put(glyph{r: rune(b)})
 	}
 }
 
 func (p *plainText) char(r rune) {
-	for len(p.line) <= p.x {
-		p.line = append(p.line, ' ')
+	switch width := runeWidth(r); {
+	case width > 0:
+		if p.put(glyph{r: r}); width > 1 {
+			p.put(glyph{})
+		}
+	case 0 < p.x && p.x <= len(p.line):
+		g := &p.line[p.x-1]
+		if g.r == 0 && p.x > 1 {
+			g = &p.line[p.x-2]
+		}
+		if len(g.marks) < screen.MaxCluster {
+			g.marks += string(r)
+		}
 	}
-	p.line[p.x] = r
+}
+
+func (p *plainText) put(g glyph) {
+	for len(p.line) <= p.x {
+		p.line = append(p.line, glyph{r: ' '})
+	}
+	p.line[p.x] = g
 	p.x++
+}
+
+// allow returns how many of n spaces may be added.
+func (p *plainText) allow(n int) int {
+	n = min(n, maxJump, max(p.spaces, 1))
+	p.spaces -= n
+	return n
+}
+
+func (p *plainText) moveTo(x int) {
+	if p.x = max(x, 0); x > len(p.line) {
+		p.x = len(p.line) + p.allow(x-len(p.line))
+	}
+}
+
+// edit is ICH, DCH or ECH.
+func (p *plainText) edit(final byte, n int) {
+	rest := len(p.line) - p.x
+	if rest <= 0 || rest > maxSlide {
+		return
+	}
+	end := p.x + min(n, rest)
+	switch final {
+	case '@':
+		p.line = slices.Insert(p.line, p.x, slices.Repeat([]glyph{{r: ' '}}, p.allow(n))...)
+	case 'P':
+		p.line = slices.Delete(p.line, p.x, end)
+	case 'X':
+		for x := p.x; x < end; x++ {
+			p.line[x] = glyph{r: ' '}
+		}
+	}
 }
 
 func (p *plainText) control(b byte) {
@@ -65,7 +131,7 @@ func (p *plainText) control(b byte) {
 	case '\b':
 		p.x = max(p.x-1, 0)
 	case '\t':
-		p.char('\t')
+		p.put(glyph{r: '\t'})
 	}
 }
 
@@ -81,16 +147,19 @@ func (p *plainText) csi(seq *sequence, final byte) {
 	}
 	switch n := seq.amount(0); final {
 	case 'C':
-		p.x = min(p.x+n, len(p.line)+maxJump)
+		p.moveTo(p.x + n)
 	case 'D':
-		p.x = max(p.x-n, 0)
+		p.moveTo(p.x - n)
 	case 'G', '`':
-		p.x = min(n-1, len(p.line)+maxJump)
+		p.moveTo(n - 1)
+	case '@', 'P', 'X':
+		p.edit(final, n)
 	case 'K':
 		if seq.arg(0) == 0 {
 			p.line = p.line[:min(p.x, len(p.line))]
 		} else if seq.arg(0) == 2 {
 			p.line = p.line[:0]
+			p.moveTo(p.x)
 		}
 	case 'A', 'B', 'E', 'F', 'H', 'd', 'f': // another row: what is written there is another line
 		if len(p.line) > 0 {

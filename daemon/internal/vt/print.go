@@ -1,6 +1,7 @@
 package vt
 
 import (
+	"bytes"
 	"unicode/utf8"
 
 	"github.com/clipperhouse/displaywidth"
@@ -16,10 +17,13 @@ func (t *Terminal) edge() int {
 	return t.cols
 }
 
-func (t *Terminal) text(run []byte) {
+func (t *Terminal) text(run []byte) { t.print(run, 1) }
+
+// print writes ASCII. Each character counts for so many bytes of output.
+func (t *Terminal) print(run []byte, each int64) {
 	if t.charsets[t.shift] != 0 || t.singleShift != 0 || t.switches&insert != 0 {
 		for _, b := range run {
-			t.parser.offset++
+			t.parser.offset += each
 			t.last = t.translate(b)
 			t.put(uint32(t.last), 1)
 		}
@@ -28,9 +32,9 @@ func (t *Terminal) text(run []byte) {
 	t.last, t.joining = rune(run[len(run)-1]), true
 	for len(run) > 0 {
 		if t.pending {
-			t.parser.offset++ // a row that scrolls away leaves with the next character
+			t.parser.offset += each // a row that scrolls away leaves with the next character
 			t.wrap()
-			t.parser.offset--
+			t.parser.offset -= each
 		}
 		edge := t.edge()
 		n := min(len(run), edge-t.x)
@@ -44,7 +48,7 @@ func (t *Terminal) text(run []byte) {
 			}
 		}
 		t.advance(n, edge)
-		t.parser.offset += int64(n)
+		t.parser.offset += each * int64(n)
 		run = run[n:]
 	}
 }
@@ -155,8 +159,13 @@ func (t *Terminal) join(r rune) bool {
 
 // repeat is REP.
 func (t *Terminal) repeat(n int) {
-	for range n {
-		t.put(uint32(t.last), runeWidth(t.last))
+	if t.last < utf8.RuneSelf && t.charsets[t.shift] == 0 {
+		t.print(bytes.Repeat([]byte{byte(t.last)}, n), 0)
+	} else {
+		for width := runeWidth(t.last); n > 0; n-- {
+			t.put(uint32(t.last), width)
+			t.spend(1)
+		}
 	}
 	t.joining = false
 	t.spend(n)

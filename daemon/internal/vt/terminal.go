@@ -77,6 +77,8 @@ type Terminal struct {
 	title   string
 	titles  []string
 
+	// above is how far above the screen the cursor's row was pushed by a resize, until the next output.
+	above    int
 	history  history
 	extras   table[extra]
 	clusters table[string]
@@ -122,7 +124,7 @@ const workBudget = 1 << 20
 // Feed takes output and returns how much it took. It stops early at the end of a synchronized
 // update, so that the caller can show it, and after much work, so that the caller can let others in.
 func (t *Terminal) Feed(p []byte) int {
-	t.work = 0
+	t.work, t.above = 0, 0
 	return t.parser.parse(p, t)
 }
 
@@ -168,8 +170,10 @@ func (t *Terminal) EndUpdate() { t.switches &^= synchronized }
 
 // SetScrollback changes how many rows of scrollback are kept.
 func (t *Terminal) SetScrollback(rows int) {
-	t.history.limit = rows
-	t.history.trim()
+	if rows != t.history.limit {
+		t.history.limit, t.history.extra = rows, 0
+		t.history.trim()
+	}
 }
 
 // Modes returns the input modes.

@@ -244,6 +244,38 @@ func TestReflow(t *testing.T) {
 	}
 }
 
+func TestNarrowingForAMomentLosesNothing(t *testing.T) {
+	term := New(80, 24, 1000)
+	for i := range 900 {
+		feed(term, fmt.Sprintf("%075d\r\n", i))
+	}
+	feed(term, "A:\x1b7\x1b[3;1H")
+	before := observe(term, nil)
+	for _, size := range [][2]int{{30, 24}, {80, 24}, {80, 5}, {80, 24}} {
+		term.Resize(size[0], size[1])
+	}
+	if after := observe(term, nil); len(after.History) != len(before.History) || after.State.Cursor != before.State.Cursor {
+		t.Errorf("%d rows of %d are left, and the cursor is at %v", len(after.History), len(before.History), after.State.Cursor)
+	}
+	term.Resize(40, 24)
+	if feed(term, "\x1b8X"); !strings.HasSuffix(shownText(term), "\nA:X") {
+		t.Errorf("the saved cursor moved:\n%s", shownText(term))
+	}
+	term.Resize(80, 24)
+	if feed(term, strings.Repeat("\n", 5000)); len(scrollback(term, 0)) != 1000 {
+		t.Errorf("the scrollback now keeps %d rows", len(scrollback(term, 0)))
+	}
+}
+
+func TestWideningLeavesALineEditorItsRows(t *testing.T) {
+	term := New(10, 5, 100)
+	feed(term, "output\r\n\x1b[?2004h$ a long command")
+	term.Resize(30, 5)
+	if feed(term, "\r\x1b[A\x1b[J$ a long command"); shownText(term) != "output\n$ a long command" {
+		t.Errorf("after the redraw:\n%s", shownText(term))
+	}
+}
+
 func TestFeedYields(t *testing.T) {
 	term := New(1000, 500, 0)
 	if in := []byte(strings.Repeat("\x1b#8", 1000)); term.Feed(in) > 30 {
@@ -280,12 +312,21 @@ func TestPlain(t *testing.T) {
 		{"\x1b[31mred\x1b[m\r\n\x1b]0;✳\aok", "red\nok", 0},
 		{" 10%\r 50%\r\x1b[Kdone\r\n", "done\n", 0},
 		{"ab\bc\x1b[2Cd\x1b[5;1He", "ac  d\ne", 0},
+		{"$ echo rm -rf x\b\b\b\b\b\x1b[1Prf x\b\b\b\b\b\x1b[Prf x", "$ echo rmrf x", 0},
+		{"world\r\x1b[6@hello ", "hello world", 0},
+		{"abcdefgh\r漢字e\u0301", "漢字e\u0301fgh", 0},
 		{"漢\xe5\xad", "漢", 2},
 		{"x\x1b[38;5", "x", 6},
 		{"x\x1b]0;t\x1b", "x", 6},
 	} {
 		if text, whole := Plain([]byte(c.raw)); string(text) != c.text || whole != len(c.raw)-c.cut {
 			t.Errorf("Plain(%q) = %q, %d", c.raw, text, whole)
+		}
+	}
+	for _, piece := range []string{"\x1b[999Cx", "x\b\x1b[999@", "xxxxxxxx\x1b[2K"} {
+		raw := strings.Repeat(piece, 10000)
+		if text, _ := Plain([]byte(raw)); len(text) > 4*len(raw) {
+			t.Errorf("%q grew to %d bytes", piece, len(text))
 		}
 	}
 }

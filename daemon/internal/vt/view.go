@@ -92,6 +92,9 @@ func (t *Terminal) Lines(floor int64) []screen.Line {
 	return lines
 }
 
+// Oldest returns the number of the oldest row of scrollback.
+func (t *Terminal) Oldest() uint64 { return t.history.total - uint64(t.history.len()) }
+
 // History returns up to count rows of scrollback that end just above row number before. It leaves
 // out the oldest to stay within maxBytes, and all that left the screen at or before floor.
 func (t *Terminal) History(before uint64, count, maxBytes int, floor int64) []screen.Line {

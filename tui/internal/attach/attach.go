@@ -30,6 +30,8 @@ type Options struct {
 	Prefix screen.Key
 	// NoMouse leaves the mouse to the terminal, unless the program asks for it.
 	NoMouse bool
+	// Notice is a line to show for the first few seconds.
+	Notice string
 }
 
 // Result is how an attachment ended.
@@ -84,7 +86,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	}
 	options.Prefix = cmp.Or(options.Prefix, screen.Key{Code: ']', Mod: screen.Ctrl})
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT)
+	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
 	defer signal.Stop(signals)
 
 	s := &session{Options: options, size: sizeOf(options.Out)}
@@ -102,8 +104,11 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	defer s.leave()
-	s.greeting = true
-	s.status = link.Status
+	s.mu.Lock()
+	if s.greeting, s.status = true, link.Status; options.Notice != "" {
+		s.notify(options.Notice)
+	}
+	s.mu.Unlock()
 	s.write([]byte(enterSequence + askColors))
 	s.adopt(link)
 	typist := &typist{session: s, asked: time.Now()}
@@ -250,7 +255,9 @@ func (s *session) takeSignals(ctx context.Context, signals <-chan os.Signal) {
 		case <-ctx.Done():
 			return
 		case sig := <-signals:
-			if sig != syscall.SIGWINCH {
+			if sig == syscall.SIGTSTP { // stopping would leave the shell a raw terminal; detaching is the way out
+				continue
+			} else if sig != syscall.SIGWINCH && sig != syscall.SIGCONT {
 				s.end(proto.Errorf(proto.CodeFailed, "this command got a signal (%v); the pane runs on", sig))
 				return
 			}
@@ -259,6 +266,9 @@ func (s *session) takeSignals(ctx context.Context, signals <-chan os.Signal) {
 			link, size := s.link, s.size
 			s.mu.Unlock()
 			if link != nil {
+				if sig == syscall.SIGCONT { // after SIGSTOP, the shell has had the terminal
+					s.term.retake()
+				}
 				_ = link.Resize(size)
 				s.paint(0)
 			}

@@ -155,7 +155,7 @@ func (s *session) pan(cols, rows int) {
 func (s *session) alert() (label, text string) {
 	switch {
 	case s.prefixed:
-		return s.Prefix.String(), hints(keys.Prefixed) + "   " + s.Prefix.String() + " sends it"
+		return s.Prefix.String(), hints(keys.Prefixed)
 	case s.link == nil && !s.leaving:
 		return "Reconnecting", fmt.Sprintf("keys are not sent meanwhile   %s d detaches", s.Prefix)
 	case s.notice != "":
@@ -254,6 +254,9 @@ func (s *session) help(area proto.Size) []screen.Line {
 		add(screen.Style{Attr: screen.Bold}, title, "")
 		for _, b := range keys.In(scope) {
 			add(screen.Style{Fg: screen.Indexed(6)}, fmt.Sprintf("  %-8s", b.Keys[0]), b.Help)
+		}
+		if scope == keys.Prefixed {
+			add(screen.Style{Fg: screen.Indexed(6)}, fmt.Sprintf("  %-8s", s.Prefix), "send it to the program")
 		}
 		n++
 	}

@@ -32,6 +32,8 @@ type scroller struct {
 	complete bool
 	fetch    func(before uint64, count int) (proto.History, error)
 	problem  string
+	// oldest is the number of the oldest row that there was on entering.
+	oldest uint64
 
 	corner, cursor place
 	// anchor is the other end of the selection, if there is one.
@@ -79,7 +81,13 @@ func (s *scroller) older() bool {
 	for i := len(page.Lines) - 1; i >= 0; i-- {
 		s.history = append(s.history, page.Lines[i])
 	}
-	s.complete = len(page.Lines) == 0 || uint64(len(s.history)) >= s.frozen.Top
+	if len(s.history) == len(page.Lines) {
+		s.oldest = page.Oldest
+	}
+	reached := s.frozen.Top - min(uint64(len(s.history)), s.frozen.Top)
+	if s.complete = len(page.Lines) == 0 || reached <= page.Oldest; s.complete && page.Oldest > s.oldest && reached > s.oldest {
+		s.problem = fmt.Sprintf("%d older rows have left the scrollback meanwhile; `purser read` has the log.", reached-s.oldest)
+	}
 	return len(page.Lines) > 0
 }
 
@@ -164,7 +172,13 @@ func (s *scroller) key(k screen.Key, area proto.Size) outcome {
 		}
 		return s.copy(true)
 	}
-	return outcome{notice: s.problem}
+	return outcome{notice: s.trouble()}
+}
+
+// trouble returns why there are no older rows, once.
+func (s *scroller) trouble() (problem string) {
+	problem, s.problem = s.problem, ""
+	return problem
 }
 
 func lastColumn(line screen.Line) (last int) {
@@ -209,7 +223,7 @@ func (s *scroller) mouse(m screen.Mouse, area proto.Size) outcome {
 	switch button := m.Button(); {
 	case button == screen.WheelUp:
 		s.scroll(-wheelRows, area)
-		return outcome{leave: s.passing && len(s.history) == 0 && s.corner.row == s.bottom(area) && s.anchor == nil, notice: s.problem}
+		return outcome{leave: s.passing && len(s.history) == 0 && s.corner.row == s.bottom(area) && s.anchor == nil, notice: s.trouble()}
 	case button == screen.WheelDown:
 		s.scroll(wheelRows, area)
 		return outcome{leave: s.passing && s.corner.row == s.bottom(area) && s.anchor == nil}
@@ -294,11 +308,10 @@ func (s *scroller) picture(area proto.Size) screen.Picture {
 		var line screen.Line
 		var pen screen.Style
 		for x, c := range s.line(row).Cells() {
-			if found[place{row, x}] {
-				c.Style = screen.Style{Fg: screen.Indexed(3), Attr: screen.Reverse}
-			}
 			if selecting && (place{row, x + c.Width - 1}).compare(from) >= 0 && (place{row, x}).compare(to) <= 0 {
 				c.Style.Attr ^= screen.Reverse
+			} else if found[place{row, x}] {
+				c.Style = screen.Style{Fg: screen.Indexed(3), Attr: screen.Reverse}
 			}
 			line, pen = line.AppendStyle(pen, c.Style).AppendCell(c.Text, c.Width == 2), c.Style
 		}

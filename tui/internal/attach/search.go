@@ -114,5 +114,5 @@ func (s *scroller) find(upward bool, area proto.Size) outcome {
 		}
 	}
 	where := map[bool]string{true: "above", false: "below"}[upward]
-	return outcome{notice: cmp.Or(s.problem, "No "+strconv.Quote(s.query)+" "+where+" the cursor.")}
+	return outcome{notice: cmp.Or(s.trouble(), "No "+strconv.Quote(s.query)+" "+where+" the cursor.")}
 }

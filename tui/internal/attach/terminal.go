@@ -63,6 +63,14 @@ func openTerminal(in, out *os.File) (_ *terminal, err error) {
 	})
 }
 
+// retake makes the terminal raw again. What close restores stays as it was.
+func (t *terminal) retake() {
+	_ = control(t.in, func(fd int) error { // it fails only once the terminal has been given back
+		_, err := term.MakeRaw(fd)
+		return err
+	})
+}
+
 // control lends f's descriptor to use. Unlike Fd, it leaves the descriptor's flags alone.
 func control(f *os.File, use func(fd int) error) error {
 	raw, err := f.SyscallConn()

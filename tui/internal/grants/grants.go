@@ -11,6 +11,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/table"
@@ -108,7 +109,9 @@ func (v *View) Commands() view.Commands {
 		keys.Invite:   {Why: whyNoInvite(env), Run: func() view.Outcome { return view.Outcome{Open: inviteForm(env)} }},
 		keys.Host:     {Run: func() view.Outcome { return view.Outcome{Open: hostForm(env)} }},
 	}
-	if env.InTeam() {
+	if env.Fleet.Me.Hosted && env.Fleet.ServerError != nil {
+		commands[keys.Host] = view.Command{Run: func() view.Outcome { return host(env, proto.HostArgs{}, client.JoinOptions{}) }}
+	} else if env.InTeam() {
 		commands[keys.Host] = view.Command{Why: "you are already in the team at " + env.Fleet.Me.Server.URL, Hidden: true}
 	}
 	if g, ok := v.table.Selected(); ok {

@@ -46,10 +46,14 @@ func hostForm(env *view.Env) *form.Form {
 				return view.Outcome{Err: err}
 			}
 			options := client.JoinOptions{As: strings.TrimSpace(name.Value()), Machine: strings.TrimSpace(machine.Value())}
-			return view.Outcome{Doing: "starting the server", Work: func(ctx context.Context) view.Outcome {
-				hosting, _, err := env.Client.Host(ctx, proto.HostArgs{Listen: address}, options)
-				return view.Done(err, "hosting a team at "+hosting.Public.URL)
-			}}
+			return host(env, proto.HostArgs{Listen: address}, options)
 		},
 	}
+}
+
+func host(env *view.Env, args proto.HostArgs, options client.JoinOptions) view.Outcome {
+	return view.Outcome{Doing: "starting the server", Work: func(ctx context.Context) view.Outcome {
+		hosting, _, err := env.Client.Host(ctx, args, options)
+		return view.Done(err, "hosting a team at "+hosting.Public.URL)
+	}}
 }

@@ -32,7 +32,7 @@ func New(env *view.Env) *View {
 	type column = table.Column[row]
 	v := &View{env: env}
 	v.table = table.New(func(r row) string { return r.ID },
-		column{Title: "NAME", Min: 10, Max: 32, Cell: v.name},
+		column{Title: "NAME", Min: 14, Max: 32, Cell: v.name},
 		column{Title: "LINK", Min: 9, Max: 16, Cell: v.link},
 		column{Title: "CUSTODIAN", Max: 20, Spare: 2, Cell: func(r row) table.Cell { return table.Cell{Text: cmp.Or(r.Custodian, "you")} }},
 		column{Title: "VERSION", Max: 12, Spare: 3, Cell: func(r row) table.Cell { return table.Cell{Text: r.Version, Tone: theme.Dim} }},

@@ -42,7 +42,8 @@ func sharing(p proto.Pane) table.Cell {
 	for _, share := range p.Shared {
 		names = append(names, "+"+share.Name)
 	}
-	return table.Cell{Text: strings.Join(names, " "), Tone: theme.Busy}
+	slices.Sort(names)
+	return table.Cell{Text: strings.Join(slices.Compact(names), " "), Tone: theme.Busy}
 }
 
 func title(p proto.Pane) table.Cell {

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/purserhq/purser/proto"
@@ -67,7 +68,9 @@ func details(p proto.Pane) string {
 		parts = append(parts, "attached: "+strings.Join(p.Viewers, ", "))
 	}
 	for _, share := range p.Shared {
-		parts = append(parts, "shared with "+share.Name)
+		if part := "shared with " + share.Name; !slices.Contains(parts, part) {
+			parts = append(parts, part)
+		}
 	}
 	if len(p.Command) > 0 {
 		parts = append(parts, strings.Join(p.Command, " "))
