@@ -28,17 +28,7 @@ func (c *call) attach(ctx context.Context) error {
 		return err
 	}
 	c.listen(func(kind proto.FrameKind, payload []byte) error { return hear(viewer, kind, payload) })
-	c.helpers.Go(func() { // what the viewer may do, and who else has access, change in place
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-changed:
-				changed = c.d.gate.Next()
-				viewer.Refresh()
-			}
-		}
-	})
+	c.onPolicy(ctx, changed, viewer.Refresh) // what the viewer may do, and who else has access, change in place
 	for {
 		messages, end := viewer.Next(ctx)
 		for _, m := range messages {

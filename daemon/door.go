@@ -121,7 +121,11 @@ func (c *call) run(ctx context.Context) (err error) {
 		return err
 	}
 	if !c.who.Local {
-		c.helpers.Go(func() { c.keepAdmitted(ctx, changed) })
+		c.onPolicy(ctx, changed, func() {
+			if err := c.stillAdmitted(); err != nil {
+				c.cancel(err)
+			}
+		})
 	}
 	return c.op.serve(c, ctx)
 }
@@ -196,20 +200,20 @@ func (c *call) stillAdmitted() error {
 	return proto.Errorf(proto.CodeAccessRevoked, "your access was revoked")
 }
 
-// keepAdmitted ends a remote call when its caller may no longer make it.
-func (c *call) keepAdmitted(ctx context.Context, changed <-chan struct{}) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
+// onPolicy calls react whenever the gate's answers may have changed, until ctx ends. changed is the
+// gate's Next from before the answers that the caller has acted on, so that no change is missed.
+func (c *call) onPolicy(ctx context.Context, changed <-chan struct{}, react func()) {
+	c.helpers.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-changed:
+				changed = c.d.gate.Next()
+				react()
+			}
 		}
-		changed = c.d.gate.Next()
-		if err := c.stillAdmitted(); err != nil {
-			c.cancel(err)
-			return
-		}
-	}
+	})
 }
 
 // args decodes the request's arguments.

@@ -129,7 +129,7 @@ func (c *call) read(ctx context.Context) error {
 	if err := c.args(&args); err != nil {
 		return err
 	}
-	news := (<-chan struct{})(nil)
+	var news <-chan struct{}
 	if args.Follow {
 		news = c.pane.News()
 	}

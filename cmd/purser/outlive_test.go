@@ -366,6 +366,27 @@ func TestADeletedSocketComesBack(t *testing.T) {
 	}
 }
 
+func TestALongHomeWithNoSocketServesTheRelay(t *testing.T) {
+	t.Parallel()
+	server, h, owner := fleettest.NewServer(t), fleettest.NewHomeAt(t, strings.Repeat("long-", 30)), fleettest.NewHome(t)
+	owner.Run("join", server.OwnerCode, "--no-machine")
+	h.Run("join", owner.Run("invite", "--machine"), "--machine", "far")
+	before := h.Status()
+	if err := os.RemoveAll(filepath.Dir(before.Socket)); err != nil { // the keeper's socket too
+		t.Fatal(err)
+	}
+	pane := "far/" + strings.Repeat("n", 60)
+	owner.Shell(pane, `trap '' HUP TERM; sleep 999 & echo $! >child; echo up; wait`)
+	owner.WaitScreen(pane, "up")
+	owner.Run("close", pane)
+	if pid, _ := strconv.Atoi(strings.TrimSpace(h.ReadFile("child"))); pid == 0 || fleettest.Alive(pid) {
+		t.Errorf("the child, %d, outlived its pane", pid)
+	}
+	if after := h.Status(); after.PID != before.PID || after.KeeperPID != before.KeeperPID {
+		t.Errorf("the daemon was %+v and is %+v", before, after)
+	}
+}
+
 func TestRacingFirstUsesShareOneDaemon(t *testing.T) {
 	t.Parallel()
 	h := fleettest.NewHome(t)
