@@ -1,17 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"io"
-	"log/slog"
-	"net"
-	"net/url"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +12,6 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
-	"github.com/purserhq/purser/server"
 )
 
 func (a *app) teamCommands() []*cobra.Command {
@@ -47,86 +39,6 @@ func (a *app) teamCommands() []*cobra.Command {
 				return []string{m.Name, m.ID, status, m.Custodian, m.Version}
 			})
 		}),
-	}
-}
-
-func listenFlags(flags *pflag.FlagSet, args *proto.HostArgs) {
-	flags.StringVar(&args.Listen, "listen", "", "listen on this `address` (default "+proto.DefaultListen+")")
-	flags.StringVar(&args.PublicURL, "public-url", "", "the `URL` at which others reach the server, for its codes")
-	flags.StringVar(&args.TLS, "tls", "", "`mode`: auto (the default: plain on loopback, self-signed elsewhere), self or off")
-}
-
-func (a *app) serveCommand() *cobra.Command {
-	var settings server.ListenSettings
-	cmd := a.command("serve", "Run a team's server in the foreground", 0, 0, func(ctx context.Context, _ []string) error {
-		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
-		defer stop()
-		if settings.Data == "" {
-			if err := a.home.Prepare(); err != nil {
-				return err
-			}
-			settings.Data = a.home.Path("server")
-		}
-		settings.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
-		listener, err := server.Listen(ctx, settings)
-		if err != nil {
-			return err
-		}
-		hosting := listener.Hosting()
-		note("Serving at %s, with its data in %s.", hosting.Public.URL, settings.Data)
-		if hosting.OwnerCode != "" {
-			note("The team has no owner yet. To become it, run `purser join CODE` with this code, which is also in owner.invite there:")
-		}
-		if err = a.result(hosting, hosting.OwnerCode); err == nil {
-			<-ctx.Done()
-		}
-		stop()
-		return errors.Join(err, listener.Close())
-	})
-	listenFlags(cmd.Flags(), &settings.HostArgs)
-	cmd.Flags().StringVar(&settings.Data, "data", "", "keep the team in this `directory` (default: server, in Purser's home)")
-	return cmd
-}
-
-func (a *app) hostCommand() *cobra.Command {
-	var (
-		args proto.HostArgs
-		who  client.JoinOptions
-		stop bool
-	)
-	cmd := a.command("host", "Host a team in this machine's daemon, and join it as its owner", 0, 0, func(ctx context.Context, _ []string) error {
-		if stop {
-			if err := a.client.StopHosting(ctx); err != nil {
-				return err
-			}
-			note("No longer hosting. The team is kept, and `purser host` brings it back.")
-			return a.result(struct{}{}, "")
-		}
-		before, _ := a.client.Membership() // empty the first time
-		hosting, me, err := a.client.Host(ctx, args, who)
-		if err != nil {
-			return err
-		}
-		note("Hosting a team at %s; you are %s, on the machine %s. `purser invite NAME` adds someone.", hosting.Public.URL, me.Member.Name, me.Machine)
-		warnIfLoopback(hosting.Public.URL)
-		if before.Team != "" && before.Server != me.Server {
-			note("purser: the server was at %s, and whoever joined it there can no longer reach it; `purser host` with the old --listen and --tls undoes that", before.Server.URL)
-		}
-		return a.result(struct {
-			client.Membership
-			URL    string `json:"url"`
-			Listen string `json:"listen"`
-		}{me, hosting.Public.URL, hosting.Listen}, "")
-	})
-	listenFlags(cmd.Flags(), &args)
-	joinFlags(cmd.Flags(), &who)
-	cmd.Flags().BoolVar(&stop, "stop", false, "stop hosting, keeping the team's data")
-	return cmd
-}
-
-func warnIfLoopback(serverURL string) {
-	if u, err := url.Parse(serverURL); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
-		note("purser: %s is a loopback address, which only this machine can reach; for others, give `host` or `serve` --listen 0.0.0.0:%s or --public-url", u.Host, cmp.Or(u.Port(), "7433"))
 	}
 }
 
