@@ -157,7 +157,7 @@ func (c *call) admit() error {
 		}
 	case onMachine:
 		if verdict := gate.Decide(c.who, c.op.need, access.Machine); !verdict.Allowed {
-			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason)
+			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason(c.d.team.identity().name, access.Machine))
 		}
 	case onPane:
 		if c.pane == nil {
@@ -166,7 +166,7 @@ func (c *call) admit() error {
 		if verdict := gate.Decide(c.who, c.op.need, access.Pane(c.pane.ID)); verdict.Held == 0 {
 			return c.noSuchPane()
 		} else if !verdict.Allowed {
-			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason)
+			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason(c.d.team.identity().name, access.Machine))
 		}
 	}
 	return nil

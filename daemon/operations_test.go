@@ -92,7 +92,7 @@ func (b *bench) grant(grants ...access.Grant) {
 		}
 	}
 	b.version++
-	push := proto.PolicyPush{Version: b.version, Now: time.Now().Add(serverSkew), Policy: access.Policy{Custodian: "custodian", Grants: grants}}
+	push := proto.PolicyPush{Version: b.version, Now: time.Now().Add(serverSkew), Policy: access.Rules{Custodian: "custodian", Grants: grants}}
 	if err := (linked{b.Daemon}).ApplyPolicy("m", push); err != nil {
 		b.t.Fatal(err)
 	}
@@ -227,7 +227,7 @@ func TestThePolicyLapsesAndNeverGoesBack(t *testing.T) {
 	}
 	b.skew.Store(0)
 	b.grant()
-	old := proto.PolicyPush{Version: b.version - 1, Policy: access.Policy{Grants: []access.Grant{{To: "guest", Caps: access.View, On: access.Machine}}}}
+	old := proto.PolicyPush{Version: b.version - 1, Policy: access.Rules{Grants: []access.Grant{{To: "guest", Caps: access.View, On: access.Machine}}}}
 	if err := (linked{b.Daemon}).ApplyPolicy("m", old); err == nil || b.gate.Reaches(access.Principal{ID: "guest"}) {
 		t.Error("an older policy was applied")
 	}

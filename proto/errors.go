@@ -20,8 +20,12 @@ const (
 	CodeRefused         Code = "refused"         // stopped by a guard
 	CodeUnreachable     Code = "unreachable"     // the daemon, server or machine does not answer
 	CodeTimeout         Code = "timeout"
-	CodeProtocol        Code = "protocol" // the two sides share no protocol level
-	CodeNoTeam          Code = "no_team"  // the command needs a team, and there is none
+	CodeProtocol        Code = "protocol"     // the two sides share no protocol level
+	CodeNoTeam          Code = "no_team"      // the command needs a team, and there is none
+	CodeSuspended       Code = "suspended"    // the pane refuses remote input
+	CodeRateLimited     Code = "rate_limited" // too many bad credentials came from this address
+	CodeRemoved         Code = "removed"      // the machine was removed from its team
+	CodeUnverified      Code = "unverified"   // a signature, a pinned key or an audit log does not check out
 )
 
 // Why a stream ended.

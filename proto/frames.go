@@ -19,11 +19,27 @@ const (
 
 // Frames from a caller.
 const (
-	FrameInput  FrameKind = 16 // bytes as a terminal sends them, with the mouse in the pane's cells
-	FrameAck    FrameKind = 17 // so many more FrameScreens have been painted: one byte, or none for 1
-	FrameResize FrameKind = 18 // a Size, as JSON
-	FrameColors FrameKind = 19 // a Colors, as JSON
-	FrameDetach FrameKind = 20 // asks for a last FrameStatus and a FrameEnd, once earlier input is in
+	FrameInput    FrameKind = 16 // bytes as a terminal sends them, with the mouse in the pane's cells
+	FrameAck      FrameKind = 17 // so many more FrameScreens have been painted: one byte, or none for 1
+	FrameResize   FrameKind = 18 // a Size, as JSON
+	FrameColors   FrameKind = 19 // a Colors, as JSON
+	FrameDetach   FrameKind = 20 // asks for a last FrameStatus and a FrameEnd, once earlier input is in
+	FrameKeyboard FrameKind = 21 // a KeyboardMove, as text
+)
+
+// KeyboardMove is what a viewer who may type does about the keyboard. One viewer holds it: only
+// their input reaches the program, and their size is the pane's.
+type KeyboardMove string
+
+// The moves.
+const (
+	// KeyboardAsk takes it at once for the custodian, or from a holder who is idle. Otherwise the
+	// viewer waits, until the holder gives it, leaves or falls idle.
+	KeyboardAsk KeyboardMove = "ask"
+	// KeyboardWithdraw stops waiting.
+	KeyboardWithdraw KeyboardMove = "withdraw"
+	// KeyboardGive hands it to whoever has waited longest.
+	KeyboardGive KeyboardMove = "give"
 )
 
 // A daemon stops sending screens while WindowFrames of them are unacknowledged, or two or more that
@@ -40,6 +56,8 @@ type AttachArgs struct {
 	Watch bool `json:"watch,omitempty"`
 	// Preview is a watch that is not listed among the viewers and does not count as seeing the pane.
 	Preview bool `json:"preview,omitempty"`
+	// Console is any string that one console gives with all its previews, which then count as one attachment.
+	Console string `json:"console,omitempty"`
 	// Size is the viewer's. It becomes the pane's while the viewer holds the keyboard.
 	Size Size `json:"size,omitzero"`
 	// Inside is the id of the pane that the viewer itself runs in, if any.
@@ -51,12 +69,21 @@ type AttachArgs struct {
 // Attachment is a viewer's standing in a pane.
 type Attachment struct {
 	Pane Pane `json:"pane"`
-	// Control says that this viewer's input is accepted.
-	Control bool `json:"control"`
-	// Keyboard says that this viewer typed last, and so sets the size.
+	// Name is the viewer's, as it appears in the pane's Viewers. Custodian says that they keep the machine.
+	Name      string `json:"name"`
+	Custodian bool   `json:"custodian,omitempty"`
+	// Control says that this viewer may type while it holds the keyboard, and Keyboard that it does.
+	// Between one person's own viewers, the keyboard follows their typing.
+	Control  bool `json:"control"`
 	Keyboard bool `json:"keyboard"`
+	// Waiting names who has asked for the keyboard, first first.
+	Waiting []string `json:"waiting,omitempty"`
+	// Requests are those for access to this pane: all for the custodian, and else the viewer's own.
+	Requests []AccessRequest `json:"requests,omitempty"`
 	// Left is how long the caller's access has to run, in nanoseconds; 0 if it does not end.
-	Left time.Duration `json:"left_ns,omitempty"`
+	// ControlLeft is the same for their control.
+	Left        time.Duration `json:"left_ns,omitempty"`
+	ControlLeft time.Duration `json:"control_left_ns,omitempty"`
 }
 
 // Colors are a viewer's default colours as 0xRRGGBB, which the pane reports to programs that ask.

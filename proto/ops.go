@@ -1,29 +1,42 @@
 package proto
 
-import "time"
+import (
+	"time"
+
+	"github.com/purserhq/purser/proto/audit"
+)
 
 // The daemon's operations, each with its arguments and result.
 const (
-	OpStatus    = "daemon.status" // → DaemonStatus
-	OpStop      = "daemon.stop"   // StopArgs; the stream closes when the daemon has gone
-	OpEnrol     = "machine.enrol" // Enrolment
-	OpHost      = "host.start"    // HostArgs → Hosting
-	OpHostStop  = "host.stop"
-	OpNew       = "pane.new"     // NewArgs → Pane
-	OpList      = "pane.list"    // → []Pane
-	OpWatch     = "pane.watch"   // then a FrameItem holding a PaneUpdate for each change
-	OpGet       = "pane.get"     // → Pane
-	OpAttach    = "pane.attach"  // AttachArgs → Attachment, then the frames of frames.go
-	OpScreen    = "pane.screen"  // ScreenArgs → Screen
-	OpHistory   = "pane.history" // HistoryArgs → History
-	OpRead      = "pane.read"    // ReadArgs → Output; with Follow, then a FrameItem for each Output
-	OpSend      = "pane.send"    // SendArgs; the text follows as FrameInput frames → see SendArgs
-	OpTitle     = "pane.title"   // TextArgs → Pane
-	OpRename    = "pane.rename"  // TextArgs → Pane
-	OpSignal    = "pane.signal"  // TextArgs, a signal's name → Pane
-	OpSeen      = "pane.seen"    // → Pane
-	OpRespawn   = "pane.respawn" // RespawnArgs → Pane
-	OpClosePane = "pane.close"   // → Pane, as it last was
+	OpStatus      = "daemon.status"    // → DaemonStatus
+	OpStop        = "daemon.stop"      // StopArgs; the stream closes when the daemon has gone
+	OpEnrol       = "machine.enrol"    // Enrolment
+	OpLeave       = "machine.leave"    // LeaveArgs
+	OpConfirm     = "machine.confirm"  // TextArgs, the id of the Transfer in DaemonStatus
+	OpDescribe    = "machine.describe" // DescribeArgs → SignedDescription
+	OpAccess      = "access.list"      // → LocalAccess
+	OpRevoke      = "access.revoke"    // RevokeArgs → []Grant, those that it ended
+	OpAudit       = "audit.read"       // audit.Query → []audit.Entry, oldest first
+	OpAuditExport = "audit.export"     // → AuditExport, then a FrameItem holding each AuditPart
+	OpHost        = "host.start"       // HostArgs → Hosting
+	OpHostStop    = "host.stop"
+	OpNew         = "pane.new"     // NewArgs → Pane
+	OpList        = "pane.list"    // → []Pane
+	OpWatch       = "pane.watch"   // then a FrameItem holding a PaneUpdate for each change
+	OpGet         = "pane.get"     // → Pane
+	OpAttach      = "pane.attach"  // AttachArgs → Attachment, then the frames of frames.go
+	OpScreen      = "pane.screen"  // ScreenArgs → Screen
+	OpHistory     = "pane.history" // HistoryArgs → History
+	OpRead        = "pane.read"    // ReadArgs → Output; with Follow, then a FrameItem for each Output
+	OpSend        = "pane.send"    // SendArgs; the text follows as FrameInput frames → see SendArgs
+	OpTitle       = "pane.title"   // TextArgs → Pane
+	OpRename      = "pane.rename"  // TextArgs → Pane
+	OpSignal      = "pane.signal"  // TextArgs, a signal's name → Pane
+	OpSeen        = "pane.seen"    // → Pane
+	OpSuspend     = "pane.suspend" // → Pane
+	OpResume      = "pane.resume"  // ResumeArgs → Pane
+	OpRespawn     = "pane.respawn" // RespawnArgs → Pane
+	OpClosePane   = "pane.close"   // → Pane, as it last was
 )
 
 // DaemonStatus describes a running daemon.
@@ -44,6 +57,8 @@ type DaemonStatus struct {
 	// Linked says that the link to the server is up; if not, LinkError says why.
 	Linked    bool   `json:"linked"`
 	LinkError string `json:"link_error,omitempty"`
+	// Transfer is a change of custodian that waits to be confirmed here.
+	Transfer *Transfer `json:"transfer,omitempty"`
 	// Hosting is the URL of the server that runs in this daemon, if one does.
 	Hosting string `json:"hosting,omitempty"`
 	// Problems are faults that the daemon is living with, such as a bad edit of config.toml.
@@ -67,6 +82,47 @@ type Enrolment struct {
 	Token  string   `json:"token"`
 	// Custodian is the name under which this machine's own user is shown to other viewers.
 	Custodian string `json:"custodian,omitempty"`
+}
+
+// LeaveArgs takes a machine out of its team.
+type LeaveArgs struct {
+	// Force forgets the enrolment even if the server cannot be told.
+	Force bool `json:"force,omitempty"`
+}
+
+// LocalAccess is a daemon's own copy of its grants and requests, which needs no server.
+type LocalAccess struct {
+	Grants   []Grant         `json:"grants"`
+	Requests []AccessRequest `json:"requests"`
+}
+
+// RevokeArgs ends grants on the machine itself, whether or not the server can be reached. Ids that
+// are not this machine's are passed over.
+type RevokeArgs struct {
+	IDs []string `json:"ids"`
+}
+
+// AuditExport opens a copy of a machine's audit log.
+type AuditExport struct {
+	// Head is where the daemon knows that the log ends.
+	Head audit.Head `json:"head"`
+	// Anchors are those that the server had when the link came up; Linked says that it has.
+	Anchors []audit.Head `json:"anchors"`
+	Linked  bool         `json:"linked"`
+}
+
+// AuditPart is the next bytes of a file of the log. The files come oldest first.
+type AuditPart struct {
+	File string `json:"file"`
+	Data []byte `json:"data"`
+	// Last marks the end of the last file.
+	Last bool `json:"last,omitempty"`
+}
+
+// ResumeArgs ends a suspension. Input, and then Enter, are typed before any remote input can be.
+type ResumeArgs struct {
+	Input string `json:"input,omitempty"`
+	Enter bool   `json:"enter,omitempty"`
 }
 
 // NewArgs describes a pane to start.

@@ -48,9 +48,11 @@ type Pane struct {
 	// Suspended says that remote input is refused.
 	Suspended bool `json:"suspended"`
 	// Viewers names everyone attached. A preview does not count.
-	Viewers []string  `json:"viewers"`
-	Created time.Time `json:"created_at"`
-	Logged  bool      `json:"logged"`
+	Viewers []string `json:"viewers"`
+	// Keyboard names the viewer who holds the keyboard, if one does.
+	Keyboard string    `json:"keyboard,omitempty"`
+	Created  time.Time `json:"created_at"`
+	Logged   bool      `json:"logged"`
 
 	// Command, Dir and Shared are shown only to a caller who holds operate.
 	Command []string `json:"command,omitempty"`
@@ -64,7 +66,7 @@ type Pane struct {
 // ExitLost is the exit code of a pane that ended with its keeper, as in a reboot.
 const ExitLost = -1
 
-// Share is one person's access to a pane.
+// Share is one grant that reaches a pane. Name is a member's, or "group:NAME".
 type Share struct {
 	Name  string      `json:"name"`
 	Caps  access.Caps `json:"caps"`
@@ -89,7 +91,7 @@ func (p Pane) For(caps access.Caps) Pane {
 		p.Command, p.Dir, p.Shared = nil, "", nil
 	}
 	if !caps.Has(access.Observe) {
-		p.Message, p.Viewers = "", []string{}
+		p.Message, p.Viewers, p.Keyboard = "", []string{}, ""
 	}
 	return p
 }

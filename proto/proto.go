@@ -1,5 +1,5 @@
 // Package proto is Purser's protocol: the messages between a caller and a daemon (this file,
-// ops.go and frames.go), between a caller and the server (team.go), and between a daemon and the
+// ops.go and frames.go), between a caller and the server (team.go and grant.go), and between a daemon and the
 // server (uplink.go).
 //
 // A request to a daemon is one stream. The caller writes a [Request] as a line of JSON and reads a

@@ -13,7 +13,8 @@ import (
 // idLength is 60 random bits: enough that an id is never used twice.
 const idLength = 12
 
-// NewID makes an id of a kind: 'p' for a pane, 'm' a machine, 'u' a member, 'g' a grant, 't' a team.
+// NewID makes an id of a kind: 'p' for a pane, 'm' a machine, 'u' a member, 'g' a grant, 't' a team,
+// 'o' a group, 'd' a device, 'r' a request, 'i' an invitation, 'x' a transfer.
 func NewID(kind byte) string {
 	return string(kind) + "_" + strings.ToLower(rand.Text()[:idLength])
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
 )
 
 // A machine's link is one WebSocket that the daemon dials, divided into streams. The daemon opens
@@ -25,6 +26,34 @@ type Report struct {
 	Panes *PaneUpdate `json:"panes,omitempty"`
 	// Applied is the version of a policy that the daemon now enforces, on open streams too.
 	Applied uint64 `json:"applied,omitempty"`
+	// Facts come with the first Panes, and whenever they change.
+	Facts *Facts `json:"facts,omitempty"`
+	// Anchor is the head of the machine's audit log, for the server to keep.
+	Anchor *audit.Head `json:"anchor,omitempty"`
+	// Revoked holds the ids of grants in the last policy that were revoked on the machine itself. The
+	// daemon ignores them, and the server is to end them.
+	Revoked []string `json:"revoked,omitempty"`
+	// Confirm accepts the Transfer with that id.
+	Confirm string `json:"confirm,omitempty"`
+	// Leave asks the server to remove the machine, and so to end the link with CodeRemoved.
+	Leave bool `json:"leave,omitempty"`
+}
+
+// Facts are what only a machine can say of itself.
+type Facts struct {
+	// Ceiling is all that it lets any remote caller hold.
+	Ceiling access.Caps `json:"ceiling"`
+	// HoldsCredential says that a member's credential is stored there, within reach of a shell.
+	HoldsCredential bool `json:"holds_credential"`
+	// Kinds are the kinds of target that products serve there.
+	Kinds []string `json:"kinds,omitempty"`
+}
+
+// Transfer is a proposal that a machine have another custodian. To and By are names.
+type Transfer struct {
+	ID string `json:"id"`
+	To string `json:"to"`
+	By string `json:"by"`
 }
 
 // Hello introduces a daemon.
@@ -40,12 +69,21 @@ type PolicyPush struct {
 	// a backup, and outranks Version.
 	Epoch   uint64 `json:"epoch"`
 	Version uint64 `json:"version"`
-	// Name is the machine's name in the team.
-	Name string `json:"name"`
+	// Name is the machine's name in the team, and Custodian its custodian's.
+	Name      string `json:"name"`
+	Custodian string `json:"custodian"`
 	// Now is the server's clock. A grant's end counts only as its distance from Now, so the two
 	// clocks need not agree.
-	Now    time.Time     `json:"now"`
-	Policy access.Policy `json:"policy"`
+	Now    time.Time    `json:"now"`
+	Policy access.Rules `json:"policy"`
+	// Actors names, by a grant's id, who last made or changed it, or who revoked it in the last few
+	// minutes. It is for the machine's audit log.
+	Actors map[string]string `json:"actors,omitempty"`
+	// Requests wait for the custodian's answer, and Transfer for confirmation on the machine.
+	Requests []AccessRequest `json:"requests,omitempty"`
+	Transfer *Transfer       `json:"transfer,omitempty"`
+	// Anchors, in the first push on a link, are the heads of its audit log that the server keeps.
+	Anchors []audit.Head `json:"anchors,omitempty"`
 	// Error, if set, comes in place of a policy, and says why the server is ending the link.
 	Error *Error `json:"error,omitempty"`
 }

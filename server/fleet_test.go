@@ -20,7 +20,7 @@ func TestPolicyIsPushedAtOnceOnChangeAndOnRenewal(t *testing.T) {
 	same(t, push.Epoch == 1 && push.Version == 1 && push.Name == "desk" && push.Policy.Custodian == f.ann.Member.ID, true)
 	same(t, f.ann.machines()[0].Online, false) // no panes have been reported
 
-	must(f.ann.grant(proto.GrantRequest{Machine: "desk", To: "bob", Caps: access.Observe, On: access.AllPanes, TTLSeconds: 10}))
+	must(f.ann.grant(proto.GrantRequest{Machine: "desk", To: "bob", Caps: access.Observe, On: access.AllPanes, Lifetime: proto.Lifetime{TTLSeconds: 10}}))
 	push = d.policy()
 	same(t, push.Version, 2)
 	same(t, push.Policy.Grants[0].To+push.Policy.Grants[0].ToName, bob.Member.ID+"bob")
@@ -28,7 +28,7 @@ func TestPolicyIsPushedAtOnceOnChangeAndOnRenewal(t *testing.T) {
 	f.clock.skip(proto.PolicyRenewal)
 	push = d.policy()
 	same(t, push.Version, 2)
-	same(t, access.Decide(push.Policy, access.Principal{ID: bob.Member.ID}, access.Observe, access.Pane("p"), push.Now).Expired, true)
+	same(t, access.Decide(access.NewPolicy(push.Policy, access.Operate), access.Principal{ID: bob.Member.ID}, access.Observe, access.Pane("p"), push.Now).Expired, true)
 	f.clock.skip(time.Minute)
 	same(t, len(d.policy().Policy.Grants), 0)
 }
@@ -166,7 +166,7 @@ func TestExpiryIsPushed(t *testing.T) {
 	f := newFixture(t)
 	bob := f.add("bob", proto.RoleMember)
 	g := f.ann.share("bob", access.Operate, access.Machine)
-	must(f.ann.grant(proto.GrantRequest{Machine: "desk", To: "bob", Caps: access.View, On: access.Machine, TTLSeconds: 7200}))
+	must(f.ann.grant(proto.GrantRequest{Machine: "desk", To: "bob", Caps: access.View, On: access.Machine, Lifetime: proto.Lifetime{TTLSeconds: 7200}}))
 	w := bob.watch()
 	f.clock.skip(time.Hour)
 	same(t, w.next().Machines[0].Caps == access.View && len(w.grants) == 1, true)

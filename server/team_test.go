@@ -149,7 +149,7 @@ func TestGrantRules(t *testing.T) {
 	g := must(f.ann.grant(good))
 	same(t, g.ExpiresAt.Sub(g.CreatedAt), proto.DefaultGrantTTL)
 	same(t, g.To+" "+g.By+" "+g.Machine, "user:bob ann desk")
-	g = must(f.ann.grant(request{Machine: f.ann.Machine.ID, To: "BOB", Caps: access.Operate, On: access.Machine, Forever: true, History: true}))
+	g = must(f.ann.grant(request{Machine: f.ann.Machine.ID, To: "BOB", Caps: access.Operate, On: access.Machine, Lifetime: proto.Lifetime{Forever: true}, History: true}))
 	same(t, g.ExpiresAt == nil && g.History && g.To == "user:bob", true)
 	_, err := bob.grant(request{Machine: "desk", To: "ada", Caps: access.View, On: access.Machine})
 	refused(t, err, proto.CodeDenied, "custodian")

@@ -4,6 +4,7 @@ package access
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -12,18 +13,22 @@ type Principal struct {
 	// ID is the member's id. It is empty for a local caller.
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// Device is the id of the credential that the member called with.
+	Device string `json:"device,omitempty"`
 	// Local marks whoever opened the daemon's own socket. It never travels.
 	Local bool `json:"-"`
 }
 
-// Grant gives one member some capabilities on one target.
+// Grant gives a member or a group some capabilities on one target.
 type Grant struct {
 	ID string `json:"id"`
-	// To is a member's id, and ToName that member's name, for display.
+	// To is the holder's id, and ToName its "user:NAME" or "group:NAME", for display.
 	To     string `json:"to"`
 	ToName string `json:"to_name"`
 	Caps   Caps   `json:"caps"`
 	On     Target `json:"on"`
+	// Conversation is the one that the chat in On showed when the grant was made. It reaches no other.
+	Conversation string `json:"conversation,omitempty"`
 	// History opens what a pane printed before the grant.
 	History bool `json:"history,omitempty"`
 	// Expires is zero for a grant that never ends.
@@ -36,24 +41,33 @@ func (g Grant) Live(now time.Time) bool {
 	return g.Expires.IsZero() || now.Before(g.Expires) && now.Round(0).Before(g.Expires.Round(0))
 }
 
+// reach is On, as a question about the very same thing would spell it.
+func (g Grant) reach() Target {
+	if kind, id := g.On.Split(); kind == KindRuntime && id != "*" {
+		return Chat(id, g.Conversation)
+	}
+	return g.On
+}
+
 // Gives returns what g, while it is live, lets its holder do on target.
 func (g Grant) Gives(target Target) Caps {
-	if !g.On.covers(target) {
-		return 0
+	reach := g.reach()
+	for _, on := range target.covering(make([]Target, 0, 8)) {
+		if on == reach {
+			return g.carries() & passed(on, target)
+		}
 	}
-	return (g.Caps & g.On.Grantable()).Implied()
+	return 0
 }
 
-// Policy is everything that decides access to one machine.
-type Policy struct {
-	// Custodian is the id of the member who enrolled the machine.
-	Custodian string  `json:"custodian"`
-	Grants    []Grant `json:"grants"`
-}
+func (g Grant) carries() Caps { return (g.Caps & g.On.Grantable()).Implied() }
 
-// Owns reports whether who may do everything on the machine without a grant.
-func (p Policy) Owns(who Principal) bool {
-	return who.Local || who.ID != "" && who.ID == p.Custodian
+// passed returns what a grant on a target that covers another can pass on to it.
+func passed(on, target Target) Caps {
+	if on == Machine && target.Product() {
+		return View
+	}
+	return everything
 }
 
 // Decision is the answer to one question.
@@ -66,67 +80,78 @@ type Decision struct {
 	Grant string
 	// Until is when that grant ends; zero if it does not.
 	Until time.Time
-	// Reason says why not, and what to do. It is empty when Allowed.
-	Reason string
-	// Expired marks a refusal that a grant, now run out, would have prevented.
-	Expired bool
+	// Missing is the part of what was needed that is not held.
+	Missing Caps
+	// Expired marks a refusal that a grant, now run out, would have prevented. Capped marks one that
+	// the machine's ceiling makes, which no grant can lift.
+	Expired, Capped bool
 }
 
-// Decide says whether who may use need on target at the time now.
-func Decide(p Policy, who Principal, need Caps, target Target, now time.Time) Decision {
-	if p.Owns(who) {
-		return Decision{Allowed: true, Held: everything}
-	}
-	var d Decision
-	lapsed := false
-	for _, g := range p.Grants {
-		if who.ID == "" || g.To != who.ID {
-			continue
-		}
-		gives := g.Gives(target)
-		if !g.Live(now) {
-			lapsed = lapsed || gives.Has(need)
-			continue
-		}
-		d.Held |= gives
-		if gives.Has(need) && (!d.Allowed || outlasts(g.Expires, d.Until)) {
-			d.Allowed, d.Grant, d.Until = true, g.ID, g.Expires
-		}
-	}
+// Reason says why a request was refused and what to do, naming the machine and the target as the
+// person knows them. It is empty if the request was allowed.
+func (d Decision) Reason(machine string, target Target) string {
+	missing := d.Missing.Strongest()
 	switch {
 	case d.Allowed:
-	case lapsed:
-		d.Expired = true
-		d.Reason = fmt.Sprintf("your grant of %s has expired; ask the machine's custodian for a new one", need)
-	default:
-		d.Reason = fmt.Sprintf("that needs %s, which you do not hold; ask the machine's custodian to grant it", need)
+		return ""
+	case d.Capped:
+		return fmt.Sprintf("that needs %s, which %s allows nobody from afar; its remote.ceiling can be changed only in its own config.toml", missing, machine)
+	case d.Expired:
+		return fmt.Sprintf("your grant of %s has expired; ask for a new one with `%s`", missing, Ask(machine, target, missing))
+	}
+	return fmt.Sprintf("that needs %s, which you do not hold; ask for it with `%s`", missing, Ask(machine, target, missing))
+}
+
+// Ask returns the command that asks for capabilities on a target.
+func Ask(machine string, target Target, caps Caps) string {
+	if caps&Operate != 0 {
+		target, caps = Machine, Operate
+	}
+	if kind, name := target.Split(); kind == KindPane && name != "*" {
+		return fmt.Sprintf("purser request %s/%s --caps %s", machine, name, caps)
+	} else if kind == KindRuntime {
+		on, _, _ := strings.Cut(string(target), "#")
+		target = Target(on)
+	}
+	return fmt.Sprintf("purser request %s --on '%s' --caps %s", machine, strings.ReplaceAll(string(target), "'", `'\''`), caps)
+}
+
+// Decide says whether who may use need on target at the time now. Its cost does not grow with the
+// number of grants.
+func Decide(p *Policy, who Principal, need Caps, target Target, now time.Time) Decision {
+	if who.Local {
+		return Decision{Allowed: need != 0, Held: everything}
+	}
+	var held, lapsed Caps
+	var longest [len(capNames)]*Grant
+	if p.Owns(who) {
+		held = everything
+	} else {
+		p.each(who, target, func(b *bucket, passes Caps) {
+			for i, g := range b.longest {
+				if one := Caps(1) << i; g == nil || passes&one == 0 {
+					continue
+				} else if !g.Live(now) {
+					lapsed |= one
+				} else if held |= one; longest[i] == nil || outlasts(g.Expires, longest[i].Expires) {
+					longest[i] = g
+				}
+			}
+		})
+	}
+	d := Decision{Held: held & p.ceiling}
+	if d.Missing = need &^ d.Held; d.Missing != 0 || need == 0 {
+		d.Capped = need&^p.ceiling != 0
+		d.Expired = !d.Capped && (held | lapsed).Has(need)
+		return d
+	}
+	d.Allowed = true
+	for i, g := range longest { // of several capabilities, the first to end decides
+		if need&(1<<i) != 0 && g != nil && (d.Grant == "" || outlasts(d.Until, g.Expires)) {
+			d.Grant, d.Until = g.ID, g.Expires
+		}
 	}
 	return d
-}
-
-// Reaches reports whether who holds anything at all on the machine. It is the server's question:
-// the relay does not read requests, so it cannot ask a narrower one.
-func Reaches(p Policy, who Principal, now time.Time) bool {
-	if p.Owns(who) {
-		return true
-	}
-	for _, g := range p.Grants {
-		if who.ID != "" && g.To == who.ID && g.Live(now) && g.Gives(g.On) != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// NextExpiry returns when the first live grant ends; zero if none does.
-func (p Policy) NextExpiry(now time.Time) time.Time {
-	var next time.Time
-	for _, g := range p.Grants {
-		if g.Live(now) && outlasts(next, g.Expires) {
-			next = g.Expires
-		}
-	}
-	return next
 }
 
 // outlasts compares two ends, of which zero means never.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/purserhq/purser/proto/near"
 )
 
 // Caps is a set of capabilities. In JSON it is a list of names.
@@ -32,7 +34,7 @@ func ParseCaps(list string) (Caps, error) {
 	for name := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
 		i := slices.Index(capNames[:], strings.ToLower(name))
 		if i < 0 {
-			return 0, fmt.Errorf("%q is not a capability; use %s", name, strings.Join(capNames[:], ", "))
+			return 0, fmt.Errorf("%.40q is not a capability; %s", name, suggestCap(name))
 		}
 		caps |= 1 << i
 	}
@@ -40,6 +42,20 @@ func ParseCaps(list string) (Caps, error) {
 		return 0, errors.New("no capability named; use observe to watch or control to type")
 	}
 	return caps, nil
+}
+
+func suggestCap(typed string) string {
+	switch strings.ToLower(typed) {
+	case "watch", "read":
+		typed = "observe"
+	case "write", "type", "input":
+		typed = "control"
+	}
+	all := "the capabilities are " + strings.Join(capNames[:], ", ")
+	if matches := near.Matches(typed, capNames[:]); len(matches) > 0 {
+		return "did you mean " + strings.Join(matches, " or ") + "? (" + all + ")"
+	}
+	return all
 }
 
 // Implied returns c with everything that its members include.
@@ -62,6 +78,16 @@ func (c Caps) Implied() Caps {
 // Has reports whether c holds all of want, directly or by inclusion. Nothing holds the empty set,
 // so a forgotten capability refuses rather than admits.
 func (c Caps) Has(want Caps) bool { return want != 0 && c.Implied()&want == want }
+
+// Strongest returns c without the members that others include.
+func (c Caps) Strongest() Caps {
+	for one := View; one <= Operate; one <<= 1 {
+		if (c &^ one).Has(one) {
+			c &^= one
+		}
+	}
+	return c
+}
 
 // Names lists the members of c, weakest first.
 func (c Caps) Names() []string {

@@ -74,8 +74,8 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 		if !grant.Expires.IsZero() {
 			grants[i].Expires = now.Add(grant.Expires.Sub(push.Now))
 			// A renewal differs by the network's delay; keeping the earlier end keeps it steady.
-			if j := slices.IndexFunc(g.policy.Grants, func(o access.Grant) bool { return o.ID == grant.ID }); j >= 0 {
-				if was := g.policy.Grants[j].Expires; grants[i].Expires.Sub(was).Abs() < time.Second {
+			if j := slices.IndexFunc(g.policy.Rules().Grants, func(o access.Grant) bool { return o.ID == grant.ID }); j >= 0 {
+				if was := g.policy.Rules().Grants[j].Expires; grants[i].Expires.Sub(was).Abs() < time.Second {
 					grants[i].Expires = was
 				}
 			}
@@ -87,7 +87,7 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 		}
 		next.Floors[grant.ID] = floors
 	}
-	g.stored, g.policy, g.renewed = next, access.Policy{Custodian: push.Policy.Custodian, Grants: grants}, now
+	g.stored, g.policy, g.renewed = next, *access.NewPolicy(access.Rules{Custodian: push.Policy.Custodian, Grants: grants}, access.Operate), now
 	g.announce()
 	if old.Machine == machine && old.Epoch == next.Epoch && old.Version == next.Version {
 		return nil
@@ -169,7 +169,7 @@ func (g *Gate) Decide(who access.Principal, need access.Caps, target access.Targ
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	policy, now := g.live()
-	return access.Decide(policy, who, need, target, now)
+	return access.Decide(&policy, who, need, target, now)
 }
 
 // Reaches is access.Reaches, now.
@@ -177,7 +177,7 @@ func (g *Gate) Reaches(who access.Principal) bool {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	policy, now := g.live()
-	return access.Reaches(policy, who, now)
+	return policy.Reaches(who, now)
 }
 
 // Rights returns what who holds on a pane, and the offset before which they may see none of its output.
@@ -189,11 +189,11 @@ func (g *Gate) Rights(who access.Principal, pane string) (held access.Caps, floo
 	defer g.mu.RUnlock()
 	policy, now := g.live()
 	target := access.Pane(pane)
-	if held = access.Decide(policy, who, access.Observe, target, now).Held; held.Has(access.Operate) {
+	if held = access.Decide(&policy, who, access.Observe, target, now).Held; held.Has(access.Operate) {
 		return held, 0
 	}
 	floor = 1<<63 - 1
-	for _, grant := range policy.Grants {
+	for _, grant := range policy.Rules().Grants {
 		if grant.To == who.ID && grant.Live(now) && grant.Gives(target).Has(access.Observe) {
 			if floor = min(floor, g.stored.Floors[grant.ID][pane]); grant.History {
 				floor = 0
@@ -209,7 +209,7 @@ func (g *Gate) Shares(pane string) []proto.Share {
 	defer g.mu.RUnlock()
 	var shares []proto.Share
 	now := g.now()
-	for _, grant := range g.policy.Grants { // even a lapsed policy: they are back when the server is
+	for _, grant := range g.policy.Rules().Grants { // even a lapsed policy: they are back when the server is
 		if grant.Live(now) && grant.Gives(access.Pane(pane)) != 0 {
 			share := proto.Share{Name: grant.ToName, Caps: grant.Caps}
 			if !grant.Expires.IsZero() {

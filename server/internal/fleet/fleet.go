@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
@@ -154,7 +155,7 @@ func (f *Fleet) accessChanged(m *machine) {
 		w.mark(m)
 	}
 	m.stopExpiry()
-	if next := team.Policy(m.Machine, now).NextExpiry(now); !next.IsZero() {
+	if next := access.NewPolicy(team.Policy(m.Machine, now), access.Operate).NextExpiry(now); !next.IsZero() {
 		m.stopExpiry = f.clock.At(next, func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()

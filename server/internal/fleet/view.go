@@ -16,7 +16,7 @@ import (
 type view struct {
 	state
 	who    proto.Member
-	policy access.Policy
+	policy *access.Policy
 	now    time.Time
 }
 
@@ -43,7 +43,7 @@ type heldPane struct {
 
 // visiblePanes returns the panes on which the member holds anything, by id.
 func (v view) visiblePanes() map[string]heldPane {
-	if !access.Reaches(v.policy, team.Principal(v.who), v.now) {
+	if !v.policy.Reaches(team.Principal(v.who), v.now) {
 		return nil
 	}
 	visible := map[string]heldPane{}

@@ -136,7 +136,7 @@ func (w *Watcher) show(v view, u *proto.FleetUpdate) {
 	before, known := w.machines[v.ID]
 	after := shownMachine{v.machine(), v.visiblePanes()}
 	w.machines[v.ID] = after
-	if after.Machine != before.Machine {
+	if !reflect.DeepEqual(after.Machine, before.Machine) {
 		u.Machines = append(u.Machines, after.Machine)
 	}
 	panes := proto.PaneUpdate{Reset: !known}

@@ -18,8 +18,8 @@ func Principal(who proto.Member) access.Principal {
 }
 
 // Policy returns a machine's whole policy.
-func Policy(m store.Machine, now time.Time) access.Policy {
-	p := access.Policy{Custodian: m.CustodianID, Grants: make([]access.Grant, 0, len(m.Grants))}
+func Policy(m store.Machine, now time.Time) access.Rules {
+	p := access.Rules{Custodian: m.CustodianID, Grants: make([]access.Grant, 0, len(m.Grants))}
 	for _, g := range m.Grants {
 		if g.Live(now.Add(-expiredGrantStays)) {
 			p.Grants = append(p.Grants, g.Grant)
@@ -30,19 +30,19 @@ func Policy(m store.Machine, now time.Time) access.Policy {
 
 // PolicyFor returns the part of a machine's policy that concerns one member. It gives the same
 // decisions for them, without a pass over everyone else's grants for each pane.
-func PolicyFor(who proto.Member, m store.Machine) access.Policy {
-	p := access.Policy{Custodian: m.CustodianID}
+func PolicyFor(who proto.Member, m store.Machine) *access.Policy {
+	p := access.Rules{Custodian: m.CustodianID}
 	for _, g := range m.Grants {
 		if g.To == who.ID {
 			p.Grants = append(p.Grants, g.Grant)
 		}
 	}
-	return p
+	return access.NewPolicy(p, access.Operate)
 }
 
 // Reaches reports whether who holds anything on a machine.
 func Reaches(who proto.Member, m store.Machine, now time.Time) bool {
-	return access.Reaches(PolicyFor(who, m), Principal(who), now)
+	return PolicyFor(who, m).Reaches(Principal(who), now)
 }
 
 // Sees reports whether who may know that a machine exists.

@@ -28,7 +28,7 @@ func team() *view.Env {
 func TestSharingStartsAsWatchingThatPaneForAnHour(t *testing.T) {
 	env := team()
 	got, err := newDraft(env, &env.Fleet.Panes[1]).request()
-	want := proto.GrantRequest{Machine: "m1", To: "user:bob", Caps: access.Observe, On: access.Pane("p2"), TTLSeconds: 3600}
+	want := proto.GrantRequest{Machine: "m1", To: "user:bob", Caps: access.Observe, On: access.Pane("p2"), Lifetime: proto.Lifetime{TTLSeconds: 3600}}
 	if err != nil || got != want {
 		t.Errorf("the request is %+v (%v), want %+v", got, err, want)
 	}
@@ -61,7 +61,7 @@ func TestEveryChoiceIsValidAndAShellIsWarnedOf(t *testing.T) {
 }
 
 func TestTheLifetime(t *testing.T) {
-	for text, want := range map[string]proto.GrantRequest{"90s": {TTLSeconds: 90}, " Never": {Forever: true}, "soon": {}, "0": {}, " ": {}} {
+	for text, want := range map[string]proto.GrantRequest{"90s": {Lifetime: proto.Lifetime{TTLSeconds: 90}}, " Never": {Lifetime: proto.Lifetime{Forever: true}}, "soon": {}, "0": {}, " ": {}} {
 		d := newDraft(team(), nil)
 		d.lifetime.Input(tea.PasteMsg{Content: text})
 		got, err := d.request()

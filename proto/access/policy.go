@@ -1,0 +1,146 @@
+package access
+
+import (
+	"slices"
+	"time"
+)
+
+// Rules are what the server says about access to one machine.
+type Rules struct {
+	// Custodian is the id of the member who keeps the machine.
+	Custodian string  `json:"custodian"`
+	Grants    []Grant `json:"grants"`
+	// Groups lists, by a group's id, the ids of its active members. Only groups that hold a grant need be here.
+	Groups map[string][]string `json:"groups,omitempty"`
+}
+
+// Policy is a machine's rules and its ceiling, indexed for deciding. It never changes, and the zero
+// Policy admits only local callers.
+type Policy struct {
+	rules   Rules
+	ceiling Caps
+	// groups lists, by a member's id, the groups that they are in.
+	groups  map[string][]string
+	holders map[string]*holder
+}
+
+// holder is what one member or group has been given.
+type holder struct {
+	on map[Target]*bucket
+	// last is the grant that ends last.
+	last *Grant
+}
+
+// bucket is one holder's grants on one target.
+type bucket struct {
+	grants []*Grant
+	// longest has, for each capability, the grant that carries it and ends last.
+	longest [len(capNames)]*Grant
+}
+
+// NewPolicy indexes rules, which must not be changed afterwards. No remote caller, not even the
+// custodian, will hold more than ceiling includes; [Operate] is no limit.
+func NewPolicy(rules Rules, ceiling Caps) *Policy {
+	p := &Policy{rules: rules, ceiling: ceiling.Implied(), groups: map[string][]string{}, holders: map[string]*holder{}}
+	for i := range rules.Grants {
+		g := &rules.Grants[i]
+		carries := g.carries()
+		if g.To == "" || carries == 0 {
+			continue
+		}
+		h := p.holders[g.To]
+		if h == nil {
+			h = &holder{on: map[Target]*bucket{}, last: g}
+			p.holders[g.To] = h
+			for _, member := range rules.Groups[g.To] {
+				p.groups[member] = append(p.groups[member], g.To)
+			}
+		} else if outlasts(g.Expires, h.last.Expires) {
+			h.last = g
+		}
+		b := h.on[g.reach()]
+		if b == nil {
+			b = new(bucket)
+			h.on[g.reach()] = b
+		}
+		b.grants = append(b.grants, g)
+		for i, other := range b.longest {
+			if carries&(1<<i) != 0 && (other == nil || outlasts(g.Expires, other.Expires)) {
+				b.longest[i] = g
+			}
+		}
+	}
+	return p
+}
+
+// Rules returns what the policy was made from. The caller must not change it.
+func (p *Policy) Rules() Rules { return p.rules }
+
+// Ceiling returns all that a remote caller can hold.
+func (p *Policy) Ceiling() Caps { return p.ceiling }
+
+// Owns reports whether who is the machine's custodian, or local.
+func (p *Policy) Owns(who Principal) bool {
+	return who.Local || who.ID != "" && who.ID == p.rules.Custodian
+}
+
+// eachHolder visits who, and each group that they are in, if that has been given anything.
+func (p *Policy) eachHolder(who Principal, visit func(*holder)) {
+	if _, isGroup := p.rules.Groups[who.ID]; who.ID == "" || isGroup {
+		return
+	}
+	if h := p.holders[who.ID]; h != nil {
+		visit(h)
+	}
+	for _, group := range p.groups[who.ID] {
+		visit(p.holders[group])
+	}
+}
+
+// each visits the buckets that reach target for who, with what each can pass on to it.
+func (p *Policy) each(who Principal, target Target, visit func(*bucket, Caps)) {
+	covering := target.covering(make([]Target, 0, 8))
+	p.eachHolder(who, func(h *holder) {
+		for _, on := range covering {
+			if b := h.on[on]; b != nil {
+				visit(b, passed(on, target))
+			}
+		}
+	})
+}
+
+// Through calls visit with each live grant by which who holds something on target, and what it
+// gives there before the ceiling. visit must not change the grant.
+func (p *Policy) Through(who Principal, target Target, now time.Time, visit func(*Grant, Caps)) {
+	p.each(who, target, func(b *bucket, passes Caps) {
+		for _, g := range b.grants {
+			if g.Live(now) {
+				visit(g, g.carries()&passes)
+			}
+		}
+	})
+}
+
+// Holds reports whether g is given to who, or to a group that they are in.
+func (p *Policy) Holds(who Principal, g Grant) bool {
+	return who.ID != "" && (g.To == who.ID || slices.Contains(p.groups[who.ID], g.To))
+}
+
+// Reaches reports whether who is the custodian or holds any live grant, whatever the ceiling. It is
+// the server's question: the relay does not read requests, so it cannot ask a narrower one.
+func (p *Policy) Reaches(who Principal, now time.Time) bool {
+	reaches := p.Owns(who)
+	p.eachHolder(who, func(h *holder) { reaches = reaches || h.last.Live(now) })
+	return reaches
+}
+
+// NextExpiry returns when the first live grant ends; zero if none does.
+func (p *Policy) NextExpiry(now time.Time) time.Time {
+	var next time.Time
+	for _, g := range p.rules.Grants {
+		if g.Live(now) && outlasts(next, g.Expires) {
+			next = g.Expires
+		}
+	}
+	return next
+}
