@@ -22,7 +22,7 @@ const (
 	OpHostStop    = "host.stop"
 	OpNew         = "pane.new"     // NewArgs → Pane
 	OpList        = "pane.list"    // → []Pane
-	OpWatch       = "pane.watch"   // then a FrameItem holding a PaneUpdate for each change
+	OpWatch       = "pane.watch"   // then a FrameItem holding a PaneUpdate for each change; a reset if the machine is renamed
 	OpGet         = "pane.get"     // → Pane
 	OpAttach      = "pane.attach"  // AttachArgs → Attachment, then the frames of frames.go
 	OpScreen      = "pane.screen"  // ScreenArgs → Screen

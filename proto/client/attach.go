@@ -36,13 +36,26 @@ type Event struct {
 // Attach opens a pane's screen, until Close or the end of ctx.
 func (c *Client) Attach(ctx context.Context, pane string, args proto.AttachArgs) (*Attachment, error) {
 	a := &Attachment{ctx: ctx}
+	if args.Preview && args.Console == "" {
+		args.Console = c.console
+	}
 	machine, name := Split(pane)
 	var err error
 	if a.stream, err = c.open(ctx, machine, proto.Request{Op: proto.OpAttach, Pane: name}, args, &a.Status); err != nil {
 		return nil, err
 	}
-	a.Status.Pane = inertPane(a.Status.Pane)
+	a.makeInert()
 	return a, nil
+}
+
+func (a *Attachment) makeInert() {
+	a.Status.Pane = inertPane(a.Status.Pane)
+	cleanAll(a.Status.Waiting)
+	clean(&a.Status.Name)
+	for i := range a.Status.Requests {
+		r := &a.Status.Requests[i]
+		clean(&r.ID, &r.From, &r.Note, &r.PaneName, (*string)(&r.On))
+	}
 }
 
 // Next waits for an event. After a FrameScreen the caller shows the screen and calls Ack; the
@@ -64,7 +77,7 @@ func (a *Attachment) Next() (Event, error) {
 		case proto.FrameStatus:
 			a.Status = proto.Attachment{}
 			err = json.Unmarshal(payload, &a.Status)
-			a.Status.Pane = inertPane(a.Status.Pane)
+			a.makeInert()
 		case proto.FrameNotice:
 			event.Text = proto.Clean(string(payload), proto.MaxAlert)
 		case proto.FrameClipboard:
@@ -107,6 +120,11 @@ func (a *Attachment) Resize(size proto.Size) error {
 // SetColors gives the viewer's default colours.
 func (a *Attachment) SetColors(colors proto.Colors) error {
 	return a.stream.WriteJSON(proto.FrameColors, colors)
+}
+
+// Keyboard asks for the keyboard, stops asking, or hands it over. A status or a notice says what came of it.
+func (a *Attachment) Keyboard(move proto.KeyboardMove) error {
+	return a.stream.WriteFrame(proto.FrameKeyboard, []byte(move))
 }
 
 // Detach asks for the attachment to end once earlier input is in. Next then returns a last status,

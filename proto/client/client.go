@@ -11,8 +11,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -27,16 +29,23 @@ type Client struct {
 	home   home.Dir
 	launch func(context.Context) error
 
+	// console marks this client's previews as one attachment.
+	console string
+
 	mu sync.Mutex
+	// chosen is the context that was asked for. Without one, kept is the one that was current at first use.
+	chosen, kept string
+	// switched is closed when the client changes context.
+	switched chan struct{}
 	// server is made from joined, and kept so that TLS sessions are resumed.
-	joined membership
+	joined credential
 	server *link.Server
 }
 
 // New returns a client for a home. launch, which may be nil, is called when the local daemon does
 // not answer, and should return once it does.
 func New(dir home.Dir, launch func(context.Context) error) *Client {
-	return &Client{home: dir, launch: launch}
+	return &Client{home: dir, launch: launch, console: strconv.FormatUint(rand.Uint64(), 36), switched: make(chan struct{})}
 }
 
 // Split separates the machine from a pane's name. The machine is empty if there is none.
@@ -87,11 +96,8 @@ func (c *Client) IsLocal(ctx context.Context, machine string) bool {
 	if machine == "" {
 		return true
 	}
-	me, err := c.membership()
-	if err == nil && me.MachineID != "" {
-		return machine == me.MachineID || machine == me.Machine
-	} else if err == nil && me.Token != "" { // a member whose machine is not in the team
-		return false
+	if me, err := c.membership(); err == nil && me.Team != "" { // a name is only this team's, but an id is the machine's
+		return machine == me.Machine || machine == me.enrolled.ID
 	}
 	status, err := c.Status(ctx)
 	return err == nil && (machine == status.Machine || machine == status.MachineID)

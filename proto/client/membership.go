@@ -4,86 +4,29 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"os"
 	"os/user"
+	"slices"
+	"strings"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/home"
 	"github.com/purserhq/purser/proto/link"
 )
-
-const (
-	membershipFile   = "member.json"
-	membershipFormat = 1
-)
-
-// Membership is this home's place in a team.
-type Membership struct {
-	Team   string         `json:"team"`
-	Server proto.Endpoint `json:"server"`
-	// Member is empty on a machine that was enrolled with a machine's code.
-	Member proto.Member `json:"member,omitzero"`
-	// Machine and MachineID are empty if this machine was not enrolled.
-	Machine   string `json:"machine,omitempty"`
-	MachineID string `json:"machine_id,omitempty"`
-	// Hosted says that the server is the local daemon's.
-	Hosted bool `json:"hosted,omitempty"`
-}
-
-type membership struct {
-	Membership
-	Token string `json:"token,omitempty"`
-}
-
-func (c *Client) membership() (membership, error) {
-	me, _, err := home.Load[membership](c.home.Path(membershipFile), membershipFormat)
-	return me, err
-}
-
-var errNoTeam = proto.Errorf(proto.CodeNoTeam, "you are in no team yet; start one with `purser host`, or join one with `purser join CODE`")
-
-// Membership says which team this home is in. The error has [proto.CodeNoTeam] if there is none.
-func (c *Client) Membership() (Membership, error) {
-	me, err := c.membership()
-	if err == nil && me.Team == "" {
-		err = errNoTeam
-	}
-	return me.Membership, err
-}
-
-// team returns the way to call the server as this member.
-func (c *Client) team(ctx context.Context) (*link.Server, error) {
-	me, err := c.membership()
-	switch {
-	case err != nil:
-		return nil, err
-	case me.Team == "":
-		return nil, errNoTeam
-	case me.Token == "":
-		return nil, proto.Errorf(proto.CodeNoTeam, "this machine is enrolled, but holds no member's credential; run that where you joined")
-	case me.Hosted: // its server starts on first use, with the daemon
-		if status, err := c.Status(ctx); err == nil && status.Hosting == "" {
-			return nil, proto.Errorf(proto.CodeUnreachable, "this machine is not serving the team that it hosts; `purser host` brings it back")
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if me != c.joined {
-		c.joined, c.server = me, link.NewServer(me.Server, me.Token)
-	}
-	return c.server, nil
-}
 
 // JoinOptions say who is joining.
 type JoinOptions struct {
 	// As is the member's name, where the code leaves it open. The default is the OS user's.
 	As string
-	// Machine is the name to enrol this machine under. The default is its host name.
+	// Machine is the name to enrol this machine under. The default is its host name. A machine that is
+	// in a team already stays there.
 	Machine   string
 	NoMachine bool
+	// Context is the name to keep the team under. The default is the server's host name.
+	Context string
 }
 
-// Join spends a code, stores the credentials and enrols the machine. What can be checked is checked
-// first, so that a failure leaves the code unspent.
+// Join spends a code, stores the credentials, enrols the machine, and makes the team the current
+// context. What can be checked is checked first, so that a failure leaves the code unspent.
 func (c *Client) Join(ctx context.Context, code string, options JoinOptions) (Membership, error) {
 	parsed, err := proto.ParseJoinCode(code)
 	if err != nil {
@@ -93,56 +36,115 @@ func (c *Client) Join(ctx context.Context, code string, options JoinOptions) (Me
 }
 
 func (c *Client) join(ctx context.Context, code proto.JoinCode, options JoinOptions, hosted bool) (Membership, error) {
-	if me, err := c.membership(); err != nil {
+	request, err := c.joinRequest(ctx, code, options)
+	if err != nil {
 		return Membership{}, err
-	} else if me.Team != "" {
-		return Membership{}, proto.Errorf(proto.CodeExists, "you are already in the team at %s; to join another, use another PURSER_HOME", me.Server.URL)
-	}
-	if err := c.home.Prepare(); err != nil {
-		return Membership{}, err
-	}
-	request := proto.JoinRequest{Secret: code.Secret, As: options.As, DefaultName: "owner"}
-	if me, err := user.Current(); err == nil && proto.CheckName("member", me.Username) == nil {
-		request.DefaultName = me.Username
-	}
-	if !options.NoMachine {
-		status, err := c.Status(ctx)
-		if err != nil {
-			return Membership{}, err
-		} else if status.Team != "" {
-			return Membership{}, proto.Errorf(proto.CodeExists, "this machine is already enrolled, as %s at %s; join with --no-machine", status.Machine, status.Server)
-		}
-		request.Machine, request.AnyMachineName = cmp.Or(options.Machine, status.Machine), options.Machine == ""
 	}
 	joined, err := ask[proto.Joined](ctx, link.NewServer(code.Server, ""), http.MethodPost, proto.RouteJoin, request)
 	if err != nil {
 		return Membership{}, err
 	}
-	me := membership{Membership: Membership{Team: joined.Team, Server: code.Server, Hosted: hosted}, Token: joined.Token}
+	me := credential{Membership{Team: joined.Team, Server: code.Server, Hosted: hosted}, joined.Token}
 	if joined.Member != nil {
-		me.Member = *joined.Member
+		if me.Member = *joined.Member; joined.Device != nil {
+			me.Device = joined.Device.ID
+		}
+		if err := c.changeContexts(func(cs *contexts) error {
+			cs.add(ctx, &me, options.Context)
+			return nil
+		}); err != nil {
+			return Membership{}, err
+		}
+		c.switchTo("", me.Context)
 	}
 	if joined.Machine != nil {
-		me.Machine, me.MachineID = joined.Machine.Name, joined.Machine.ID
-	}
-	if err = home.Save(c.home.Path(membershipFile), membershipFormat, me); err == nil && joined.Machine != nil {
 		enrolment := *joined.Machine
-		enrolment.Server, enrolment.Team, enrolment.Custodian = code.Server, joined.Team, cmp.Or(enrolment.Custodian, me.Member.Name)
-		_, err = call[struct{}](ctx, c, proto.OpEnrol, "", "", enrolment)
+		enrolment.Server, enrolment.Team, enrolment.Custodian = me.Server, joined.Team, cmp.Or(enrolment.Custodian, me.Member.Name)
+		if _, err = call[struct{}](ctx, c, proto.OpEnrol, "", "", enrolment); err != nil {
+			return me.Membership, err
+		}
 	}
-	return me.Membership, err
+	enrolled, err := c.enrolment()
+	return me.with(enrolled), err
+}
+
+// add stores a new credential as the current one. It takes the place of one that is the same member's, or dead.
+func (cs *contexts) add(ctx context.Context, me *credential, name string) {
+	for i, old := range cs.All {
+		if old.Team == me.Team && old.Hosted {
+			me.Hosted, me.Server = true, old.Server
+		}
+		if old.Team == me.Team && (old.Member.ID == me.Member.ID || !old.works(ctx)) {
+			name, cs.All = cmp.Or(name, old.Context), slices.Delete(cs.All, i, i+1)
+			break
+		}
+	}
+	if me.Context = name; cs.checkNew(name) != nil { // the code is spent, so this is no time to refuse
+		me.Context = cs.nameFor(me.Server)
+	}
+	cs.All, cs.Current = append(cs.All, *me), me.Context
+}
+
+func (c *Client) joinRequest(ctx context.Context, code proto.JoinCode, options JoinOptions) (request proto.JoinRequest, err error) {
+	cs, err := c.contexts()
+	if err == nil {
+		err = c.home.Prepare()
+	}
+	if err != nil {
+		return request, err
+	}
+	request = proto.JoinRequest{Secret: code.Secret, As: options.As, DefaultName: "owner", Device: "device"}
+	if me, err := user.Current(); err == nil && proto.CheckName("member", me.Username) == nil {
+		request.DefaultName = me.Username
+	}
+	host, _ := os.Hostname() // without one it is "device"
+	if host, _, _ = strings.Cut(host, "."); proto.CheckName("device", cmp.Or(options.Machine, host)) == nil {
+		request.Device = cmp.Or(options.Machine, host)
+	}
+	if options.Context != "" {
+		if err := cs.checkNew(options.Context); err != nil {
+			return request, err
+		}
+	}
+	var status proto.DaemonStatus
+	if !options.NoMachine || slices.ContainsFunc(cs.All, func(old credential) bool { return old.Hosted }) {
+		if status, err = c.Status(ctx); err != nil {
+			return request, err
+		}
+	}
+	if !options.NoMachine && status.Team == "" {
+		request.Machine, request.AnyMachineName = cmp.Or(options.Machine, status.Machine), options.Machine == ""
+		return request, nil
+	}
+	for _, old := range cs.All { // most likely, the code was meant for someone else
+		if options.Context == "" && (old.Server.URL == code.Server.URL || old.Hosted && status.Hosting == code.Server.URL) && old.works(ctx) {
+			return request, proto.Errorf(proto.CodeExists, "you are already in the team at %s, as %s; to use this code here as well, give --context a new name", code.Server.URL, old.Member.Name)
+		}
+	}
+	if options.Machine != "" && options.Machine != status.Machine {
+		err = proto.Errorf(proto.CodeExists, "this machine is already enrolled, as %s at %s, and a machine is in one team; leave out --machine", status.Machine, status.Server)
+	}
+	return request, err
+}
+
+// works reports whether the server still takes the credential, or cannot be asked.
+func (me credential) works(ctx context.Context) bool {
+	_, err := ask[proto.Member](ctx, link.NewServer(me.Server, me.Token), http.MethodGet, proto.RouteMe, nil)
+	return proto.CodeOf(err) != proto.CodeUnauthenticated
 }
 
 // Host makes the local daemon serve a team, now and after restarts, and joins it as its owner. On a
 // home that has hosted before it serves the same team, wherever args now say.
 func (c *Client) Host(ctx context.Context, args proto.HostArgs, options JoinOptions) (proto.Hosting, Membership, error) {
-	me, err := c.membership()
+	all, err := c.Contexts()
 	if err != nil {
 		return proto.Hosting{}, Membership{}, err
-	} else if me.Team != "" && !me.Hosted {
-		return proto.Hosting{}, Membership{}, proto.Errorf(proto.CodeExists, "you are already in the team at %s; to host another, use another PURSER_HOME or `purser serve`", me.Server.URL)
 	}
-	for what, name := range map[string]string{"member": options.As, "machine": options.Machine} {
+	var me Membership
+	if i := slices.IndexFunc(all, func(m Membership) bool { return m.Hosted }); i >= 0 {
+		me = all[i]
+	}
+	for what, name := range map[string]string{"member": options.As, "machine": options.Machine, "context": options.Context} {
 		if err := proto.CheckName(what, name); name != "" && err != nil {
 			return proto.Hosting{}, Membership{}, err
 		}
@@ -157,21 +159,94 @@ func (c *Client) Host(ctx context.Context, args proto.HostArgs, options JoinOpti
 	if hosting.OwnerCode != "" {
 		code, err := proto.ParseJoinCode(hosting.OwnerCode)
 		if code.Server, hosting.OwnerCode = hosting.Local, ""; err == nil {
-			me.Membership, err = c.join(ctx, code, options, true)
+			me, err = c.join(ctx, code, options, true)
 		}
-		return hosting, me.Membership, err
+		return hosting, me, err
 	}
 	if me.Team == hosting.Team {
 		me.Server = hosting.Local
-		if err = home.Save(c.home.Path(membershipFile), membershipFormat, me); err == nil && me.MachineID != "" {
+		err = c.changeContexts(func(cs *contexts) error {
+			i, err := cs.find(me.Context)
+			if err == nil {
+				cs.All[i].Server = me.Server
+			}
+			return err
+		})
+		if err == nil && me.MachineID != "" {
 			_, err = call[struct{}](ctx, c, proto.OpEnrol, "", "", proto.Enrolment{Team: me.Team, Server: me.Server})
 		}
 	}
-	return hosting, me.Membership, err
+	return hosting, me, err
 }
 
 // StopHosting stops the local daemon's server. The team's data stays, for the next Host.
 func (c *Client) StopHosting(ctx context.Context) error {
 	_, err := call[struct{}](ctx, c, proto.OpHostStop, "", "", nil)
+	return err
+}
+
+// LeaveOptions say how far leaving goes.
+type LeaveOptions struct {
+	// Machines also removes the other machines that the member keeps. Without it, they stop the leaving.
+	Machines bool
+	// Force forgets the team here even if its server cannot be reached, and so still lists the member.
+	Force bool
+}
+
+// Leave ends the person's membership of the team, with all their devices and grants, and takes this
+// machine out of it if it is theirs. On a home with no member's credential, it takes only the machine
+// out. The panes run on.
+func (c *Client) Leave(ctx context.Context, options LeaveOptions) error {
+	me, err := c.Membership()
+	if err != nil {
+		return err
+	} else if me.Context == "" {
+		return c.Unenrol(ctx, options.Force)
+	}
+	machines, err := c.Machines(ctx)
+	others := slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Mine && m.ID != me.MachineID })
+	if err == nil {
+		_, err = c.RemoveMember(ctx, me.Member.ID, options.Machines || !others)
+	}
+	if !gone(err, options.Force) {
+		return err
+	}
+	// The machine may be another's by now, and a lost credential says nothing of it.
+	if mine := slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Mine && m.ID == me.MachineID }); mine || options.Force && me.MachineID != "" {
+		if err := c.Unenrol(ctx, true); err != nil && proto.CodeOf(err) != proto.CodeNoTeam {
+			return err
+		}
+	}
+	return c.forgetContext(me.Context)
+}
+
+// gone reports whether, after a call to end it, a credential is of no more use.
+func gone(err error, force bool) bool {
+	code := proto.CodeOf(err)
+	return err == nil || code == proto.CodeUnauthenticated || force && code == proto.CodeUnreachable
+}
+
+// Unenrol takes this machine out of its team. With force it does so even if the server cannot be told.
+func (c *Client) Unenrol(ctx context.Context, force bool) error {
+	_, err := call[struct{}](ctx, c, proto.OpLeave, "", "", proto.LeaveArgs{Force: force})
+	return err
+}
+
+// SignOut revokes this home's credential and forgets its context. The person stays a member, and the
+// machine stays enrolled. With force it forgets the context even if the server cannot be told.
+func (c *Client) SignOut(ctx context.Context, force bool) error {
+	me, err := c.Membership()
+	if err == nil {
+		_, err = c.RevokeDevice(ctx, me.Device)
+	}
+	if !gone(err, force) {
+		return err
+	}
+	return c.forgetContext(me.Context)
+}
+
+// ConfirmTransfer accepts, on this machine, the change of custodian in [proto.DaemonStatus].
+func (c *Client) ConfirmTransfer(ctx context.Context, id string) error {
+	_, err := call[struct{}](ctx, c, proto.OpConfirm, "", "", proto.TextArgs{Text: id})
 	return err
 }

@@ -8,16 +8,24 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
-// inertPane makes another machine's description of a pane safe to print.
-func inertPane(p proto.Pane) proto.Pane {
-	for _, s := range []*string{&p.ID, &p.Name, &p.Machine, &p.Title, (*string)(&p.State), &p.Source, &p.Message} {
+// clean makes text from another machine safe to print.
+func clean(texts ...*string) {
+	for _, s := range texts {
 		*s = proto.Clean(*s, proto.MaxAlert)
 	}
-	for i := range p.Viewers {
-		p.Viewers[i] = proto.Clean(p.Viewers[i], proto.MaxAlert)
+}
+
+func cleanAll(texts []string) {
+	for i := range texts {
+		clean(&texts[i])
 	}
+}
+
+func inertPane(p proto.Pane) proto.Pane {
+	clean(&p.ID, &p.Name, &p.Machine, &p.Title, (*string)(&p.State), &p.Source, &p.Message, &p.Keyboard)
+	cleanAll(p.Viewers)
 	for i := range p.Shared {
-		p.Shared[i].Name = proto.Clean(p.Shared[i].Name, proto.MaxAlert)
+		clean(&p.Shared[i].Name)
 	}
 	return p
 }
@@ -70,6 +78,16 @@ func (c *Client) Signal(ctx context.Context, pane, signal string) (proto.Pane, e
 // Acknowledge takes a pane off the attention list.
 func (c *Client) Acknowledge(ctx context.Context, pane string) (proto.Pane, error) {
 	return c.changePane(ctx, proto.OpSeen, pane, nil)
+}
+
+// Suspend makes a pane refuse remote input, until its machine's custodian resumes it. Watching goes on.
+func (c *Client) Suspend(ctx context.Context, pane string) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpSuspend, pane, nil)
+}
+
+// Resume ends a suspension.
+func (c *Client) Resume(ctx context.Context, pane string, args proto.ResumeArgs) (proto.Pane, error) {
+	return c.changePane(ctx, proto.OpResume, pane, args)
 }
 
 // Respawn starts an ended pane's command again.

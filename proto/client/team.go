@@ -7,10 +7,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/link"
 )
 
@@ -35,9 +33,41 @@ func askTeam[Result any](ctx context.Context, c *Client, method, route string, r
 	return ask[Result](ctx, server, method, route, request)
 }
 
+// at returns the route of one thing.
+func at(route, ref string) string { return route + "/" + url.PathEscape(ref) }
+
+// query adds the pairs of names and values that are not empty to a route.
+func query(route string, pairs ...string) string {
+	values := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			values.Set(pairs[i], pairs[i+1])
+		}
+	}
+	if len(values) == 0 {
+		return route
+	}
+	return route + "?" + values.Encode()
+}
+
 // Invite makes a code.
 func (c *Client) Invite(ctx context.Context, request proto.InviteRequest) (proto.Invite, error) {
 	return askTeam[proto.Invite](ctx, c, http.MethodPost, proto.RouteInvites, request)
+}
+
+// Invites lists the codes that can still be used, without the codes themselves.
+func (c *Client) Invites(ctx context.Context) ([]proto.Invite, error) {
+	return askTeam[[]proto.Invite](ctx, c, http.MethodGet, proto.RouteInvites, nil)
+}
+
+// CancelInvite ends a code.
+func (c *Client) CancelInvite(ctx context.Context, id string) (proto.Invite, error) {
+	return askTeam[proto.Invite](ctx, c, http.MethodDelete, at(proto.RouteInvites, id), nil)
+}
+
+// Me asks the server who the caller is now.
+func (c *Client) Me(ctx context.Context) (proto.Member, error) {
+	return askTeam[proto.Member](ctx, c, http.MethodGet, proto.RouteMe, nil)
 }
 
 // Members lists the team.
@@ -45,9 +75,63 @@ func (c *Client) Members(ctx context.Context) ([]proto.Member, error) {
 	return askTeam[[]proto.Member](ctx, c, http.MethodGet, proto.RouteMembers, nil)
 }
 
+// ChangeMember renames a member, changes their role, or deactivates or reactivates them.
+func (c *Client) ChangeMember(ctx context.Context, member string, change proto.MemberChange) (proto.Member, error) {
+	return askTeam[proto.Member](ctx, c, http.MethodPatch, at(proto.RouteMembers, member), change)
+}
+
+// RemoveMember removes a member for good. One who keeps machines is removed only together with them.
+func (c *Client) RemoveMember(ctx context.Context, member string, withMachines bool) (proto.Member, error) {
+	route := at(proto.RouteMembers, member)
+	if withMachines {
+		route = query(route, "machines", "remove")
+	}
+	return askTeam[proto.Member](ctx, c, http.MethodDelete, route, nil)
+}
+
+// Groups lists the team's groups.
+func (c *Client) Groups(ctx context.Context) ([]proto.Group, error) {
+	return askTeam[[]proto.Group](ctx, c, http.MethodGet, proto.RouteGroups, nil)
+}
+
+// NewGroup makes a group.
+func (c *Client) NewGroup(ctx context.Context, name string, members []string) (proto.Group, error) {
+	return askTeam[proto.Group](ctx, c, http.MethodPost, proto.RouteGroups, proto.GroupChange{Name: name, Add: members})
+}
+
+// ChangeGroup renames a group, or changes who is in it.
+func (c *Client) ChangeGroup(ctx context.Context, group string, change proto.GroupChange) (proto.Group, error) {
+	return askTeam[proto.Group](ctx, c, http.MethodPatch, at(proto.RouteGroups, group), change)
+}
+
+// DeleteGroup deletes a group, and ends its grants.
+func (c *Client) DeleteGroup(ctx context.Context, group string) (proto.Group, error) {
+	return askTeam[proto.Group](ctx, c, http.MethodDelete, at(proto.RouteGroups, group), nil)
+}
+
+// Devices lists a member's devices; with no name, the caller's.
+func (c *Client) Devices(ctx context.Context, member string) ([]proto.Device, error) {
+	return askTeam[[]proto.Device](ctx, c, http.MethodGet, query(proto.RouteDevices, "member", member), nil)
+}
+
+// RevokeDevice ends a credential, and whatever is open with it.
+func (c *Client) RevokeDevice(ctx context.Context, device string) (proto.Device, error) {
+	return askTeam[proto.Device](ctx, c, http.MethodDelete, at(proto.RouteDevices, device), nil)
+}
+
 // Machines lists the team's machines that the caller may see.
 func (c *Client) Machines(ctx context.Context) ([]proto.Machine, error) {
 	return askTeam[[]proto.Machine](ctx, c, http.MethodGet, proto.RouteMachines, nil)
+}
+
+// ChangeMachine renames a machine, or proposes another custodian for it.
+func (c *Client) ChangeMachine(ctx context.Context, machine string, change proto.MachineChange) (proto.Machine, error) {
+	return askTeam[proto.Machine](ctx, c, http.MethodPatch, at(proto.RouteMachines, machine), change)
+}
+
+// RemoveMachine takes a machine out of the team, and ends its grants. Its panes run on.
+func (c *Client) RemoveMachine(ctx context.Context, machine string) (proto.Machine, error) {
+	return askTeam[proto.Machine](ctx, c, http.MethodDelete, at(proto.RouteMachines, machine), nil)
 }
 
 // FleetPanes lists every pane that the caller may see: this machine's as they are, and then the
@@ -57,65 +141,25 @@ func (c *Client) FleetPanes(ctx context.Context) ([]proto.Pane, error) {
 	if err != nil {
 		return nil, err
 	}
-	others, err := askTeam[[]proto.Pane](ctx, c, http.MethodGet, proto.RoutePanes, nil)
+	others, err := c.PanesAs(ctx, "")
 	if err != nil && proto.CodeOf(err) != proto.CodeNoTeam {
 		return nil, err
 	}
 	me, err := c.membership()
 	for _, p := range others {
 		if p.MachineID != me.MachineID {
-			panes = append(panes, inertPane(p))
+			panes = append(panes, p)
 		}
 	}
 	return panes, err
 }
 
-// Grants lists the live grants that the caller holds, made or can revoke.
-func (c *Client) Grants(ctx context.Context) ([]proto.Grant, error) {
-	return askTeam[[]proto.Grant](ctx, c, http.MethodGet, proto.RouteGrants, nil)
-}
-
-// Grant makes a grant. An empty Machine is this one, and the pane in On may be given by its name.
-// When it returns, an online machine enforces the grant.
-func (c *Client) Grant(ctx context.Context, request proto.GrantRequest) (proto.Grant, error) {
-	server, err := c.team(ctx)
-	if err != nil {
-		return proto.Grant{}, err
+// PanesAs lists the panes of the caller's own machines as another member sees them, by the server's
+// summary. With no name it lists all that the caller sees.
+func (c *Client) PanesAs(ctx context.Context, member string) ([]proto.Pane, error) {
+	panes, err := askTeam[[]proto.Pane](ctx, c, http.MethodGet, query(proto.RoutePanes, "as", member), nil)
+	for i, p := range panes {
+		panes[i] = inertPane(p)
 	}
-	if err := request.On.Check(request.Caps); err != nil {
-		return proto.Grant{}, proto.Errorf(proto.CodeInvalid, "%v", err)
-	}
-	if request.Machine == "" {
-		me, _ := c.membership() // team has just read it
-		if request.Machine = me.MachineID; request.Machine == "" {
-			return proto.Grant{}, proto.Errorf(proto.CodeNotFound, "this machine is not enrolled in the team, so nobody can reach its panes; name another, as MACHINE/PANE")
-		}
-	}
-	if name, ok := request.On.PaneID(); ok {
-		id, err := c.paneID(ctx, request.Machine, name)
-		if err != nil {
-			return proto.Grant{}, err
-		}
-		request.On = access.Pane(id)
-	}
-	return ask[proto.Grant](ctx, server, http.MethodPost, proto.RouteGrants, request)
-}
-
-// paneID asks the machine, or if it is offline the server's memory of it.
-func (c *Client) paneID(ctx context.Context, machine, name string) (string, error) {
-	p, err := c.Pane(ctx, machine+"/"+name)
-	if proto.CodeOf(err) == proto.CodeUnreachable {
-		known, _ := askTeam[[]proto.Pane](ctx, c, http.MethodGet, proto.RoutePanes, nil) // err says enough
-		if i := slices.IndexFunc(known, func(p proto.Pane) bool {
-			return (p.Machine == machine || p.MachineID == machine) && (p.Name == name || p.ID == name)
-		}); i >= 0 {
-			return known[i].ID, nil
-		}
-	}
-	return p.ID, err
-}
-
-// Revoke ends a grant. When it returns, the holder is cut off from an online machine.
-func (c *Client) Revoke(ctx context.Context, id string) (proto.Grant, error) {
-	return askTeam[proto.Grant](ctx, c, http.MethodDelete, proto.RouteGrants+"/"+url.PathEscape(id), nil)
+	return panes, err
 }

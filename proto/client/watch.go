@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -18,12 +19,16 @@ import (
 type Fleet struct {
 	// Me is empty with no team.
 	Me Membership
-	// Machines starts with this machine, whose ID is empty if it is in no team. The rest are by name.
+	// Machines starts with this machine, whose ID is empty if it is in no team; Me.MachineID says
+	// whether it is in this one. The rest are by name.
 	Machines []proto.Machine
 	// Panes follows the order of Machines, and within a machine is oldest first.
-	Panes   []proto.Pane
-	Grants  []proto.Grant
-	Members []proto.Member
+	Panes []proto.Pane
+	// While the server is out of reach, Grants and Requests are this machine's own.
+	Grants   []proto.Grant
+	Requests []proto.AccessRequest
+	Members  []proto.Member
+	Groups   []proto.Group
 	// DaemonError and ServerError say why that part is out of date, or are nil. ServerError has
 	// [proto.CodeNoTeam] if there is no server to ask.
 	DaemonError, ServerError error
@@ -33,7 +38,7 @@ type Fleet struct {
 
 // Watch passes each the fleet, and again whenever it changes, until ctx ends. The changes are
 // pushed; those that come while each is running are merged into its next call. It reconnects by
-// itself, and picks up a team that is joined meanwhile.
+// itself, picks up a team that is joined meanwhile, and follows UseContext.
 func (c *Client) Watch(ctx context.Context, each func(Fleet)) {
 	w := &watcher{c: c, changed: make(chan struct{}, 1), connecting: true}
 	var sources sync.WaitGroup
@@ -84,7 +89,9 @@ type watcher struct {
 	machines map[string]proto.Machine
 	panes    map[string]*proto.PaneSet
 	grants   []proto.Grant
+	requests []proto.AccessRequest
 	members  []proto.Member
+	groups   []proto.Group
 }
 
 func (w *watcher) update(change func()) {
@@ -119,19 +126,21 @@ func (w *watcher) watchDaemon(ctx context.Context) {
 }
 
 func (w *watcher) followDaemon(ctx context.Context) error {
-	status, err := w.c.Status(ctx)
-	if err != nil {
-		return err
-	}
 	s, err := w.c.open(ctx, "", proto.Request{Op: proto.OpWatch}, nil, nil)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
+	var status proto.DaemonStatus
 	for w.stopped = false; ; {
 		var u proto.PaneUpdate
 		if err := s.next(ctx, &u); err != nil {
 			return err
+		}
+		if u.Reset { // at first, and when the machine's name or team changes
+			if status, err = w.c.Status(ctx); err != nil {
+				return err
+			}
 		}
 		w.update(func() {
 			w.local.Apply(u)
@@ -141,11 +150,28 @@ func (w *watcher) followDaemon(ctx context.Context) error {
 }
 
 func (w *watcher) watchServer(ctx context.Context) {
+	ctx, stop := w.c.untilSwitched(ctx)
+	defer stop()
 	if me, _ := w.c.Membership(); me != w.me { // followServer reports the error
-		w.update(func() { w.me, w.connecting, w.serverErr = me, true, nil })
+		w.update(func() {
+			if me.Team != w.me.Team {
+				w.machines, w.panes, w.grants, w.requests, w.members, w.groups = nil, nil, nil, nil, nil, nil
+			}
+			w.me, w.connecting, w.serverErr = me, true, nil
+		})
 	}
-	if err := w.followServer(ctx); ctx.Err() == nil {
-		w.fail(&w.serverErr, err)
+	err := w.followServer(ctx)
+	if ctx.Err() != nil {
+		return
+	}
+	w.fail(&w.serverErr, err)
+	if code := proto.CodeOf(err); code != proto.CodeUnreachable && w.machines != nil { // no longer a member
+		w.update(func() { w.machines, w.panes, w.grants, w.requests, w.members, w.groups = nil, nil, nil, nil, nil, nil })
+	}
+	if w.me.MachineID != "" {
+		if own, err := w.c.LocalAccess(Passive(ctx)); err == nil && (!reflect.DeepEqual(own.Grants, w.grants) || !reflect.DeepEqual(own.Requests, w.requests)) {
+			w.update(func() { w.grants, w.requests = own.Grants, own.Requests })
+		}
 	}
 }
 
@@ -165,6 +191,14 @@ func (w *watcher) followServer(ctx context.Context) error {
 		if stream.ReadLine(&u, 8*proto.MaxMessage) != nil {
 			return proto.Errorf(proto.CodeUnreachable, "the connection to the server at %s was lost; reconnecting", w.me.Server.URL)
 		}
+		if u.Grants != nil {
+			for i := range *u.Grants {
+				localGrant(server, &(*u.Grants)[i])
+			}
+		}
+		if u.Requests != nil {
+			localRequests(server, *u.Requests)
+		}
 		w.update(func() { w.apply(u, first) })
 	}
 }
@@ -172,6 +206,7 @@ func (w *watcher) followServer(ctx context.Context) error {
 func (w *watcher) apply(u proto.FleetUpdate, first bool) {
 	if first {
 		w.machines, w.panes, w.serverErr, w.connecting = map[string]proto.Machine{}, map[string]*proto.PaneSet{}, nil, false
+		w.grants, w.requests, w.members, w.groups = nil, nil, nil, nil
 	}
 	for _, m := range u.Machines {
 		w.machines[m.ID] = m
@@ -192,6 +227,12 @@ func (w *watcher) apply(u proto.FleetUpdate, first bool) {
 	if u.Grants != nil {
 		w.grants = *u.Grants
 	}
+	if u.Requests != nil {
+		w.requests = *u.Requests
+	}
+	if u.Groups != nil {
+		w.groups = *u.Groups
+	}
 	if u.Members != nil {
 		w.members = *u.Members
 	}
@@ -201,13 +242,18 @@ func (w *watcher) snapshot() (Fleet, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f := Fleet{
-		Me: w.me, Panes: w.local.List(), Grants: w.grants, Members: w.members,
+		Me: w.me, Panes: w.local.List(), Grants: w.grants, Requests: w.requests, Members: w.members, Groups: w.groups,
 		DaemonError: w.daemonErr, ServerError: w.serverErr, Connecting: w.connecting && w.serverErr == nil,
 	}
-	here := w.machines[w.me.MachineID]
-	here.ID, here.Name, here.Version = w.me.MachineID, cmp.Or(w.me.Machine, w.status.Machine, "local"), w.status.Version
+	if i := slices.IndexFunc(w.members, func(m proto.Member) bool { return m.ID == w.me.Member.ID }); i >= 0 {
+		f.Me.Member = w.members[i] // a name or a role can change after joining
+	}
+	here := w.machines[w.status.MachineID]
+	here.ID, here.Name, here.Version = w.status.MachineID, cmp.Or(w.status.Machine, w.me.Machine, "local"), w.status.Version
 	here.Online, here.Mine, here.Caps = w.daemonErr == nil, true, access.Operate.Implied()
-	here.Custodian = cmp.Or(here.Custodian, w.me.Member.Name)
+	if here.Custodian = cmp.Or(here.Custodian, f.Me.Member.Name); w.status.Machine == "" {
+		here.ID = w.me.MachineID
+	}
 	f.Machines = []proto.Machine{here}
 	for _, m := range slices.SortedFunc(maps.Values(w.machines), func(a, b proto.Machine) int { return cmp.Compare(a.Name, b.Name) }) {
 		if m.ID == here.ID {

@@ -87,6 +87,30 @@ func private(dir string, stat func(string) (fs.FileInfo, error)) error {
 	return nil
 }
 
+// The state files that both a daemon and its clients know of. EnrolmentFile holds a proto.Enrolment
+// and is the daemon's to write; ContextsFile holds the person's credentials, and exists only while there are any.
+const (
+	EnrolmentFile   = "machine.json"
+	EnrolmentFormat = 1
+	ContextsFile    = "contexts.json"
+)
+
+// Locked runs f while no other process is in Locked for this directory, which it first prepares.
+func (d Dir) Locked(f func() error) error {
+	if err := d.Prepare(); err != nil {
+		return err
+	}
+	dir, err := os.Open(string(d))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := lock(dir); err != nil {
+		return fmt.Errorf("locking %s: %w", d, err)
+	}
+	return f()
+}
+
 // stateFile is the envelope of every JSON state file.
 type stateFile[T any] struct {
 	Format int `json:"format"`

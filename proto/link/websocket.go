@@ -41,6 +41,7 @@ func Pin(cert *x509.Certificate) string {
 type Server struct {
 	url, token string
 	client     *http.Client
+	clock
 }
 
 // NewServer prepares calls to the server at an endpoint. The token may be empty.
@@ -88,7 +89,7 @@ func (s *Server) Call(ctx context.Context, method, route string, body io.Reader,
 		return s.unreachable(err)
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
+	if s.compare(resp.Header); resp.StatusCode/100 != 2 {
 		return s.refusal(resp)
 	}
 	if err := json.NewDecoder(io.LimitReader(resp.Body, proto.MaxMessage)).Decode(result); err != nil {
@@ -107,6 +108,7 @@ func (s *Server) Dial(ctx context.Context, route string) (net.Conn, error) {
 		}
 		return nil, s.unreachable(err)
 	}
+	s.compare(resp.Header)
 	pings, stop := context.WithCancel(context.WithoutCancel(ctx))
 	c := &dialled{Conn: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), ws: ws, stop: stop}
 	c.pinger.Go(func() { keepAlive(pings, ws) })
