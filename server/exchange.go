@@ -1,16 +1,21 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 )
 
-// read decodes the request's body into v.
-func (c *call) read(v any) error {
+// read decodes the request's body into each of into.
+func (c *call) read(into ...any) error {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, proto.MaxRequest))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return proto.Errorf(proto.CodeTooLarge, "the request is over the limit of %d KiB; send less at once", proto.MaxRequest>>10)
@@ -18,16 +23,51 @@ func (c *call) read(v any) error {
 	if err != nil {
 		return proto.Errorf(proto.CodeInvalid, "the request was cut short; send it again")
 	}
-	if err := json.Unmarshal(body, v); err != nil {
-		return proto.Errorf(proto.CodeInvalid, "the request is malformed (%s); send one JSON object", proto.Clean(err.Error(), 200))
+	for _, v := range into {
+		if err := json.Unmarshal(body, v); err != nil {
+			return proto.Errorf(proto.CodeInvalid, "the request is malformed (%s); send one JSON object", proto.Clean(err.Error(), 200))
+		}
 	}
 	return nil
 }
 
-// answer reports success. It returns nil, for a handler to return in turn.
-func (c *call) answer(v any) error {
-	c.write(http.StatusOK, v)
+// readWithCaps is read for a body whose "caps" go to caps. By itself access.Caps skips names that it
+// does not know, which here would do something other than was asked.
+func (c *call) readWithCaps(v any, caps *access.Caps) (err error) {
+	var names struct {
+		Caps []string `json:"caps"`
+	}
+	if err := c.read(v, &names); err != nil || names.Caps == nil {
+		return err
+	}
+	if *caps, err = access.ParseCaps(strings.Join(names.Caps, ",")); err != nil {
+		return proto.Errorf(proto.CodeInvalid, "%v", err)
+	}
 	return nil
+}
+
+func (c *call) query(name string) string { return c.r.URL.Query().Get(name) }
+
+// number reads a parameter that counts something; 0 if it is absent.
+func (c *call) number(name string) (uint64, error) {
+	n, err := strconv.ParseUint(cmp.Or(c.query(name), "0"), 10, 64)
+	if err != nil {
+		return 0, proto.Errorf(proto.CodeInvalid, "%s must be a whole number; give one like %[1]s=100", name)
+	}
+	return n, nil
+}
+
+// answer reports success, unless there is an error. It returns that, for a handler to return in turn.
+func (c *call) answer(v any, err error) error {
+	if err == nil {
+		c.write(http.StatusOK, v)
+	}
+	return err
+}
+
+// stamp tells the caller the server's time.
+func (c *call) stamp() {
+	c.w.Header().Set(proto.HeaderNow, c.clock.Now().UTC().Format(time.RFC3339Nano))
 }
 
 func (c *call) fail(e *proto.Error) {
@@ -38,6 +78,7 @@ func (c *call) fail(e *proto.Error) {
 }
 
 func (c *call) write(status int, v any) {
+	c.stamp()
 	header := c.w.Header()
 	header.Set("Content-Type", "application/json")
 	header.Set("Cache-Control", "no-store")
@@ -73,8 +114,12 @@ func statusOf(code proto.Code) int {
 		return http.StatusForbidden
 	case proto.CodeNotFound:
 		return http.StatusNotFound
-	case proto.CodeExists:
+	case proto.CodeExists, proto.CodeRefused:
 		return http.StatusConflict
+	case proto.CodeRemoved:
+		return http.StatusGone
+	case proto.CodeRateLimited:
+		return http.StatusTooManyRequests
 	case proto.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
 	case proto.CodeUnreachable:

@@ -23,7 +23,7 @@ func TestPolicyIsPushedAtOnceOnChangeAndOnRenewal(t *testing.T) {
 	must(f.ann.grant(proto.GrantRequest{Machine: "desk", To: "bob", Caps: access.Observe, On: access.AllPanes, Lifetime: proto.Lifetime{TTLSeconds: 10}}))
 	push = d.policy()
 	same(t, push.Version, 2)
-	same(t, push.Policy.Grants[0].To+push.Policy.Grants[0].ToName, bob.Member.ID+"bob")
+	same(t, push.Policy.Grants[0].To+push.Policy.Grants[0].ToName, bob.Member.ID+"user:bob")
 
 	f.clock.skip(proto.PolicyRenewal)
 	push = d.policy()

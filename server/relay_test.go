@@ -39,7 +39,7 @@ func TestRelayCopiesBothWays(t *testing.T) {
 	f.ann.share("bob", access.Observe, access.AllPanes)
 	caller := must(bob.relay(f.ann.Machine.ID))
 	stream, opening := d.accept()
-	same(t, opening, proto.Opening{Caller: access.Principal{ID: bob.Member.ID, Name: "bob"}, Version: 2})
+	same(t, opening, proto.Opening{Caller: access.Principal{ID: bob.Member.ID, Name: "bob", Device: bob.Device.ID}, Version: 2})
 	passes(t, caller, stream, "not JSON\x00\xff")
 	passes(t, stream, caller, "nor this\n")
 	check(t, caller.Close())

@@ -8,20 +8,11 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/server/internal/store"
+	"github.com/purserhq/purser/server/internal/team"
 )
 
 // exchangeTimeout bounds reading a request's body and writing its answer. An upgrade lifts it.
 const exchangeTimeout = 30 * time.Second
-
-// credential is what a route's caller must present. The zero value admits nobody.
-type credential int
-
-const (
-	memberToken credential = iota + 1
-	machineToken
-	// codeInBody leaves the check to the handler, which spends the code in the same transaction.
-	codeInBody
-)
 
 type route struct {
 	method string
@@ -35,13 +26,35 @@ type route struct {
 func (s *Server) routeTable() []route {
 	return []route{
 		{http.MethodPost, proto.RouteJoin, codeInBody, s.join},
+		{http.MethodGet, proto.RouteInvites, memberToken, s.listInvites},
 		{http.MethodPost, proto.RouteInvites, memberToken, s.invite},
+		{http.MethodDelete, proto.RouteInvites + "/", memberToken, s.cancelInvite},
+		{http.MethodGet, proto.RouteMe, memberToken, s.me},
 		{http.MethodGet, proto.RouteMembers, memberToken, s.listMembers},
+		{http.MethodPatch, proto.RouteMembers + "/", memberToken, s.changeMember},
+		{http.MethodDelete, proto.RouteMembers + "/", memberToken, s.removeMember},
+		{http.MethodGet, proto.RouteGroups, memberToken, s.listGroups},
+		{http.MethodPost, proto.RouteGroups, memberToken, s.addGroup},
+		{http.MethodPatch, proto.RouteGroups + "/", memberToken, s.changeGroup},
+		{http.MethodDelete, proto.RouteGroups + "/", memberToken, s.removeGroup},
+		{http.MethodGet, proto.RouteDevices, memberToken, s.listDevices},
+		{http.MethodDelete, proto.RouteDevices + "/", memberToken, s.revokeDevice},
 		{http.MethodGet, proto.RouteMachines, memberToken, s.listMachines},
+		{http.MethodPatch, proto.RouteMachines + "/", memberToken, s.changeMachine},
+		{http.MethodDelete, proto.RouteMachines + "/", memberToken, s.removeMachine},
 		{http.MethodGet, proto.RoutePanes, memberToken, s.listPanes},
 		{http.MethodGet, proto.RouteGrants, memberToken, s.listGrants},
 		{http.MethodPost, proto.RouteGrants, memberToken, s.grant},
+		{http.MethodPatch, proto.RouteGrants + "/", memberToken, s.changeGrant},
 		{http.MethodDelete, proto.RouteGrants + "/", memberToken, s.revoke},
+		{http.MethodGet, proto.RouteRequests, memberToken, s.listRequests},
+		{http.MethodPost, proto.RouteRequests, memberToken, s.request},
+		{http.MethodPost, proto.RouteRequests + "/", memberToken, s.approve},
+		{http.MethodDelete, proto.RouteRequests + "/", memberToken, s.deny},
+		{http.MethodGet, proto.RouteAccess, memberToken, s.access},
+		{http.MethodGet, proto.RouteAudit, memberToken, s.audit},
+		{http.MethodGet, proto.RouteAuditLines, memberToken, s.auditLines},
+		{http.MethodGet, proto.RouteAnchors + "/", memberToken, s.anchors},
 		{http.MethodGet, proto.RouteWatch, memberToken, s.watch},
 		{http.MethodGet, proto.RouteRelay + "/", memberToken, s.relay},
 		{http.MethodGet, proto.RouteLink, machineToken, s.link},
@@ -50,20 +63,21 @@ func (s *Server) routeTable() []route {
 
 // call is one request.
 type call struct {
-	w http.ResponseWriter
-	r *http.Request
+	w     http.ResponseWriter
+	r     *http.Request
+	clock Clock
 	// ctx ends when the request does, when the server closes, or on cut. A WebSocket ends with it.
 	ctx context.Context
 	cut context.CancelFunc
 	arg string
 	// The gate sets the one that the route needs.
-	member  proto.Member
+	who     team.Caller
 	machine store.Machine
 }
 
 // ServeHTTP serves the routes in package proto.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &call{w: w, r: r}
+	c := &call{w: w, r: r, clock: s.clock}
 	if !s.begin() {
 		c.fail(errStopping())
 		return
@@ -146,22 +160,4 @@ func (s *Server) match(c *call) (route, bool) {
 		c.write(http.StatusMethodNotAllowed, proto.Failure{Error: refusal})
 	}
 	return route{}, false
-}
-
-// gate is the one place where a token becomes a caller. No body is read before it.
-func (s *Server) gate(c *call, needs credential) (err error) {
-	scheme, token, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
-	switch needs {
-	case memberToken:
-		c.member, err = s.team.MemberByToken(c.ctx, token)
-	case machineToken:
-		c.machine, err = s.team.MachineByToken(c.ctx, token)
-	case codeInBody:
-	default:
-		err = proto.Errorf(proto.CodeDenied, "this route names no credential and admits nobody; report this as a bug")
-	}
-	return err
 }

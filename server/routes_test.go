@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -13,30 +14,16 @@ import (
 
 func TestEveryRouteRefuses(t *testing.T) {
 	f := newFixture(t)
-	notMembers := []string{"", "purser_member_wrong", f.ann.Machine.Token}
-	refusals := map[string][]string{
-		"POST " + proto.RouteJoin:           append(notMembers, f.ann.Token), // no token stands in for a code
-		"POST " + proto.RouteInvites:        notMembers,
-		"GET " + proto.RouteMembers:         notMembers,
-		"GET " + proto.RouteMachines:        notMembers,
-		"GET " + proto.RoutePanes:           notMembers,
-		"GET " + proto.RouteGrants:          notMembers,
-		"POST " + proto.RouteGrants:         notMembers,
-		"DELETE " + proto.RouteGrants + "/": notMembers,
-		"GET " + proto.RouteWatch:           notMembers,
-		"GET " + proto.RouteRelay + "/":     notMembers,
-		"GET " + proto.RouteLink:            {"", "purser_machine_wrong", f.ann.Token},
-	}
-	same(t, len(f.server.routes), len(refusals))
 	for _, r := range f.server.routes {
-		tokens, path := refusals[r.method+" "+r.path], r.path
-		if len(tokens) == 0 {
-			t.Errorf("%s %s has no refusal case", r.method, r.path)
+		tokens, path := []string{"", "purser_member_wrong", f.ann.Machine.Token}, r.path
+		if r.needs != memberToken {
+			tokens[2] = f.ann.Token
 		}
 		if strings.HasSuffix(path, "/") {
 			path += "desk"
 		}
 		for _, token := range tokens {
+			f.clock.skip(time.Minute)
 			_, err := ask[struct{}](f.as(token), r.method, path, struct{}{})
 			refused(t, err, proto.CodeUnauthenticated)
 			if r.method == http.MethodGet {
@@ -45,7 +32,7 @@ func TestEveryRouteRefuses(t *testing.T) {
 			}
 		}
 	}
-	refused(t, f.server.gate(&call{r: &http.Request{}}, 0), proto.CodeDenied)
+	refused(t, f.server.gate(&call{r: &http.Request{Host: "localhost"}}, ""), proto.CodeDenied)
 }
 
 func TestBadRequests(t *testing.T) {
@@ -62,7 +49,7 @@ func TestBadRequests(t *testing.T) {
 		{"POST", proto.RouteGrants, `{"caps":["observe","fly"]}`, proto.CodeInvalid, `"fly" is not a capability`},
 		{"POST", proto.RouteJoin, `"` + strings.Repeat("x", proto.MaxRequest) + `"`, proto.CodeTooLarge, "1024 KiB"},
 		{"GET", "/", "", proto.CodeNotFound, "no route"},
-		{"GET", proto.RouteMembers + "/ann", "", proto.CodeNotFound, "no route"},
+		{"GET", proto.RouteMe + "/ann", "", proto.CodeNotFound, "no route"},
 		{"GET", proto.RouteRelay + "/", "", proto.CodeNotFound, "no route"},
 		{"PUT", proto.RouteGrants, "", proto.CodeInvalid, "GET or POST"},
 		{"GET", proto.RouteWatch, "", proto.CodeInvalid, "WebSocket"},
@@ -86,7 +73,7 @@ func TestSecretsAreNeitherStoredNorLogged(t *testing.T) {
 	for _, entry := range must(os.ReadDir(f.data)) {
 		kept += string(must(os.ReadFile(filepath.Join(f.data, entry.Name()))))
 	}
-	same(t, strings.Contains(kept, "member joined") && strings.Contains(kept, bob.Member.ID), true)
+	same(t, strings.Contains(kept, "member.join") && strings.Contains(kept, bob.Member.ID), true)
 	for _, secret := range []string{code, must(proto.ParseJoinCode(code)).Secret, bob.Token, bob.Machine.Token} {
 		if strings.Contains(kept, secret) {
 			t.Errorf("%s was kept", secret)

@@ -1,5 +1,5 @@
-// Package server is a team's server. It keeps members, machines and grants, holds each machine's
-// link, and relays callers to machines. [New] makes an http.Handler of it, and [Listen] also
+// Package server is a team's server. It keeps members, groups, machines, grants and their log, holds each
+// machine's link, and relays callers to machines. [New] makes an http.Handler of it, and [Listen] also
 // binds an address and sees to TLS. The routes and their messages are in package proto.
 package server
 
@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/purserhq/purser/server/internal/fleet"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
+	"github.com/purserhq/purser/server/internal/throttle"
 )
 
 // Settings describes a server.
@@ -25,6 +27,8 @@ type Settings struct {
 	// Public is how others reach the server, and goes into every code. If its URL has a path, the
 	// routes are served both with and without that prefix.
 	Public proto.Endpoint
+	// TrustedProxies are believed, as loopback is, about whom a request is from (X-Forwarded-For).
+	TrustedProxies []netip.Prefix
 	// Clock is the system's if it is nil.
 	Clock Clock
 	// Log is silent if it is nil. It is never given a secret.
@@ -48,6 +52,9 @@ type Server struct {
 	fleet  *fleet.Fleet
 	routes []route
 	public publicURL
+
+	proxies  []netip.Prefix
+	throttle throttle.Throttle
 
 	// life ends when Close begins.
 	life     context.Context
@@ -80,7 +87,7 @@ func New(ctx context.Context, settings Settings) (*Server, error) {
 
 // open returns a server that has yet to be told its public URL.
 func open(ctx context.Context, settings Settings) (_ *Server, err error) {
-	s := &Server{clock: settings.Clock, log: cmp.Or(settings.Log, slog.New(slog.DiscardHandler))}
+	s := &Server{clock: settings.Clock, log: cmp.Or(settings.Log, slog.New(slog.DiscardHandler)), proxies: settings.TrustedProxies}
 	if s.clock == nil {
 		s.clock = clock.System{}
 	}
@@ -91,8 +98,8 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 		_ = s.folder.Close()
 		return nil, err
 	}
-	if s.team, err = team.Open(ctx, s.store, s.clock); err == nil {
-		s.fleet, err = fleet.Open(ctx, s.store, s.team.Epoch, s.clock, s.log)
+	if s.team, err = team.Open(ctx, s.store, s.clock, s.log); err == nil {
+		s.fleet, err = fleet.Open(ctx, s.store, s.team, s.clock, s.log)
 	}
 	if err != nil {
 		_, _ = s.store.Close(), s.folder.Close()
@@ -113,7 +120,7 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 // publish fixes the public URL, and offers the owner's code if the team has no owner.
 func (s *Server) publish(ctx context.Context, public publicURL) error {
 	s.public = public
-	secret, err := s.team.OwnerSecret(ctx, s.folder.ownerSecret())
+	secret, err := s.team.Announce(ctx, public.Endpoint, s.folder.ownerSecret())
 	switch {
 	case err != nil:
 	case secret == "":

@@ -16,6 +16,7 @@ func (s *Server) upgrade(c *call, use func(net.Conn)) error {
 	if !strings.EqualFold(c.r.Header.Get("Upgrade"), "websocket") {
 		return proto.Errorf(proto.CodeInvalid, "this route is a WebSocket; if a proxy is in front of the server, have it pass the Upgrade header on")
 	}
+	c.stamp()
 	conn, err := link.Accept(c.ctx, c.w, c.r)
 	if err != nil {
 		s.log.Debug("refused a WebSocket", "error", err)
@@ -23,12 +24,15 @@ func (s *Server) upgrade(c *call, use func(net.Conn)) error {
 	}
 	defer conn.Close()
 	defer c.cut()
-	use(conn)
+	began := s.clock.Now()
+	if use(conn); c.who.Device != "" {
+		s.team.NoteUse(s.life, c.who, began)
+	}
 	return nil
 }
 
 func (s *Server) watch(c *call) error {
-	watcher, err := s.fleet.Watch(c.member)
+	watcher, err := s.fleet.Watch(c.who, c.cut)
 	if err != nil {
 		return err
 	}
@@ -47,11 +51,7 @@ func (s *Server) watch(c *call) error {
 }
 
 func (s *Server) relay(c *call) error {
-	machine, err := s.team.Machine(c.ctx, c.member, c.arg)
-	if err != nil {
-		return err
-	}
-	pass, err := s.fleet.Admit(c.member, machine)
+	pass, err := s.fleet.Admit(c.who, c.arg, c.cut)
 	if err != nil {
 		return err
 	}
@@ -60,5 +60,5 @@ func (s *Server) relay(c *call) error {
 }
 
 func (s *Server) link(c *call) error {
-	return s.upgrade(c, func(conn net.Conn) { s.fleet.ServeLink(c.machine, conn, c.cut) })
+	return s.upgrade(c, func(conn net.Conn) { s.fleet.ServeLink(c.ctx, c.machine, conn, c.cut) })
 }

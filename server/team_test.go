@@ -132,7 +132,7 @@ func TestGrantRules(t *testing.T) {
 		{f.ann, func(r *request) { r.To = "bbo" }, proto.CodeNotFound, "bob"},
 		{f.ann, func(r *request) { r.To = "zachary" }, proto.CodeNotFound, "ada, ann, bob"},
 		{f.ann, func(r *request) { r.To = "ann" }, proto.CodeInvalid, "custodian"},
-		{f.ann, func(r *request) { r.To = "group:ops" }, proto.CodeInvalid, "user:NAME"},
+		{f.ann, func(r *request) { r.To = "team:ops" }, proto.CodeInvalid, "user:NAME"},
 		{f.ann, func(r *request) { r.On = "pane:build" }, proto.CodeInvalid, "pane:ID"},
 		{f.ann, func(r *request) { r.On = "" }, proto.CodeInvalid, "not a target"},
 		{f.ann, func(r *request) { r.On = access.Machine }, proto.CodeInvalid, "view, operate"},

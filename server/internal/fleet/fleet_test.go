@@ -14,6 +14,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/store"
+	"github.com/purserhq/purser/server/internal/team"
 )
 
 func check(t *testing.T, err error) {
@@ -64,25 +65,26 @@ func TestAPaneThatCannotBeEncodedIsDropped(t *testing.T) {
 }
 
 // withFleet runs test in virtual time, with one machine whose only pane it can retitle.
-func withFleet(t *testing.T, test func(t *testing.T, f *Fleet, who proto.Member, retitle func(string))) {
+func withFleet(t *testing.T, test func(t *testing.T, f *Fleet, who team.Caller, retitle func(string))) {
 	synctest.Test(t, func(t *testing.T) {
 		s, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "team.db"))
 		check(t, err)
 		defer s.Close()
-		who := proto.Member{ID: proto.NewID('u'), Name: "ann", Role: proto.RoleOwner}
-		record := store.Machine{ID: proto.NewID('m'), Name: "desk", CustodianID: who.ID, PolicyVersion: 1}
-		check(t, s.Update(t.Context(), func(tx store.Tx) error {
-			check(t, tx.AddMember(who, "member", time.Now()))
-			return tx.AddMachine(record, "machine", time.Now())
-		}))
-		f, err := Open(t.Context(), s, 1, clock.System{}, slog.New(slog.DiscardHandler))
+		log := slog.New(slog.DiscardHandler)
+		rules, err := team.Open(t.Context(), s, clock.System{}, log)
+		check(t, err)
+		f, err := Open(t.Context(), s, rules, clock.System{}, log)
 		check(t, err)
 		defer func() { check(t, f.Close()) }()
-		list := panes(1, "")
+		secret, err := rules.Announce(t.Context(), proto.Endpoint{}, "")
+		check(t, err)
+		joined, err := rules.Join(t.Context(), proto.JoinRequest{Secret: secret, As: "ann", Machine: "desk"})
+		check(t, err)
+		who, list := team.Caller{Member: *joined.Member, Device: joined.Device.ID}, panes(1, "")
 		test(t, f, who, func(title string) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			m := f.machines[record.ID]
+			m := f.machines[joined.Machine.ID]
 			list[0].Title = title
 			m.panes, _ = m.panes.with(proto.PaneUpdate{Set: list})
 			f.summaryChanged(m)
@@ -91,8 +93,8 @@ func withFleet(t *testing.T, test func(t *testing.T, f *Fleet, who proto.Member,
 }
 
 func TestAStalledWatcherGetsOnlyTheLatest(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *Fleet, who proto.Member, retitle func(string)) {
-		w, err := f.Watch(who)
+	withFleet(t, func(t *testing.T, f *Fleet, who team.Caller, retitle func(string)) {
+		w, err := f.Watch(who, func() {})
 		check(t, err)
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
@@ -115,7 +117,7 @@ func TestAStalledWatcherGetsOnlyTheLatest(t *testing.T) {
 }
 
 func TestSummariesAreSavedInBatches(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *Fleet, who proto.Member, retitle func(string)) {
+	withFleet(t, func(t *testing.T, f *Fleet, who team.Caller, retitle func(string)) {
 		storedAfter := func(d time.Duration) (panes []proto.Pane) {
 			time.Sleep(d)
 			synctest.Wait()
@@ -133,17 +135,6 @@ func TestSummariesAreSavedInBatches(t *testing.T) {
 		retitle("second")
 		if got := storedAfter(saveDelay / 2); len(got) != 1 || got[0].Title != "second" {
 			t.Errorf("saved %+v", got)
-		}
-	})
-}
-
-func TestAnOlderPolicyNeverReplacesANewer(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *Fleet, who proto.Member, _ func(string)) {
-		id := f.Machines(who)[0].ID
-		f.PutMachine(store.Machine{ID: id, Name: "newer", PolicyVersion: 3})
-		f.PutMachine(store.Machine{ID: id, Name: "older", PolicyVersion: 2})
-		if got := f.Machines(who)[0].Name; got != "newer" {
-			t.Errorf("the %s record won", got)
 		}
 	})
 }

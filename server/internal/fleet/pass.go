@@ -4,8 +4,8 @@ import (
 	"net"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/link"
-	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
 )
 
@@ -19,51 +19,69 @@ type Pass struct {
 
 	fleet   *Fleet
 	machine *machine
-	who     proto.Member
+	who     team.Caller
+	cut     func()
 	revoked chan struct{}
 }
 
-// Admit opens a stream to a machine that who can see, or says why not.
-func (f *Fleet) Admit(who proto.Member, record store.Machine) (*Pass, error) {
-	p, mux, err := f.admit(who, record)
+// Admit opens a stream to the machine with a name or id, or says why not. It reads nothing from the
+// store. cut must break the caller's connection at once, without waiting.
+func (f *Fleet) Admit(who team.Caller, ref string, cut func()) (*Pass, error) {
+	p, mux, err := f.admit(who, ref, cut)
 	if err != nil {
 		return nil, err
 	}
 	if p.Stream, err = mux.Open(); err != nil {
 		p.release()
-		return nil, offline(record)
+		return nil, offline(ref)
 	}
 	return p, nil
 }
 
 // admit decides and registers under one hold of the lock, so no revocation can fall between.
-func (f *Fleet) admit(who proto.Member, record store.Machine) (*Pass, *link.Mux, error) {
+func (f *Fleet) admit(who team.Caller, ref string, cut func()) (*Pass, *link.Mux, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m := f.put(record)
+	who, err := f.roster.Standing(who)
+	if err != nil {
+		return nil, nil, err
+	}
+	now := f.clock.Now()
+	m, err := f.find(who, ref, now)
 	switch {
-	case !team.Reaches(who, m.Machine, f.clock.Now()):
-		return nil, nil, proto.Errorf(proto.CodeDenied, "you hold no grant on %s; ask its custodian, %s, for one", m.Name, m.CustodianName)
+	case err != nil:
+		return nil, nil, err
+	case !m.policy.Reaches(who.Principal(), now):
+		return nil, nil, proto.Errorf(proto.CodeDenied, "you hold no grant on %s; ask its custodian, %s, for one with `%s`",
+			m.Name, m.CustodianName, access.Ask(m.Name, access.AllPanes, access.Observe))
 	case !m.online:
-		return nil, nil, offline(record)
+		return nil, nil, offline(m.Name)
 	case !f.streams.take(who.ID, maxStreams):
 		return nil, nil, proto.Errorf(proto.CodeTooLarge, "you have %d streams open through the server, which is the limit; close some", maxStreams)
 	}
 	p := &Pass{
-		Opening: proto.Opening{Caller: team.Principal(who), Version: m.PolicyVersion},
-		fleet:   f, machine: m, who: who, revoked: make(chan struct{}),
+		Opening: proto.Opening{Caller: who.Principal(), Version: m.PolicyVersion},
+		fleet:   f, machine: m, who: who, cut: cut, revoked: make(chan struct{}),
 	}
-	m.passes[p] = struct{}{}
+	m.admitted[p], f.passes[p] = struct{}{}, struct{}{}
 	return p, m.link.mux, nil
 }
 
-func offline(m store.Machine) error {
-	return proto.Errorf(proto.CodeUnreachable, "%s is offline; check that it is on and connected, and run `purser daemon start` there", m.Name)
+func offline(name string) error {
+	return proto.Errorf(proto.CodeUnreachable, "%s is offline; check that it is on and connected, and run `purser daemon start` there", name)
 }
 
 // Revoked is closed when the caller no longer holds anything on the machine. A later grant does
 // not undo that.
 func (p *Pass) Revoked() <-chan struct{} { return p.revoked }
+
+// revoke is called under the fleet's lock, any number of times.
+func (p *Pass) revoke() {
+	if _, admitted := p.machine.admitted[p]; admitted {
+		delete(p.machine.admitted, p)
+		close(p.revoked)
+	}
+}
 
 // Close ends the stream and gives the pass back. Call it once.
 func (p *Pass) Close() error {
@@ -74,6 +92,7 @@ func (p *Pass) Close() error {
 func (p *Pass) release() {
 	p.fleet.mu.Lock()
 	defer p.fleet.mu.Unlock()
-	delete(p.machine.passes, p)
+	delete(p.machine.admitted, p)
+	delete(p.fleet.passes, p)
 	p.fleet.streams.release(p.who.ID)
 }

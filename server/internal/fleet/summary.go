@@ -6,9 +6,11 @@ import (
 	"errors"
 	"maps"
 	"reflect"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 )
 
 // Bounds on what a daemon can make the server hold and repeat.
@@ -19,6 +21,7 @@ const (
 	maxWordBytes    = 64   // a version, an OS or a state's source
 	maxPathBytes    = 4096 // a directory, or a whole command line
 	maxListed       = 256  // a pane's arguments, viewers or shares
+	maxKinds        = 64   // that a machine's products serve
 )
 
 // summary is a machine's panes. It is never changed, and a pane that an update leaves as it was
@@ -65,6 +68,14 @@ func (s summary) with(u proto.PaneUpdate) (next summary, dropped int) {
 	return next, dropped
 }
 
+// nameIn returns the name of the pane in a target, if there is one and it is known.
+func (s summary) nameIn(on access.Target) string {
+	if id, one := on.PaneID(); one && s.byID[id] != nil {
+		return s.byID[id].Name
+	}
+	return ""
+}
+
 func (s *summary) remove(id string) {
 	if p := s.byID[id]; p != nil {
 		s.bytes -= p.bytes
@@ -79,6 +90,7 @@ func clean(p proto.Pane) proto.Pane {
 	p.Title = proto.Clean(p.Title, proto.MaxTitle)
 	p.Message = proto.Clean(p.Message, proto.MaxAlert)
 	p.Source = proto.Clean(p.Source, maxWordBytes)
+	p.Keyboard = proto.Clean(p.Keyboard, maxNameBytes)
 	p.Dir = proto.Clean(p.Dir, maxPathBytes)
 	p.Since, p.Created = p.Since.UTC(), p.Created.UTC()
 	switch p.State {
@@ -101,6 +113,20 @@ func clean(p proto.Pane) proto.Pane {
 		return s
 	})
 	return p
+}
+
+// cleanFacts keeps only the kinds that a product could serve, once each and in order.
+func cleanFacts(reported proto.Facts) proto.Facts {
+	facts := proto.Facts{Ceiling: reported.Ceiling.Implied(), HoldsCredential: reported.HoldsCredential}
+	for _, kind := range reported.Kinds[:min(len(reported.Kinds), maxKinds)] {
+		all, _ := access.ParseTarget(kind + ":*")
+		if spelled, _ := all.Split(); spelled == kind && all.Product() {
+			facts.Kinds = append(facts.Kinds, kind)
+		}
+	}
+	slices.Sort(facts.Kinds)
+	facts.Kinds = slices.Compact(facts.Kinds)
+	return facts
 }
 
 func cleanList[T any](list []T, clean func(T) T) []T {

@@ -17,8 +17,6 @@ import (
 
 const (
 	helloTimeout = 10 * time.Second
-	// applyTimeout bounds the wait for a daemon to enforce a new policy.
-	applyTimeout = 2 * time.Second
 	// refusalStays is how long a refused daemon has to read why.
 	refusalStays = time.Second
 )
@@ -35,9 +33,9 @@ type uplink struct {
 	progress chan struct{}
 }
 
-// ServeLink runs a machine's link on conn until it ends, replacing any earlier one. cut must break
-// conn at once, from any goroutine.
-func (f *Fleet) ServeLink(record store.Machine, conn net.Conn, cut func()) {
+// ServeLink runs a machine's link on conn until it ends, replacing any earlier one. cut must end
+// ctx and break conn at once, from any goroutine.
+func (f *Fleet) ServeLink(ctx context.Context, record store.Machine, conn net.Conn, cut func()) {
 	log := f.log.With("machine", record.Name)
 	mux, err := link.AcceptMux(conn)
 	if err != nil {
@@ -56,11 +54,13 @@ func (f *Fleet) ServeLink(record store.Machine, conn net.Conn, cut func()) {
 	l := &uplink{mux: mux, cut: cut, policyChanged: newSignal(), progress: make(chan struct{})}
 	first, err := f.greet(l)
 	if err == nil {
-		m := f.attach(record, l)
-		log.Info("link up")
-		tasks.Go(func() { f.pushPolicies(m, l) })
-		err = f.readReports(m, l, first)
-		f.detach(m, l)
+		m, anchors := f.attach(record.ID, l)
+		if err = team.Removed(record.Name); m != nil {
+			log.Info("link up")
+			tasks.Go(func() { f.pushPolicies(m, l, anchors) })
+			err = f.readReports(ctx, m, l, first)
+			f.detach(m, l)
+		}
 	}
 	if refusal, ok := errors.AsType[*proto.Error](err); ok {
 		log.Warn("link refused", "reason", proto.Clean(refusal.Message, proto.MaxAlert))
@@ -92,19 +92,27 @@ func (f *Fleet) greet(l *uplink) (first report, err error) {
 	return first, err
 }
 
-func (f *Fleet) attach(record store.Machine, l *uplink) *machine {
+// attach returns the machine and its anchors so far, or nil if it was removed since it passed the gate.
+func (f *Fleet) attach(id string, l *uplink) (*machine, []store.Anchor) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m := f.put(record)
+	m := f.machines[id]
+	if m == nil {
+		return nil, nil
+	}
 	if m.link != nil {
 		m.link.cut()
 		f.setOnline(m, false)
 	}
 	m.link = l
-	return m
+	return m, m.anchors
 }
 
+// detach first saves the link's last anchor, which may be the last that is ever heard from the machine.
 func (f *Fleet) detach(m *machine, l *uplink) {
+	if f.saveAnchors() != nil {
+		f.anchorSoon.raise() // which tries again, and logs why
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if m.link == l {
@@ -115,20 +123,25 @@ func (f *Fleet) detach(m *machine, l *uplink) {
 
 func (f *Fleet) setOnline(m *machine, online bool) {
 	if m.online != online {
-		m.online, m.LastSeen = online, f.clock.Now().UTC().Truncate(store.Precision)
+		m.online, m.LastSeen = online, f.now()
 		f.summaryChanged(m)
 	}
 }
 
-func (f *Fleet) pushPolicies(m *machine, l *uplink) {
-	for {
+// now is the time as the store will give it back.
+func (f *Fleet) now() time.Time { return f.clock.Now().UTC().Truncate(store.Precision) }
+
+// pushPolicies keeps a machine told of its policy, starting with the anchors that it must answer to.
+func (f *Fleet) pushPolicies(m *machine, l *uplink, anchors []store.Anchor) {
+	for ; ; anchors = nil {
 		f.mu.Lock()
-		record := m.Machine
+		s := m.state
 		f.mu.Unlock()
 		now := f.clock.Now()
-		push := proto.PolicyPush{Epoch: f.epoch, Version: record.PolicyVersion, Name: record.Name, Now: now.UTC(), Policy: team.Policy(record, now)}
-		if l.control.WriteLine(push) != nil {
+		if l.control.WriteLine(s.push(f.team.Epoch, anchors, now)) != nil {
 			l.cut()
+			return
+		} else if s.removed {
 			return
 		}
 		renew, stop := clock.Alarm(f.clock, now.Add(proto.PolicyRenewal))
@@ -143,72 +156,22 @@ func (f *Fleet) pushPolicies(m *machine, l *uplink) {
 	}
 }
 
-var errReplaced = errors.New("a newer link replaced it")
-
-// readReports takes in first and all that follow it.
-func (f *Fleet) readReports(m *machine, l *uplink, first report) error {
-	version, system := proto.Clean(first.Hello.Version, maxWordBytes), proto.Clean(first.Hello.OS, maxWordBytes)
-	f.mu.Lock()
-	panes, name := m.panes, m.Name
-	f.mu.Unlock()
-	reset, warned := false, false
-	for r := first; ; {
-		if r.Panes != nil {
-			update := r.Panes.PaneUpdate
-			update.Set = r.Panes.Set
-			if reset = reset || update.Reset; !reset {
-				return proto.Errorf(proto.CodeInvalid, "a link's first report of panes must be a reset; upgrade purser on this machine")
-			}
-			var dropped int
-			if panes, dropped = panes.with(update); dropped > 0 && !warned {
-				warned = true
-				f.log.Warn("some panes are malformed or past the limits, and are not listed", "machine", name)
-			}
-		}
-		f.mu.Lock()
-		if m.link != l {
-			f.mu.Unlock()
-			return errReplaced
-		}
-		if r.Panes != nil {
-			m.panes, m.Version, m.OS = panes, version, system
-			f.setOnline(m, true)
-			f.summaryChanged(m)
-		}
-		if r.Applied > l.applied {
-			close(l.progress)
-			l.applied, l.progress = r.Applied, make(chan struct{})
-		}
-		f.mu.Unlock()
-		r = report{}
-		if err := l.control.ReadLine(&r, proto.MaxMessage); err != nil {
-			return err
+func (s state) push(epoch uint64, anchors []store.Anchor, now time.Time) proto.PolicyPush {
+	if s.removed {
+		return proto.PolicyPush{Error: team.Removed(s.Name)}
+	}
+	rules := team.Rules(s.Record, now)
+	push := proto.PolicyPush{
+		Epoch: epoch, Version: s.PolicyVersion, Name: s.Name, Custodian: s.CustodianName, Now: now.UTC(),
+		Policy: rules, Actors: team.Actors(s.Record, rules, now), Anchors: heads(anchors),
+	}
+	for _, r := range s.Requests {
+		if r.PaneName = s.panes.nameIn(r.On); now.Before(r.Expires()) {
+			push.Requests = append(push.Requests, r.AccessRequest)
 		}
 	}
-}
-
-// AwaitApplied waits, briefly, until a machine that is online enforces the policy in record.
-func (f *Fleet) AwaitApplied(ctx context.Context, record store.Machine) {
-	timeout, stop := clock.Alarm(f.clock, f.clock.Now().Add(applyTimeout))
-	defer stop()
-	for {
-		f.mu.Lock()
-		m := f.machines[record.ID]
-		if m == nil || !m.online || m.link.applied >= record.PolicyVersion {
-			f.mu.Unlock()
-			return
-		}
-		progress, ended := m.link.progress, m.link.mux.Done()
-		f.mu.Unlock()
-		select {
-		case <-progress:
-		case <-ended:
-			return
-		case <-ctx.Done():
-			return
-		case <-timeout:
-			f.log.Warn("a machine is slow to apply its policy", "machine", record.Name, "version", record.PolicyVersion)
-			return
-		}
+	if s.Transfer.Open(now) {
+		push.Transfer = &s.Transfer.Transfer
 	}
+	return push
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -15,24 +14,28 @@ import (
 // through it, so they cannot disagree about what is hidden.
 type view struct {
 	state
-	who    proto.Member
-	policy *access.Policy
-	now    time.Time
+	who team.Caller
+	now time.Time
 }
 
-func (s state) seenBy(who proto.Member, now time.Time) (v view, visible bool) {
-	return view{state: s, who: who, policy: team.PolicyFor(who, s.Machine), now: now}, team.Sees(who, s.Machine, now)
-}
+func (v view) visible() bool { return !v.removed && team.Sees(v.who, v.policy, v.now) }
+
+func (v view) mine() bool { return v.CustodianID == v.who.ID }
 
 func (v view) held(target access.Target) access.Caps {
-	return access.Decide(v.policy, team.Principal(v.who), access.View, target, v.now).Held
+	return access.Decide(v.policy, v.who.Principal(), access.View, target, v.now).Held
 }
 
 func (v view) machine() proto.Machine {
-	return proto.Machine{
+	m := proto.Machine{
 		ID: v.ID, Name: v.Name, Online: v.online, Custodian: v.CustodianName, Version: v.Version, OS: v.OS,
-		LastSeen: v.LastSeen, Mine: v.CustodianID == v.who.ID, Caps: v.held(access.Machine),
+		LastSeen: v.LastSeen, Mine: v.mine(), Caps: v.held(access.Machine),
+		Facts: proto.Facts{Ceiling: v.policy.Ceiling(), HoldsCredential: v.HoldsCredential && v.mine(), Kinds: v.Kinds},
 	}
+	if v.Transfer.Open(v.now) {
+		m.TransferTo = v.Transfer.To
+	}
+	return m
 }
 
 // heldPane is a pane and what the member holds on it.
@@ -43,7 +46,7 @@ type heldPane struct {
 
 // visiblePanes returns the panes on which the member holds anything, by id.
 func (v view) visiblePanes() map[string]heldPane {
-	if !v.policy.Reaches(team.Principal(v.who), v.now) {
+	if !v.policy.Reaches(v.who.Principal(), v.now) {
 		return nil
 	}
 	visible := map[string]heldPane{}
@@ -61,10 +64,18 @@ func (p heldPane) on(m proto.Machine) proto.Pane {
 	return shown
 }
 
+// paneName returns the name of the pane in a target, if the member may see that pane.
+func (v view) paneName(on access.Target) string {
+	if id, one := on.PaneID(); one && v.held(access.Pane(id)) != 0 {
+		return v.panes.nameIn(on)
+	}
+	return ""
+}
+
 func (v view) grants() []proto.Grant {
 	var grants []proto.Grant
 	for _, g := range v.Grants {
-		if team.SeesGrant(v.who, v.Machine, g, v.now) {
+		if team.SeesGrant(v.who, g, v.policy.Holds(v.who.Principal(), g.Grant), v.now) {
 			grants = append(grants, v.grant(g))
 		}
 	}
@@ -72,22 +83,37 @@ func (v view) grants() []proto.Grant {
 }
 
 func (v view) grant(g store.Grant) proto.Grant {
-	shown := proto.Grant{
-		ID: g.ID, Machine: v.Name, MachineID: v.ID, To: "user:" + g.ToName, By: g.ByName,
-		Caps: g.Caps, On: g.On, History: g.History, CreatedAt: g.Created,
+	return proto.Grant{
+		ID: g.ID, Machine: g.MachineName, MachineID: g.MachineID, To: g.ToName, By: g.ByName,
+		Caps: g.Caps, On: g.On, PaneName: v.paneName(g.On), History: g.History, CreatedAt: g.Created, ExpiresAt: endOf(g.Grant),
 	}
-	if !g.Expires.IsZero() {
-		shown.ExpiresAt = &g.Expires
-	}
-	if id, one := g.On.PaneID(); one && v.panes.byID[id] != nil && v.held(g.On) != 0 {
-		shown.PaneName = v.panes.byID[id].Name
-	}
-	return shown
 }
 
-func machineOrder(a, b proto.Machine) int {
-	return cmp.Compare(store.NameKey(a.Name), store.NameKey(b.Name))
+func endOf(g access.Grant) *time.Time {
+	if g.Expires.IsZero() {
+		return nil
+	}
+	return new(g.Expires)
 }
+
+// requests does not need the machine to be visible: someone whose grant ran out while they waited
+// can still be answered.
+func (v view) requests() []proto.AccessRequest {
+	var requests []proto.AccessRequest
+	for _, r := range v.Requests {
+		if team.SeesRequest(v.who, r, v.now) {
+			requests = append(requests, v.request(r))
+		}
+	}
+	return requests
+}
+
+func (v view) request(r store.Request) proto.AccessRequest {
+	r.PaneName = v.paneName(r.On)
+	return r.AccessRequest
+}
+
+func machineOrder(a, b proto.Machine) int { return team.NameOrder(a.Name, b.Name) }
 
 func paneOrder(a, b proto.Pane) int {
 	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
@@ -97,69 +123,6 @@ func grantOrder(a, b proto.Grant) int {
 	return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 }
 
-// views returns the machines that who can see, by name.
-func (f *Fleet) views(who proto.Member) []view {
-	f.mu.Lock()
-	states := make([]state, 0, len(f.machines))
-	for _, m := range f.machines {
-		states = append(states, m.state)
-	}
-	f.mu.Unlock()
-	var views []view
-	now := f.clock.Now()
-	for _, s := range states {
-		if v, visible := s.seenBy(who, now); visible {
-			views = append(views, v)
-		}
-	}
-	slices.SortFunc(views, func(a, b view) int { return cmp.Compare(store.NameKey(a.Name), store.NameKey(b.Name)) })
-	return views
-}
-
-// Members lists the team, by name. The caller must not change the list.
-func (f *Fleet) Members() []proto.Member {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.members
-}
-
-// Machines lists the machines that who can see, by name.
-func (f *Fleet) Machines(who proto.Member) []proto.Machine {
-	machines := []proto.Machine{}
-	for _, v := range f.views(who) {
-		machines = append(machines, v.machine())
-	}
-	return machines
-}
-
-// Panes lists the panes that who can see, by machine and then oldest first.
-func (f *Fleet) Panes(who proto.Member) []proto.Pane {
-	panes := []proto.Pane{}
-	for _, v := range f.views(who) {
-		m, start := v.machine(), len(panes)
-		for _, p := range v.visiblePanes() {
-			panes = append(panes, p.on(m))
-		}
-		slices.SortFunc(panes[start:], paneOrder)
-	}
-	return panes
-}
-
-// Grants lists the live grants that who can see, oldest first.
-func (f *Fleet) Grants(who proto.Member) []proto.Grant {
-	grants := []proto.Grant{}
-	for _, v := range f.views(who) {
-		grants = append(grants, v.grants()...)
-	}
-	slices.SortFunc(grants, grantOrder)
-	return grants
-}
-
-// Describe returns a grant, which need not be live, as who may see it. Its machine must have been put.
-func (f *Fleet) Describe(who proto.Member, g store.Grant) proto.Grant {
-	f.mu.Lock()
-	s := f.machines[g.MachineID].state
-	f.mu.Unlock()
-	v, _ := s.seenBy(who, f.clock.Now())
-	return v.grant(g)
+func requestOrder(a, b proto.AccessRequest) int {
+	return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 }

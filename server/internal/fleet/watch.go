@@ -8,6 +8,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/server/internal/clock"
+	"github.com/purserhq/purser/server/internal/team"
 )
 
 const (
@@ -20,14 +21,18 @@ const (
 // it has sent and which machines have changed since, so a slow one costs no more than a quick one.
 type Watcher struct {
 	fleet *Fleet
-	who   proto.Member
+	cut   func()
 	wake  signal
-	stale map[*machine]struct{} // under the fleet's lock
 
-	// What has been sent, by machine id.
+	// These are under the fleet's lock.
+	who   team.Caller
+	stale map[*machine]struct{}
+
+	// What has been sent.
 	machines map[string]shownMachine
-	grants   map[string][]proto.Grant
-	members  []proto.Member
+	grants   joinedList[proto.Grant]
+	requests joinedList[proto.AccessRequest]
+	roster   *team.Roster
 }
 
 type shownMachine struct {
@@ -35,20 +40,24 @@ type shownMachine struct {
 	panes map[string]heldPane
 }
 
-// Watch starts to note changes for who. The caller must Close the watcher.
-func (f *Fleet) Watch(who proto.Member) (*Watcher, error) {
+// Watch starts to note changes for who. The caller must Close the watcher. cut must end the context
+// of Run, and break the caller's connection, without waiting.
+func (f *Fleet) Watch(who team.Caller, cut func()) (*Watcher, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	who, err := f.roster.Standing(who)
+	if err != nil {
+		return nil, err
+	}
 	if !f.watches.take(who.ID, maxWatchers) {
 		return nil, proto.Errorf(proto.CodeTooLarge, "you are watching the fleet from %d places, which is the limit; close a console", maxWatchers)
 	}
 	w := &Watcher{
-		fleet: f, who: who, wake: newSignal(), stale: make(map[*machine]struct{}, len(f.machines)),
-		machines: map[string]shownMachine{}, grants: map[string][]proto.Grant{},
+		fleet: f, who: who, cut: cut, wake: newSignal(), stale: make(map[*machine]struct{}, len(f.machines)), machines: map[string]shownMachine{},
+		grants:   joinedList[proto.Grant]{parts: map[string][]proto.Grant{}},
+		requests: joinedList[proto.AccessRequest]{parts: map[string][]proto.AccessRequest{}},
 	}
-	for _, m := range f.machines {
-		w.stale[m] = struct{}{}
-	}
+	w.markAll()
 	f.watchers[w] = struct{}{}
 	return w, nil
 }
@@ -67,9 +76,15 @@ func (w *Watcher) mark(m *machine) {
 	w.wake.raise()
 }
 
+func (w *Watcher) markAll() {
+	for _, m := range w.fleet.machines {
+		w.mark(m)
+	}
+}
+
 // Run sends the whole picture and then each change, until ctx ends or send fails.
 func (w *Watcher) Run(ctx context.Context, send func(proto.FleetUpdate) error) {
-	if send(w.catchUp(true)) != nil {
+	if send(w.catchUp()) != nil {
 		return
 	}
 	for {
@@ -78,8 +93,8 @@ func (w *Watcher) Run(ctx context.Context, send func(proto.FleetUpdate) error) {
 			return
 		case <-w.wake:
 		}
-		u := w.catchUp(false)
-		if len(u.Machines)+len(u.Gone)+len(u.Panes) == 0 && u.Grants == nil && u.Members == nil {
+		u := w.catchUp()
+		if len(u.Machines)+len(u.Gone)+len(u.Panes) == 0 && u.Grants == nil && u.Requests == nil && u.Members == nil && u.Groups == nil {
 			continue
 		}
 		if send(u) != nil || !clock.Wait(w.fleet.clock, w.fleet.clock.Now().Add(watchPause), ctx.Done()) {
@@ -89,46 +104,66 @@ func (w *Watcher) Run(ctx context.Context, send func(proto.FleetUpdate) error) {
 }
 
 // catchUp returns what has changed, and counts it as sent.
-func (w *Watcher) catchUp(first bool) proto.FleetUpdate {
+func (w *Watcher) catchUp() proto.FleetUpdate {
 	w.fleet.mu.Lock()
-	states := make([]state, 0, len(w.stale))
+	views, now := make([]view, 0, len(w.stale)), w.fleet.clock.Now()
 	for m := range w.stale {
-		states = append(states, m.state)
+		views = append(views, view{m.state, w.who, now})
 	}
 	w.stale = map[*machine]struct{}{} // a cleared map would keep the fleet's size, and cost that to range over
-	members := w.fleet.members
+	roster := w.fleet.roster
 	w.fleet.mu.Unlock()
 
 	u := proto.FleetUpdate{Panes: map[string]proto.PaneUpdate{}}
-	now, grantsChanged := w.fleet.clock.Now(), first
-	for _, s := range states {
-		var grants []proto.Grant
-		if v, visible := s.seenBy(w.who, now); visible {
+	for _, v := range views {
+		if v.visible() {
 			w.show(v, &u)
-			grants = v.grants()
-		} else if _, shown := w.machines[s.ID]; shown {
-			delete(w.machines, s.ID)
-			u.Gone = append(u.Gone, s.ID)
+		} else if _, shown := w.machines[v.ID]; shown {
+			delete(w.machines, v.ID)
+			u.Gone = append(u.Gone, v.ID)
 		}
-		grantsChanged = grantsChanged || !reflect.DeepEqual(grants, w.grants[s.ID])
-		if w.grants[s.ID] = grants; grants == nil {
-			delete(w.grants, s.ID)
-		}
+		w.grants.set(v.ID, v.grants())
+		w.requests.set(v.ID, v.requests())
 	}
 	slices.SortFunc(u.Machines, machineOrder)
-	if grantsChanged {
-		all := []proto.Grant{}
-		for _, grants := range w.grants {
-			all = append(all, grants...)
+	u.Grants, u.Requests = w.grants.news(grantOrder), w.requests.news(requestOrder)
+	if old := w.roster; roster != old {
+		if old == nil || !slices.Equal(old.Members, roster.Members) {
+			u.Members = &roster.Members
 		}
-		slices.SortFunc(all, grantOrder)
-		u.Grants = &all
-	}
-	// The list is replaced at each change, so its first element's address tells whether it has been.
-	if first || len(members) != len(w.members) || len(members) > 0 && &members[0] != &w.members[0] {
-		w.members, u.Members = members, &members
+		if old == nil || !reflect.DeepEqual(old.Groups, roster.Groups) {
+			u.Groups = &roster.Groups
+		}
+		w.roster = roster
 	}
 	return u
+}
+
+// joinedList is a list that is sent whole, and made of a part from each machine.
+type joinedList[T any] struct {
+	parts map[string][]T
+	sent  bool
+}
+
+func (l *joinedList[T]) set(machineID string, part []T) {
+	l.sent = l.sent && reflect.DeepEqual(part, l.parts[machineID])
+	if l.parts[machineID] = part; part == nil {
+		delete(l.parts, machineID)
+	}
+}
+
+// news returns the whole list, unless it has been sent as it is.
+func (l *joinedList[T]) news(order func(a, b T) int) *[]T {
+	if l.sent {
+		return nil
+	}
+	all := []T{}
+	for _, part := range l.parts {
+		all = append(all, part...)
+	}
+	slices.SortFunc(all, order)
+	l.sent = true
+	return &all
 }
 
 // show adds to u whatever differs between a machine and what was last sent of it.

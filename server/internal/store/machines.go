@@ -6,14 +6,11 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
-// Machine is an enrolled machine and all that decides access to it. Its Grants are shared between
-// copies and never changed.
+// Machine is an enrolled machine.
 type Machine struct {
 	ID, Name                   string
 	CustodianID, CustodianName string
 	PolicyVersion              uint64
-	// Grants is oldest first, and may hold expired ones.
-	Grants []Grant
 }
 
 const selectMachines = `SELECT m.id, m.name, c.id, c.name, m.policy_version
@@ -25,65 +22,52 @@ func machineColumns(m *Machine) []any {
 
 // Machines lists every machine, by name.
 func (t Tx) Machines() ([]Machine, error) {
-	machines, err := all(t, machineColumns, selectMachines+`ORDER BY m.name_key`)
-	if err != nil {
-		return nil, err
-	}
-	grants, err := all(t, grantColumns, selectGrants+grantOrder)
-	byMachine := make(map[string][]Grant)
-	for _, g := range grants {
-		byMachine[g.MachineID] = append(byMachine[g.MachineID], g)
-	}
-	for i := range machines {
-		machines[i].Grants = byMachine[machines[i].ID]
-	}
-	return machines, err
+	return all(t, machineColumns, selectMachines+`ORDER BY m.name_key`)
 }
 
-// Machine finds a machine by id, or by its exact name.
+// MachinesKept lists the machines of which a member is the custodian, by name.
+func (t Tx) MachinesKept(custodianID string) ([]Machine, error) {
+	return all(t, machineColumns, selectMachines+`WHERE m.custodian_id = $1 ORDER BY m.name_key`, custodianID)
+}
+
+// CountMachines counts the machines of which a member is the custodian.
+func (t Tx) CountMachines(custodianID string) (int, error) {
+	return t.count(`SELECT COUNT(*) FROM machines WHERE custodian_id = $1`, custodianID)
+}
+
+// Machine finds a machine by id, or by name in any letter case.
 func (t Tx) Machine(ref string) (Machine, bool, error) {
 	if proto.IsID(ref) {
-		return t.machineWhere(`m.id = $1`, ref)
+		return first(t, machineColumns, selectMachines+`WHERE m.id = $1`, ref)
 	}
-	m, found, err := t.machineWhere(`m.name_key = $1`, NameKey(ref))
-	if m.Name != ref {
-		return Machine{}, false, err
-	}
-	return m, found, err
+	return first(t, machineColumns, selectMachines+`WHERE m.name_key = $1`, NameKey(ref))
 }
 
 // MachineByToken finds the machine that holds the token with this hash.
 func (t Tx) MachineByToken(hash string) (Machine, bool, error) {
-	return t.machineWhere(`m.token_hash = $1`, hash)
+	return first(t, machineColumns, selectMachines+`WHERE m.token_hash = $1`, hash)
 }
 
-// MachineByGrant finds the machine that a grant is on.
-func (t Tx) MachineByGrant(id string) (Machine, bool, error) {
-	return t.machineWhere(`m.id = (SELECT machine_id FROM grants WHERE id = $1)`, id)
+// RemovedMachine finds the name of the removed machine that held the token with this hash.
+func (t Tx) RemovedMachine(hash string) (string, bool, error) {
+	return first(t, oneColumn[string], `SELECT name FROM removed_machines WHERE token_hash = $1`, hash)
 }
 
-func (t Tx) machineWhere(condition, arg string) (Machine, bool, error) {
-	m, found, err := first(t, machineColumns, selectMachines+`WHERE `+condition, arg)
-	if found {
-		m.Grants, err = all(t, grantColumns, selectGrants+`WHERE g.machine_id = $1 `+grantOrder, m.ID)
-	}
-	return m, found, err
-}
-
-// MachineNameTaken reports whether a machine has this name, in any letter case.
-func (t Tx) MachineNameTaken(name string) (bool, error) {
-	_, found, err := first(t, oneColumn[string], `SELECT id FROM machines WHERE name_key = $1`, NameKey(name))
-	return found, err
-}
-
-// MachinesKept counts the machines of which a member is the custodian.
-func (t Tx) MachinesKept(custodian string) (int, error) {
-	n, _, err := first(t, oneColumn[int], `SELECT COUNT(*) FROM machines WHERE custodian_id = $1`, custodian)
-	return n, err
-}
-
-// AddMachine stores a machine without grants, and the hash of its token.
+// AddMachine stores a machine and the hash of its token.
 func (t Tx) AddMachine(m Machine, tokenHash string, now time.Time) error {
 	return t.exec(`INSERT INTO machines (id, name, name_key, custodian_id, token_hash, policy_version, created_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7)`, m.ID, m.Name, NameKey(m.Name), m.CustodianID, tokenHash, m.PolicyVersion, micros(now))
+}
+
+// UpdateMachine writes a machine's name and custodian.
+func (t Tx) UpdateMachine(m Machine) error {
+	return t.exec(`UPDATE machines SET name = $1, name_key = $2, custodian_id = $3 WHERE id = $4`, m.Name, NameKey(m.Name), m.CustodianID, m.ID)
+}
+
+// DeleteMachine deletes a machine and all that is kept about it, but for what RemovedMachine finds.
+func (t Tx) DeleteMachine(id string) error {
+	if err := t.exec(`INSERT INTO removed_machines (token_hash, name) SELECT token_hash, name FROM machines WHERE id = $1`, id); err != nil {
+		return err
+	}
+	return t.exec(`DELETE FROM machines WHERE id = $1`, id)
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/ncruces/go-sqlite3/driver"
 	"github.com/pressly/goose/v3"
@@ -43,6 +42,15 @@ func Open(ctx context.Context, path string) (*Store, error) {
 			path, proto.Clean(err.Error(), 300))
 	}
 	return s, err
+}
+
+// Exists reports whether there is a database at path, which Open would otherwise create.
+func Exists(path string) (bool, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && info.Size() > 0, err
 }
 
 func open(ctx context.Context, path string) (*Store, error) {
@@ -128,69 +136,6 @@ func (s *Store) transact(ctx context.Context, options *sql.TxOptions, run func(T
 	}
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("committing: %w", err)
-	}
-	return nil
-}
-
-// exec runs a statement. Here and in all, placeholders must first appear in rising order, because
-// SQLite numbers them by position.
-func (t Tx) exec(statement string, args ...any) error {
-	_, err := t.tx.Exec(statement, args...)
-	return err
-}
-
-// all returns a query's rows. columns says where in a T each column goes.
-func all[T any](t Tx, columns func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := t.tx.Query(query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var list []T
-	for rows.Next() {
-		var row T
-		if err := rows.Scan(columns(&row)...); err != nil {
-			return nil, err
-		}
-		list = append(list, row)
-	}
-	return list, rows.Err()
-}
-
-// first returns a query's first row, if it has one.
-func first[T any](t Tx, columns func(*T) []any, query string, args ...any) (row T, found bool, err error) {
-	list, err := all(t, columns, query, args...)
-	if err != nil || len(list) == 0 {
-		return row, false, err
-	}
-	return list[0], true, nil
-}
-
-func oneColumn[T any](v *T) []any { return []any{v} }
-
-// NameKey returns what two names share if they differ only in letter case.
-func NameKey(name string) string { return strings.ToLower(strings.ToUpper(name)) }
-
-// Precision is how finely times are stored.
-const Precision = time.Microsecond
-
-func micros(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMicro()
-}
-
-// timeColumn scans what micros wrote.
-type timeColumn struct{ to *time.Time }
-
-func (c timeColumn) Scan(value any) error {
-	n, ok := value.(int64)
-	if !ok {
-		return fmt.Errorf("a time is stored as %T", value)
-	}
-	if n != 0 {
-		*c.to = time.UnixMicro(n).UTC()
 	}
 	return nil
 }

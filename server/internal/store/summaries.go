@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -11,13 +10,16 @@ import (
 // Presence is what a machine last said about itself, and when its link last came up or went down.
 type Presence struct {
 	Version, OS string
-	LastSeen    time.Time
+	proto.Facts
+	LastSeen time.Time
 }
 
 // Summary is the last that is known of a machine.
 type Summary struct {
 	Presence
 	Panes []proto.Pane
+	// Anchors is oldest first.
+	Anchors []Anchor
 }
 
 // Summaries returns every machine's summary, by the machine's id.
@@ -26,39 +28,34 @@ func (t Tx) Summaries() (map[string]Summary, error) {
 		id string
 		Presence
 	}
-	machines, err := all(t, func(m *machineRow) []any { return []any{&m.id, &m.Version, &m.OS, timeColumn{&m.LastSeen}} },
-		`SELECT id, version, os, last_seen FROM machines`)
+	machines, err := all(t, func(m *machineRow) []any {
+		return []any{&m.id, &m.Version, &m.OS, jsonColumn{&m.Facts}, timeColumn{&m.LastSeen}}
+	}, `SELECT id, version, os, facts, last_seen FROM machines`)
 	if err != nil {
 		return nil, err
 	}
+	panes, err := allBy(t, func(p *proto.Pane) []any { return []any{jsonColumn{p}} }, `SELECT machine_id, summary FROM panes`)
+	if err != nil {
+		return nil, err
+	}
+	anchors, err := allBy(t, anchorColumns, `SELECT machine_id, seq, hash, reported_at FROM anchors ORDER BY machine_id, seq`)
 	summaries := make(map[string]Summary, len(machines))
 	for _, m := range machines {
-		summaries[m.id] = Summary{Presence: m.Presence}
+		summaries[m.id] = Summary{m.Presence, panes[m.id], anchors[m.id]}
 	}
-	type paneRow struct {
-		machineID string
-		summary   []byte
-	}
-	panes, err := all(t, func(p *paneRow) []any { return []any{&p.machineID, &p.summary} }, `SELECT machine_id, summary FROM panes`)
-	if err != nil {
-		return nil, err
-	}
-	for _, row := range panes {
-		var pane proto.Pane
-		if err := json.Unmarshal(row.summary, &pane); err != nil {
-			return nil, fmt.Errorf("reading a pane of %s: %w", row.machineID, err)
-		}
-		summary := summaries[row.machineID]
-		summary.Panes = append(summary.Panes, pane)
-		summaries[row.machineID] = summary
-	}
-	return summaries, nil
+	return summaries, err
 }
 
-// SaveSummary records a machine's presence, writes the panes in set, and deletes those in gone.
+// SaveSummary records a machine's presence, writes the panes in set, and deletes those in gone. It
+// does nothing for a machine that has been removed.
 func (t Tx) SaveSummary(machineID string, p Presence, set []proto.Pane, gone []string) error {
-	err := t.exec(`UPDATE machines SET version = $1, os = $2, last_seen = $3 WHERE id = $4`, p.Version, p.OS, micros(p.LastSeen), machineID)
+	facts, err := json.Marshal(p.Facts)
 	if err != nil {
+		return err
+	}
+	_, found, err := first(t, oneColumn[string], `UPDATE machines SET version = $1, os = $2, facts = $3, last_seen = $4 WHERE id = $5 RETURNING id`,
+		p.Version, p.OS, string(facts), micros(p.LastSeen), machineID)
+	if !found {
 		return err
 	}
 	for _, pane := range set {

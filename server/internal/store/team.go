@@ -1,5 +1,7 @@
 package store
 
+import "github.com/purserhq/purser/proto"
+
 // Team is the one team that a store holds.
 type Team struct {
 	ID string
@@ -14,6 +16,17 @@ func (t Tx) EnsureTeam(id string) (Team, error) {
 	}
 	team, _, err := first(t, func(team *Team) []any { return []any{&team.ID, &team.Epoch} }, `SELECT id, epoch FROM team`)
 	return team, err
+}
+
+// SetEndpoint records where the server is.
+func (t Tx) SetEndpoint(at proto.Endpoint) error {
+	return t.exec(`UPDATE team SET public_url = $1, public_pin = $2`, at.URL, at.Pin)
+}
+
+// Endpoint returns where the server last was; zero if it has never run.
+func (t Tx) Endpoint() (proto.Endpoint, error) {
+	at, _, err := first(t, func(at *proto.Endpoint) []any { return []any{&at.URL, &at.Pin} }, `SELECT public_url, public_pin FROM team`)
+	return at, err
 }
 
 // EnsureKey returns the private key kept for a purpose, storing fresh if there is none.

@@ -1,85 +1,91 @@
-// Package team holds the rules: who may join, invite, grant and revoke, and who sees what. Each
-// change is one transaction, and returns the records it left so that the caller can publish them.
+// Package team holds the rules: who may change what, and who sees what. Each change is one
+// transaction that also extends the team's audit chain, and is then published to a [Follower].
 // A refusal is a *proto.Error; any other error is the store's.
 package team
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
+	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/store"
 )
 
-// maxLifetime bounds a grant or a code that ends at all.
-const maxLifetime = 3650 * 24 * time.Hour
-
 // Team applies the rules to a store.
 type Team struct {
 	store.Team
-	store *store.Store
-	clock clock.Clock
+	store    *store.Store
+	clock    clock.Clock
+	log      *slog.Logger
+	follower Follower
+	// changing is held from the start of a change until it is published, so that the follower hears
+	// of changes in the order that they were committed.
+	changing sync.Mutex
 }
 
-// Open returns the store's team, founding it if the store is new.
-func Open(ctx context.Context, s *store.Store, c clock.Clock) (*Team, error) {
-	t := &Team{store: s, clock: c}
+// Follower keeps a live picture of the team, and adds what only the machines can say.
+type Follower interface {
+	// Publish takes in what a change left. It must not wait for anything; await does, until the
+	// machines that are online enforce the change.
+	Publish(News) (await func(context.Context))
+	// Ceiling and PaneName are as a machine last reported them.
+	Ceiling(machineID string) access.Caps
+	PaneName(machineID, paneID string) string
+}
+
+// News is what a change left.
+type News struct {
+	// Roster is nil if no member, group or device changed.
+	Roster *Roster
+	// Machines are new or changed, and Removed holds the ids of those that have gone.
+	Machines []store.Record
+	Removed  []string
+}
+
+// Open returns the store's team, founding it if the store is new. All changes but Recover need a follower.
+func Open(ctx context.Context, s *store.Store, c clock.Clock, log *slog.Logger) (*Team, error) {
+	t := &Team{store: s, clock: c, log: log}
 	return t, s.Update(ctx, func(tx store.Tx) (err error) {
 		t.Team, err = tx.EnsureTeam(proto.NewID('t'))
 		return err
 	})
 }
 
-// MemberByToken returns the member who holds token.
-func (t *Team) MemberByToken(ctx context.Context, token string) (proto.Member, error) {
-	return holder(ctx, t, store.Tx.MemberByToken, token, "member")
-}
-
-// MachineByToken returns the machine that holds token.
-func (t *Team) MachineByToken(ctx context.Context, token string) (store.Machine, error) {
-	return holder(ctx, t, store.Tx.MachineByToken, token, "machine")
-}
-
-// holder looks a token up by its hash, so the time taken says nothing about any real token.
-func holder[T any](ctx context.Context, t *Team, find func(store.Tx, string) (T, bool, error), token, kind string) (who T, err error) {
-	if token == "" {
-		return who, proto.Errorf(proto.CodeUnauthenticated, "this needs a %s's credential; get one with `purser join CODE`", kind)
-	}
-	err = t.store.View(ctx, func(tx store.Tx) (err error) {
-		var found bool
-		if who, found, err = find(tx, hash(token)); err == nil && !found {
-			return proto.Errorf(proto.CodeUnauthenticated, "the server does not know that credential as a %s's; ask for a new code and run `purser join CODE`", kind)
+// Follow publishes the whole team to f, and from then on each change. Call it before any change.
+func (t *Team) Follow(ctx context.Context, f Follower) error {
+	news, err := look(ctx, t, func(tx store.Tx) (news News, err error) {
+		machines, err := tx.Machines()
+		if err != nil {
+			return news, err
 		}
+		news.Machines = make([]store.Record, len(machines))
+		for i, m := range machines {
+			if news.Machines[i], err = tx.Record(m); err != nil {
+				return news, err
+			}
+		}
+		news.Roster, err = loadRoster(tx)
+		return news, err
+	})
+	if err == nil {
+		t.follower = f
+		f.Publish(news)
+	}
+	return err
+}
+
+// look reads from one consistent picture of the store.
+func look[T any](ctx context.Context, t *Team, read func(store.Tx) (T, error)) (result T, err error) {
+	err = t.store.View(ctx, func(tx store.Tx) (err error) {
+		result, err = read(tx)
 		return err
 	})
-	return who, err
-}
-
-// newSecret returns 130 random bits, which need no salt or slow hash. The prefix lets a person, or
-// a scanner, recognise a token that has leaked.
-func newSecret(prefix string) string { return prefix + rand.Text() }
-
-func hash(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
+	return result, err
 }
 
 // now is the time as the store will give it back.
 func (t *Team) now() time.Time { return t.clock.Now().UTC().Truncate(store.Precision) }
-
-// lifetime reads a request's ttl_s, in which 0 means the default.
-func lifetime(seconds float64, byDefault time.Duration) (time.Duration, error) {
-	switch {
-	case seconds == 0:
-		return byDefault, nil
-	case seconds < 0:
-		return 0, proto.Errorf(proto.CodeInvalid, "a lifetime cannot be negative; give one like --ttl 15m")
-	case seconds > maxLifetime.Seconds():
-		return 0, proto.Errorf(proto.CodeTooLarge, "a lifetime can be at most %s; give a shorter --ttl", proto.FormatDuration(maxLifetime))
-	}
-	return time.Duration(seconds * float64(time.Second)).Truncate(store.Precision), nil
-}

@@ -1,0 +1,156 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/store"
+	"github.com/purserhq/purser/server/internal/team"
+)
+
+// Roster returns the team's members and groups.
+func (f *Fleet) Roster() *team.Roster {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.roster
+}
+
+// views returns who's view of every machine, hidden ones too, by name.
+func (f *Fleet) views(who team.Caller) []view {
+	now := f.clock.Now()
+	f.mu.Lock()
+	views := make([]view, 0, len(f.machines))
+	for _, m := range f.machines {
+		views = append(views, view{m.state, who, now})
+	}
+	f.mu.Unlock()
+	slices.SortFunc(views, func(a, b view) int { return team.NameOrder(a.Name, b.Name) })
+	return views
+}
+
+func (f *Fleet) visible(who team.Caller) []view {
+	return slices.DeleteFunc(f.views(who), func(v view) bool { return !v.visible() })
+}
+
+func (f *Fleet) viewOf(who team.Caller, machineID string) view {
+	return view{f.stateOf(machineID), who, f.clock.Now()}
+}
+
+// find returns the machine with an id or an exact name, if who can see it. The caller holds the lock.
+func (f *Fleet) find(who team.Caller, ref string, now time.Time) (*machine, error) {
+	m := f.machines[ref]
+	if m == nil {
+		m = f.named[ref]
+	}
+	if m != nil && team.Sees(who, m.policy, now) {
+		return m, nil
+	}
+	var names []string
+	for name, m := range f.named {
+		if team.Sees(who, m.policy, now) {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, team.NameOrder)
+	return nil, team.NoMachine(ref, names)
+}
+
+func (f *Fleet) findView(who team.Caller, ref string) (view, error) {
+	now := f.clock.Now()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m, err := f.find(who, ref, now)
+	if err != nil {
+		return view{}, err
+	}
+	return view{m.state, who, now}, nil
+}
+
+// Machines lists the machines that who can see, by name.
+func (f *Fleet) Machines(who team.Caller) []proto.Machine {
+	machines := []proto.Machine{}
+	for _, v := range f.visible(who) {
+		machines = append(machines, v.machine())
+	}
+	return machines
+}
+
+// Panes lists the panes that who can see, by machine and then oldest first. If as names a member, it
+// lists those of who's own machines as that member sees them.
+func (f *Fleet) Panes(who team.Caller, as string) ([]proto.Pane, error) {
+	views := f.visible(who)
+	if as != "" {
+		other, err := f.Roster().Member(as)
+		if err != nil {
+			return nil, err
+		}
+		views = slices.DeleteFunc(views, func(v view) bool { return !v.mine() })
+		for i := range views {
+			views[i].who = team.Caller{Member: other}
+		}
+	}
+	panes := []proto.Pane{}
+	for _, v := range views {
+		m, start := v.machine(), len(panes)
+		for _, p := range v.visiblePanes() {
+			panes = append(panes, p.on(m))
+		}
+		slices.SortFunc(panes[start:], paneOrder)
+	}
+	return panes, nil
+}
+
+// Grants lists the live grants that who can see, oldest first.
+func (f *Fleet) Grants(who team.Caller) []proto.Grant {
+	grants := []proto.Grant{}
+	for _, v := range f.visible(who) {
+		grants = append(grants, v.grants()...)
+	}
+	slices.SortFunc(grants, grantOrder)
+	return grants
+}
+
+// Requests lists the requests that who made or is to answer, oldest first.
+func (f *Fleet) Requests(who team.Caller) []proto.AccessRequest {
+	requests := []proto.AccessRequest{}
+	for _, v := range f.views(who) {
+		requests = append(requests, v.requests()...)
+	}
+	slices.SortFunc(requests, requestOrder)
+	return requests
+}
+
+// ShowMachine returns a machine that who has just changed or removed, as they may see it.
+func (f *Fleet) ShowMachine(who team.Caller, m store.Machine) proto.Machine {
+	v := f.viewOf(who, m.ID)
+	v.Machine = m
+	return v.machine()
+}
+
+// ShowGrant returns a grant that who has just made, changed or ended, as they may see it.
+func (f *Fleet) ShowGrant(who team.Caller, g store.Grant) proto.Grant {
+	return f.viewOf(who, g.MachineID).grant(g)
+}
+
+// ShowRequest returns a request that who has just made or ended, as they may see it.
+func (f *Fleet) ShowRequest(who team.Caller, r store.Request) proto.AccessRequest {
+	return f.viewOf(who, r.MachineID).request(r)
+}
+
+// InUse reports whether a device has a stream or a watch open.
+func (f *Fleet) InUse(deviceID string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for p := range f.passes {
+		if p.who.Device == deviceID {
+			return true
+		}
+	}
+	for w := range f.watchers {
+		if w.who.Device == deviceID {
+			return true
+		}
+	}
+	return false
+}
