@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -27,43 +26,6 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // patience bounds every wait, so that a fault fails a test rather than hangs it.
 const patience = 30 * time.Second
 
-// skipClock runs at the real pace, and can be moved forward.
-type skipClock struct {
-	mu     sync.Mutex
-	ahead  time.Duration
-	timers map[*time.Timer]time.Time
-}
-
-func (c *skipClock) Now() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Now().Add(c.ahead)
-}
-
-func (c *skipClock) At(at time.Time, f func()) func() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	timer := time.AfterFunc(time.Until(at)-c.ahead, f)
-	c.timers[timer] = at
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		timer.Stop()
-		delete(c.timers, timer)
-	}
-}
-
-func (c *skipClock) skip(d time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.ahead += d
-	for timer, at := range c.timers {
-		if timer.Stop() {
-			timer.Reset(time.Until(at) - c.ahead)
-		}
-	}
-}
-
 // fixture is a server on loopback whose owner, ann, keeps the machine "desk".
 type fixture struct {
 	t      *testing.T
@@ -77,10 +39,21 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
+	return startFixture(t)
+}
+
+func startFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, data: filepath.Join(t.TempDir(), "team data?#%"), clock: &skipClock{timers: map[*time.Timer]time.Time{}}}
 	f.start()
 	t.Cleanup(f.stop)
 	f.ann = f.mustJoin(f.server.OwnerCode(), proto.JoinRequest{As: "ann", Machine: "desk"})
+	return f
+}
+
+// newStillFixture is newFixture with time standing still, so that no timeout or grace can end a wait.
+func newStillFixture(t *testing.T) *fixture {
+	f := newFixture(t)
+	f.clock.freeze()
 	return f
 }
 
@@ -234,17 +207,21 @@ func (p person) relay(machine string) (net.Conn, error) {
 // picture is a watcher's copy of the fleet.
 type picture struct {
 	t        *testing.T
+	conn     net.Conn
 	stream   *link.Stream
 	last     proto.FleetUpdate
 	machines map[string]proto.Machine
 	panes    map[string]*proto.PaneSet
 	grants   []proto.Grant
+	requests []proto.AccessRequest
+	groups   []proto.Group
 }
 
 func (p person) watch() *picture { return watchAt(p.f.t, p.api()) }
 
 func watchAt(t *testing.T, s *link.Server) *picture {
-	p := &picture{t: t, stream: link.NewStream(must(dial(t, s, proto.RouteWatch))), machines: map[string]proto.Machine{}, panes: map[string]*proto.PaneSet{}}
+	conn := must(dial(t, s, proto.RouteWatch))
+	p := &picture{t: t, conn: conn, stream: link.NewStream(conn), machines: map[string]proto.Machine{}, panes: map[string]*proto.PaneSet{}}
 	p.next()
 	return p
 }
@@ -252,6 +229,7 @@ func watchAt(t *testing.T, s *link.Server) *picture {
 func (p *picture) next() proto.FleetUpdate {
 	p.t.Helper()
 	p.last = proto.FleetUpdate{}
+	check(p.t, p.conn.SetDeadline(time.Now().Add(patience)))
 	check(p.t, p.stream.ReadLine(&p.last, proto.MaxMessage))
 	for _, m := range p.last.Machines {
 		if p.machines[m.ID] = m; p.panes[m.ID] == nil {
@@ -268,6 +246,12 @@ func (p *picture) next() proto.FleetUpdate {
 	if p.last.Grants != nil {
 		p.grants = *p.last.Grants
 	}
+	if p.last.Requests != nil {
+		p.requests = *p.last.Requests
+	}
+	if p.last.Groups != nil {
+		p.groups = *p.last.Groups
+	}
 	return p.last
 }
 
@@ -276,65 +260,6 @@ func (p *picture) until(done func() bool) {
 	for !done() {
 		p.next()
 	}
-}
-
-// daemon is a machine's end of a link.
-type daemon struct {
-	t       *testing.T
-	mux     *link.Mux
-	control *link.Stream
-}
-
-func dialLink(t *testing.T, s *link.Server) *daemon {
-	mux := must(link.DialMux(must(dial(t, s, proto.RouteLink))))
-	t.Cleanup(func() { _ = mux.Close() })
-	return &daemon{t: t, mux: mux, control: link.NewStream(must(mux.Open()))}
-}
-
-// link says hello for the person's machine, and no more.
-func (p person) link() *daemon {
-	d := dialLink(p.f.t, p.f.as(p.Machine.Token))
-	d.hello()
-	return d
-}
-
-// online links the person's machine, and waits until the server has its panes. The daemon claims
-// every policy in advance, so that grants do not wait for it.
-func (p person) online(panes ...proto.Pane) *daemon {
-	w := p.watch()
-	defer w.stream.Close()
-	d := p.link()
-	d.report(proto.Report{Applied: 1 << 32, Panes: &proto.PaneUpdate{Reset: true, Set: panes}})
-	w.until(func() bool { return w.machines[p.Machine.ID].Online })
-	return d
-}
-
-func (d *daemon) hello() {
-	d.report(proto.Report{Hello: &proto.Hello{Protocol: proto.Level, Version: "1.2.3", OS: "linux"}})
-}
-
-func (d *daemon) report(r proto.Report) { check(d.t, d.control.WriteLine(r)) }
-
-func (d *daemon) set(panes ...proto.Pane) {
-	d.report(proto.Report{Panes: &proto.PaneUpdate{Set: panes}})
-}
-
-func (d *daemon) policy() (push proto.PolicyPush) {
-	d.t.Helper()
-	check(d.t, d.control.ReadLine(&push, proto.MaxMessage))
-	return push
-}
-
-// accept takes the next relayed stream, reading no further than its opening line.
-func (d *daemon) accept() (net.Conn, proto.Opening) {
-	conn := must(d.mux.Accept())
-	var line []byte
-	for b := []byte{0}; b[0] != '\n'; line = append(line, b[0]) {
-		must(io.ReadFull(conn, b))
-	}
-	var opening proto.Opening
-	check(d.t, json.Unmarshal(line, &opening))
-	return conn, opening
 }
 
 // newPanes makes panes that list in the order given.

@@ -63,7 +63,9 @@ func TestBadLinksAreToldWhy(t *testing.T) {
 	for line, code := range map[string]proto.Code{
 		`{"hello":{"protocol":0}}`: proto.CodeProtocol,
 		`{"applied":1}`:            proto.CodeInvalid,
-		`[]`:                       proto.CodeInvalid,
+		`{"hello":{"protocol":1},"anchor":{"seq":1,"hash":"x"}}`:                                          proto.CodeInvalid,
+		`{"hello":{"protocol":1},"anchor":{"seq":9223372036854775808,"hash":"` + head(1, "").Hash + `"}}`: proto.CodeInvalid,
+		`[]`: proto.CodeInvalid,
 		`{"hello":{"protocol":1},"panes":{"set":[]}}`: proto.CodeInvalid,
 		`{"hello":{"protocol":1},"panes":{"set":7}}`:  proto.CodeInvalid,
 	} {

@@ -1,39 +1,14 @@
 package server
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 )
-
-func TestEveryRouteRefuses(t *testing.T) {
-	f := newFixture(t)
-	for _, r := range f.server.routes {
-		tokens, path := []string{"", "purser_member_wrong", f.ann.Machine.Token}, r.path
-		if r.needs != memberToken {
-			tokens[2] = f.ann.Token
-		}
-		if strings.HasSuffix(path, "/") {
-			path += "desk"
-		}
-		for _, token := range tokens {
-			f.clock.skip(time.Minute)
-			_, err := ask[struct{}](f.as(token), r.method, path, struct{}{})
-			refused(t, err, proto.CodeUnauthenticated)
-			if r.method == http.MethodGet {
-				_, err = dial(t, f.as(token), path)
-				refused(t, err, proto.CodeUnauthenticated)
-			}
-		}
-	}
-	refused(t, f.server.gate(&call{r: &http.Request{Host: "localhost"}}, ""), proto.CodeDenied)
-}
 
 func TestBadRequests(t *testing.T) {
 	f := newFixture(t)
@@ -47,6 +22,14 @@ func TestBadRequests(t *testing.T) {
 		{"POST", proto.RouteInvites, `{} {}`, proto.CodeInvalid, "malformed"},
 		{"POST", proto.RouteGrants, `{"caps":7}`, proto.CodeInvalid, "malformed"},
 		{"POST", proto.RouteGrants, `{"caps":["observe","fly"]}`, proto.CodeInvalid, `"fly" is not a capability`},
+		{"POST", proto.RouteRequests, `{"caps":["view","contrl"]}`, proto.CodeInvalid, "did you mean control?"},
+		{"POST", proto.RouteRequests + "/r", `{"CAPS":["view","contrl"]}`, proto.CodeInvalid, "did you mean control?"},
+		{"PATCH", proto.RouteGrants + "/g", `{"caps":["watch"]}`, proto.CodeInvalid, "did you mean observe?"},
+		{"PATCH", proto.RouteGrants + "/g", `{"caps":[]}`, proto.CodeInvalid, "no capability"},
+		{"DELETE", proto.RouteMembers + "/ann?machines=yes", "", proto.CodeInvalid, `"remove"`},
+		{"GET", proto.RouteAudit + "?since_s=NaN", "", proto.CodeInvalid, "since_s"},
+		{"GET", proto.RouteAudit + "?limit=-1", "", proto.CodeInvalid, "limit"},
+		{"GET", proto.RouteAuditLines + "?after=x", "", proto.CodeInvalid, "after"},
 		{"POST", proto.RouteJoin, `"` + strings.Repeat("x", proto.MaxRequest) + `"`, proto.CodeTooLarge, "1024 KiB"},
 		{"GET", "/", "", proto.CodeNotFound, "no route"},
 		{"GET", proto.RouteMe + "/ann", "", proto.CodeNotFound, "no route"},

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
@@ -112,6 +113,27 @@ func TestAStalledWatcherGetsOnlyTheLatest(t *testing.T) {
 		check(t, w.Close())
 		if len(f.watchers)+len(f.watches) != 0 {
 			t.Error("a closed watcher still counts")
+		}
+	})
+}
+
+func TestAnchorsAreSavedAtOnceAndThenInBatches(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *Fleet, who team.Caller, _ func(string)) {
+		id := f.Machines(who)[0].ID
+		in := &reader{fleet: f, machine: f.machines[id]}
+		storedAfter := func(seq uint64, d time.Duration) (stored uint64) {
+			check(t, in.anchor(t.Context(), audit.Head{Seq: seq, Hash: strings.Repeat("0", 64)}))
+			time.Sleep(d)
+			synctest.Wait()
+			check(t, f.store.View(t.Context(), func(tx store.Tx) error {
+				summaries, err := tx.Summaries()
+				stored = summaries[id].Anchors[0].Seq
+				return err
+			}))
+			return stored
+		}
+		if got := [...]uint64{storedAfter(1, 0), storedAfter(2, 0), storedAfter(3, anchorPause)}; got != [...]uint64{1, 1, 3} {
+			t.Errorf("the store held %v", got)
 		}
 	})
 }

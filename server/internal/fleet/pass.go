@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"net"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -16,6 +17,8 @@ type Pass struct {
 	// Stream has had nothing written to it; Opening must be first.
 	Stream  net.Conn
 	Opening proto.Opening
+	// RevokedAt can be read once Revoked is closed.
+	RevokedAt time.Time
 
 	fleet   *Fleet
 	machine *machine
@@ -79,6 +82,7 @@ func (p *Pass) Revoked() <-chan struct{} { return p.revoked }
 func (p *Pass) revoke() {
 	if _, admitted := p.machine.admitted[p]; admitted {
 		delete(p.machine.admitted, p)
+		p.RevokedAt = p.fleet.clock.Now()
 		close(p.revoked)
 	}
 }

@@ -54,8 +54,9 @@ func (f *Fleet) ServeLink(ctx context.Context, record store.Machine, conn net.Co
 	l := &uplink{mux: mux, cut: cut, policyChanged: newSignal(), progress: make(chan struct{})}
 	first, err := f.greet(l)
 	if err == nil {
-		m, anchors := f.attach(record.ID, l)
-		if err = team.Removed(record.Name); m != nil {
+		if m, anchors := f.attach(record.ID, l); m == nil {
+			err = team.Removed(record.Name)
+		} else {
 			log.Info("link up")
 			tasks.Go(func() { f.pushPolicies(m, l, anchors) })
 			err = f.readReports(ctx, m, l, first)

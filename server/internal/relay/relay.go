@@ -36,7 +36,7 @@ func Run(ctx context.Context, cut func(), caller net.Conn, pass *fleet.Pass, c c
 		case <-ctx.Done():
 		case <-pass.Revoked():
 			_ = daemon.SetWriteDeadline(time.Unix(1, 0)) // drops input that is waiting for room
-			clock.Wait(c, c.Now().Add(grace), ctx.Done())
+			clock.Wait(c, pass.RevokedAt.Add(grace), ctx.Done())
 			cut()
 		}
 		_ = daemon.Close()
