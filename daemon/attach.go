@@ -3,11 +3,13 @@ package daemon
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
 )
 
 func (c *call) attach(ctx context.Context) error {
@@ -18,13 +20,41 @@ func (c *call) attach(ctx context.Context) error {
 	if args.Inside == c.pane.ID && !args.Preview {
 		return proto.Errorf(proto.CodeRefused, "you are inside %s, and it cannot show itself; attach from another terminal", c.pane.Info().Name)
 	}
+	release, err := c.d.attached.take(c.who, args, c.d.config.Load().Attachments)
+	if err != nil {
+		c.recordAdmission(err)
+		return err
+	}
+	defer release()
 	changed := c.d.gate.Next()
 	viewer, err := c.pane.Attach(c.caller(), args, c.OfferFrame)
 	if err != nil {
 		return err
 	}
 	defer viewer.Close()
-	if err := c.reply(c.standing(viewer)); err != nil {
+	if c.who.Local && args.Preview { // or the log would be mostly the console's cursor
+		return c.show(ctx, viewer, changed)
+	}
+	e := c.entry(audit.Attached)
+	if e.Grant = c.verdict.Grant; args.Preview {
+		e.Detail = "preview"
+	} else if control, _, _ := viewer.Standing(); !control {
+		e.Detail = "watching"
+	}
+	c.d.audit.Repeat(e)
+	err = c.show(ctx, viewer, changed)
+	e = c.entry(audit.Detached)
+	if reason, ok := errors.AsType[*proto.Error](err); ok && reason.Code != proto.CodeDetached {
+		e.Detail = string(reason.Code)
+	}
+	c.d.audit.Repeat(e)
+	return err
+}
+
+// show serves a viewer until the attachment ends.
+func (c *call) show(ctx context.Context, viewer *pane.Viewer, changed <-chan struct{}) error {
+	standing := c.standing(viewer)
+	if err := c.reply(standing); err != nil {
 		return err
 	}
 	c.listen(func(kind proto.FrameKind, payload []byte) error { return hear(viewer, kind, payload) })
@@ -32,8 +62,15 @@ func (c *call) attach(ctx context.Context) error {
 	for {
 		messages, end := viewer.Next(ctx)
 		for _, m := range messages {
-			if err = c.stillAdmitted(); err == nil && m.Kind == proto.FrameStatus {
-				err = c.WriteJSON(m.Kind, c.standing(viewer))
+			err := c.stillAdmitted()
+			if err == nil && m.Kind == proto.FrameStatus {
+				was := standing
+				if standing = c.standing(viewer); standing.Keyboard && was.Pane.Keyboard != "" && was.Pane.Keyboard != standing.Name {
+					e := c.entry(audit.Keyboard)
+					e.Detail = "from " + was.Pane.Keyboard
+					c.d.audit.Repeat(e)
+				}
+				err = c.WriteJSON(m.Kind, standing)
 			} else if err == nil {
 				err = c.WriteFrame(m.Kind, m.Payload)
 			}
@@ -48,10 +85,22 @@ func (c *call) attach(ctx context.Context) error {
 }
 
 func (c *call) standing(viewer *pane.Viewer) proto.Attachment {
-	a := proto.Attachment{Pane: c.d.describe(c.pane, c.who)}
-	a.Control, a.Keyboard = viewer.Standing()
-	if until := c.d.gate.Decide(c.who, access.Observe, access.Pane(c.pane.ID)).Until; !until.IsZero() {
-		a.Left = max(until.Sub(c.d.settings.Now()), time.Nanosecond)
+	gate := c.d.gate
+	a := proto.Attachment{Name: c.d.name(c.who), Custodian: gate.Owns(c.who)}
+	a.Control, a.Keyboard, a.Waiting = viewer.Standing()
+	a.Pane = c.d.describer(c.who)(c.pane)
+	left := func(caps access.Caps) time.Duration {
+		if until := gate.Decide(c.who, caps, c.target).Until; !until.IsZero() {
+			return max(until.Sub(c.d.settings.Now()), time.Nanosecond)
+		}
+		return 0
+	}
+	a.Left, a.ControlLeft = left(access.Observe), left(access.Control)
+	for _, r := range gate.Requests() {
+		if r.On == c.target && (a.Custodian || r.FromID == c.who.ID) {
+			r.PaneName = a.Pane.Name
+			a.Requests = append(a.Requests, r)
+		}
 	}
 	return a
 }
@@ -67,6 +116,8 @@ func hear(viewer *pane.Viewer, kind proto.FrameKind, payload []byte) (err error)
 			count = int(payload[0])
 		}
 		viewer.Ack(count)
+	case proto.FrameKeyboard:
+		viewer.Keyboard(proto.KeyboardMove(payload))
 	case proto.FrameDetach:
 		viewer.Detach()
 	case proto.FrameResize:

@@ -6,6 +6,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,12 +16,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/auditlog"
 	"github.com/purserhq/purser/daemon/internal/gate"
 	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/daemon/internal/outlog"
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/daemon/internal/sock"
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/home"
 	"github.com/purserhq/purser/proto/link/quick"
 )
@@ -54,13 +58,34 @@ type Config struct {
 	// LogSize, in bytes, and LogAge bound each pane's log.
 	LogSize int64
 	LogAge  time.Duration
+	// KeyboardIdle is how long its holder may go without typing before the keyboard passes to someone who has asked.
+	KeyboardIdle time.Duration
+	// Attachments bounds those that one person has on this machine.
+	Attachments int
+	// Ceiling includes all that any remote caller may hold, and MinProtocol is the oldest level that one may speak.
+	Ceiling     access.Caps
+	MinProtocol int
+	// The audit log is rotated at AuditSize bytes, and AuditKeep rotated files are kept.
+	AuditSize int64
+	AuditKeep int
 	// Problem says why the user's settings could not be read, if these are the last good ones.
 	Problem string
 }
 
 // DefaultConfig returns the settings of a user who has made none.
 func DefaultConfig() Config {
-	return Config{Scrollback: 10000, LogSize: 256 << 20, LogAge: 14 * 24 * time.Hour}
+	return Config{
+		Scrollback: 10000, LogSize: 256 << 20, LogAge: 14 * 24 * time.Hour, KeyboardIdle: 10 * time.Second,
+		Attachments: 16, Ceiling: access.Operate, MinProtocol: proto.MinLevel, AuditSize: 16 << 20, AuditKeep: 8,
+	}
+}
+
+// ceiling is nil if the settings could not be read: a slip in the file must not lift it, even across a restart.
+func (c Config) ceiling() *access.Caps {
+	if c.Problem != "" {
+		return nil
+	}
+	return &c.Ceiling
 }
 
 // ErrRunning says that the home already has a daemon.
@@ -83,8 +108,11 @@ type Daemon struct {
 	panes    *pane.Registry
 	gate     *gate.Gate
 	changes  signal
-	problem  atomic.Pointer[string]
+	config   atomic.Pointer[Config]
 	team     team
+	audit    *auditlog.Log
+	attached attachments
+	hostKey  func() (ed25519.PrivateKey, error)
 
 	// stop ends Serve. Its cause is a stopRequest, or what went wrong.
 	stop context.CancelCauseFunc
@@ -103,7 +131,8 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	}
 	settings.Log = cmp.Or(settings.Log, slog.Default())
 	d := &Daemon{settings: settings, started: settings.Now(), stopped: make(chan struct{})}
-	d.problem.Store(&config.Problem)
+	d.config.Store(&config)
+	d.hostKey = keptOnSuccess(d.loadHostKey)
 	dir := settings.Home
 	if err := dir.Prepare(); err != nil {
 		return nil, err
@@ -115,14 +144,17 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	}
 	defer func() {
 		if err != nil {
+			if d.audit != nil {
+				d.audit.Close()
+			}
 			if d.session != nil {
 				d.session.Leave()
 			}
 			d.lock.Close()
 		}
 	}()
-	if d.gate, err = gate.Open(dir.Path("policy.json"), settings.Now, d.changes.raise); err != nil {
-		return nil, err
+	if d.audit, err = auditlog.Open(dir.Path("audit"), auditLimits(config), settings.Now, d.changes.raise); err != nil {
+		return nil, fmt.Errorf("opening the audit log: %w", err)
 	}
 	if err = d.team.load(dir); err != nil {
 		return nil, err
@@ -135,20 +167,33 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	if err != nil {
 		return nil, err
 	}
+	if d.gate, err = gate.Open(gate.Settings{Path: dir.Path("policy.json"), Now: settings.Now, Record: d.recordPolicy, Changed: d.changes.raise}, config.ceiling()); err != nil {
+		d.panes.Shutdown(errRestarting)
+		return nil, err
+	}
 	if d.listener, err = sock.Listen(dir.Socket(), dir.Prepare); err != nil {
 		d.panes.Shutdown(errRestarting)
+		d.gate.Close()
 		return nil, fmt.Errorf("opening the daemon's socket: %w", err)
 	}
 	return d, nil
 }
 
 func paneConfig(c Config) pane.Config {
-	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}}
+	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle}
+}
+
+func auditLimits(c Config) auditlog.Limits {
+	return auditlog.Limits{MaxSize: c.AuditSize, Keep: c.AuditKeep}
 }
 
 // Configure applies new settings, to running panes too.
 func (d *Daemon) Configure(config Config) {
-	d.problem.Store(&config.Problem)
+	d.config.Store(&config)
+	d.audit.SetLimits(auditLimits(config))
+	if ceiling := config.ceiling(); ceiling != nil {
+		d.gate.SetCeiling(*ceiling)
+	}
 	d.panes.Configure(paneConfig(config))
 }
 
@@ -192,12 +237,14 @@ func (d *Daemon) Serve(ctx context.Context) error {
 		reason = errRestarting
 	}
 	endRequests(reason)
-	d.leaveTeam(reason)
+	d.team.drain(reason)
 	if asked.Panes {
 		d.closeAll()
 	}
+	d.dropLink()
 	d.panes.Shutdown(reason)
 	d.gate.Close()
+	d.audit.Close()
 	switch {
 	case asked.Panes:
 		d.quitKeeper()
@@ -225,6 +272,7 @@ func (d *Daemon) closeAll() {
 	var closing sync.WaitGroup
 	for _, p := range d.panes.List() {
 		closing.Go(func() {
+			d.audit.Record(withProgram(d.entry(audit.Closed, access.Principal{Local: true}, p), p))
 			if err := d.panes.Close(p); err != nil {
 				d.settings.Log.Warn("closing a pane", "error", err)
 			}

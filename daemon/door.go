@@ -3,19 +3,18 @@ package daemon
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os/user"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/link"
 )
 
@@ -51,9 +50,10 @@ func (d *Daemon) serveRelayed(ctx context.Context, conn net.Conn) {
 		return
 	}
 	wait, cancel := context.WithTimeout(ctx, policyTimeout)
-	d.gate.Await(wait, opening.Version) // without it, the policy that the gate has decides
+	d.gate.Until(wait, func() bool { return d.gate.Has(opening.Version) }) // without it, the policy that the gate has decides
 	cancel()
-	d.serve(ctx, conn, stream, access.Principal{ID: opening.Caller.ID, Name: proto.Clean(opening.Caller.Name, 4*proto.MaxName)})
+	word := func(s string) string { return proto.Clean(s, 4*proto.MaxName) }
+	d.serve(ctx, conn, stream, access.Principal{ID: word(opening.Caller.ID), Name: word(opening.Caller.Name), Device: word(opening.Caller.Device)})
 }
 
 // call is one request being served.
@@ -65,6 +65,9 @@ type call struct {
 	request proto.Request
 	// pane is the target, for an operation on one.
 	pane *pane.Pane
+	// target is what the capability is checked against, and verdict the answer that let the call in.
+	target  access.Target
+	verdict access.Decision
 	// cancel ends the call, with the reason that the caller is given.
 	cancel  context.CancelCauseFunc
 	helpers sync.WaitGroup
@@ -105,19 +108,11 @@ func (c *call) run(ctx context.Context) (err error) {
 			err = fmt.Errorf("the daemon failed to serve %s; its log, %s, says why", c.request.Op, logFile)
 		}
 	}()
-	if level := c.request.Protocol; level != 0 && level < proto.MinLevel {
-		return proto.Errorf(proto.CodeProtocol, "this client speaks protocol %d, and the daemon (%s) speaks %d to %d; upgrade the client",
-			level, c.d.settings.Version, proto.MinLevel, proto.Level)
-	}
 	changed := c.d.gate.Next()
-	var known bool
-	if c.op, known = findOperation(c.request.Op); !known {
-		return c.unknownOperation()
+	if err = c.route(); err == nil {
+		c.verdict, err = c.admit()
 	}
-	if c.op.scope == onPane {
-		c.pane = c.d.panes.Find(c.request.Pane)
-	}
-	if err := c.admit(); err != nil {
+	if c.recordAdmission(err); err != nil {
 		return err
 	}
 	if !c.who.Local {
@@ -127,7 +122,24 @@ func (c *call) run(ctx context.Context) (err error) {
 			}
 		})
 	}
-	return c.op.serve(c, ctx)
+	if err = c.op.serve(c, ctx); proto.CodeOf(err) == proto.CodeSuspended {
+		c.recordAdmission(err)
+	}
+	return err
+}
+
+// route finds the request's operation and target.
+func (c *call) route() error {
+	var known bool
+	if c.op, known = findOperation(c.request.Op); !known {
+		return c.unknownOperation()
+	}
+	if c.target = access.Machine; c.op.scope == onPane || c.op.scope == onOwnPane {
+		if c.pane = c.d.panes.Find(c.request.Pane); c.pane != nil {
+			c.target = access.Pane(c.pane.ID)
+		}
+	}
+	return nil
 }
 
 func (c *call) unknownOperation() error {
@@ -136,68 +148,6 @@ func (c *call) unknownOperation() error {
 			c.request.Protocol, c.d.settings.Version, proto.Level, c.request.Op)
 	}
 	return proto.Errorf(proto.CodeInvalid, "%.40q is not an operation; name one in \"op\", such as %s", c.request.Op, proto.OpList)
-}
-
-var errLapsed = proto.Errorf(proto.CodeUnreachable, "the machine has lost touch with the server, and admits nobody until it is back; try again")
-
-// admit decides whether the caller may use the operation, now.
-func (c *call) admit() error {
-	gate := c.d.gate
-	if !c.who.Local && !gate.Current() {
-		return errLapsed
-	}
-	switch c.op.scope {
-	case onThisSocket:
-		if !c.who.Local {
-			return proto.Errorf(proto.CodeDenied, "%s works only on the machine itself; run it there", c.op.name)
-		}
-	case onVisiblePanes:
-		if !gate.Reaches(c.who) {
-			return proto.Errorf(proto.CodeDenied, "you hold nothing on this machine; ask its custodian for a grant")
-		}
-	case onMachine:
-		if verdict := gate.Decide(c.who, c.op.need, access.Machine); !verdict.Allowed {
-			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason(c.d.team.identity().name, access.Machine))
-		}
-	case onPane:
-		if c.pane == nil {
-			return c.noSuchPane()
-		}
-		if verdict := gate.Decide(c.who, c.op.need, access.Pane(c.pane.ID)); verdict.Held == 0 {
-			return c.noSuchPane()
-		} else if !verdict.Allowed {
-			return proto.Errorf(proto.CodeDenied, "%s", verdict.Reason(c.d.team.identity().name, access.Machine))
-		}
-	}
-	return nil
-}
-
-// noSuchPane is the answer for a missing pane and a hidden one alike.
-func (c *call) noSuchPane() error {
-	ref := proto.Clean(c.request.Pane, 4*proto.MaxName)
-	hint := "`purser ls --fleet` lists those that you can see"
-	if c.who.Local {
-		hint = "`purser ls` lists them"
-	}
-	for _, p := range c.d.visiblePanes(c.who) {
-		if ref != "" && strings.HasPrefix(strings.ToLower(p.Name), strings.ToLower(ref)) {
-			hint = "did you mean " + p.Name + "?"
-			break
-		}
-	}
-	return proto.Errorf(proto.CodeNotFound, "there is no pane %q on %s; %s", ref, c.d.team.identity().name, hint)
-}
-
-// stillAdmitted is admit for a call that was admitted once, and says what has ended.
-func (c *call) stillAdmitted() error {
-	err := c.admit()
-	if err == nil || errors.Is(err, errLapsed) {
-		return err
-	}
-	if c.pane != nil && c.d.gate.Decide(c.who, c.op.need, access.Pane(c.pane.ID)).Expired {
-		return proto.Errorf(proto.CodeAccessExpired, "your access has expired")
-	}
-	return proto.Errorf(proto.CodeAccessRevoked, "your access was revoked")
 }
 
 // onPolicy calls react whenever the gate's answers may have changed, until ctx ends. changed is the
@@ -263,16 +213,32 @@ func (c *call) listen(take func(proto.FrameKind, []byte) error) {
 	})
 }
 
-// caller is how a pane knows this call.
-func (c *call) caller() *pane.Caller {
-	name := c.who.Name
-	if c.who.Local {
-		name = c.d.team.identity().custodian
+// name is what others see the caller as.
+func (d *Daemon) name(who access.Principal) string {
+	if who.Local {
+		return d.team.identity().custodian
 	}
-	return &pane.Caller{Name: name, Local: c.who.Local, Rights: func() pane.Rights {
-		held, floor := c.d.gate.Rights(c.who, c.pane.ID)
-		return pane.Rights{Caps: held, Floor: floor}
-	}}
+	return who.Name
 }
 
-func (c *call) floor() int64 { return c.caller().Rights().Floor }
+// caller is how a pane knows this call.
+func (c *call) caller() *pane.Caller {
+	typed := c.entry(audit.Typed)
+	caller := &pane.Caller{
+		Name: c.d.name(c.who), Person: c.who.ID, Local: c.who.Local,
+		Typed: func(bytes int) { c.d.audit.Count(&typed, bytes) },
+		Rights: func() pane.Rights {
+			held, floor := c.d.gate.Rights(c.who, c.target)
+			return pane.Rights{Caps: held, Floor: floor}
+		},
+	}
+	if c.d.gate.Owns(c.who) {
+		caller.Person = pane.Custodian
+	}
+	return caller
+}
+
+func (c *call) floor() int64 {
+	_, floor := c.d.gate.Rights(c.who, c.target)
+	return floor
+}

@@ -15,6 +15,8 @@ const (
 	onThisSocket scope = iota
 	onMachine
 	onPane
+	// onOwnPane is for the custodian alone, who must also hold the capability under the ceiling.
+	onOwnPane
 	// onVisiblePanes is open to whoever holds anything here, and shows each pane by the same decision.
 	onVisiblePanes
 )
@@ -32,6 +34,13 @@ func operations() []operation {
 		{proto.OpStatus, onMachine, access.Operate, (*call).status},
 		{proto.OpStop, onThisSocket, access.Operate, (*call).stopDaemon},
 		{proto.OpEnrol, onThisSocket, access.Operate, (*call).enrol},
+		{proto.OpLeave, onThisSocket, access.Operate, (*call).leave},
+		{proto.OpConfirm, onThisSocket, access.Operate, (*call).confirmTransfer},
+		{proto.OpAccess, onThisSocket, access.Operate, (*call).listAccess},
+		{proto.OpRevoke, onThisSocket, access.Operate, (*call).revoke},
+		{proto.OpDescribe, onVisiblePanes, access.View, (*call).describeMachine},
+		{proto.OpAudit, onMachine, access.Operate, (*call).readAudit},
+		{proto.OpAuditExport, onMachine, access.Operate, (*call).exportAudit},
 		{proto.OpHost, onThisSocket, access.Operate, (*call).host},
 		{proto.OpHostStop, onThisSocket, access.Operate, (*call).stopHosting},
 		{proto.OpNew, onMachine, access.Operate, (*call).newPane},
@@ -46,6 +55,8 @@ func operations() []operation {
 		{proto.OpSend, onPane, access.Control, (*call).send},
 		{proto.OpTitle, onPane, access.Control, (*call).title},
 		{proto.OpSignal, onPane, access.Control, (*call).signal},
+		{proto.OpSuspend, onPane, access.Control, (*call).suspend},
+		{proto.OpResume, onOwnPane, access.Control, (*call).resume},
 		{proto.OpRename, onPane, access.Operate, (*call).rename},
 		{proto.OpRespawn, onPane, access.Operate, (*call).respawn},
 		{proto.OpClosePane, onPane, access.Operate, (*call).closePane},

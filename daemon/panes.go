@@ -1,46 +1,51 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/screen"
 )
 
 // A watcher is told of a change at once, and of those that follow it no more often than this.
 const watchInterval = 25 * time.Millisecond
 
-// describe returns a pane as who may see it. Its Caps are empty if it is hidden.
-func (d *Daemon) describe(p *pane.Pane, who access.Principal) proto.Pane {
-	info, machine := p.Info(), d.team.identity()
-	info.Machine, info.MachineID, info.Shared = machine.name, machine.id, d.gate.Shares(p.ID)
-	held, _ := d.gate.Rights(who, p.ID)
-	return info.For(held)
+// describer returns a function that gives a pane as who may see it now. Its Caps are empty if it is hidden.
+func (d *Daemon) describer(who access.Principal) func(*pane.Pane) proto.Pane {
+	machine, shares := d.team.identity(), sync.OnceValue(d.gate.Shares)
+	return func(p *pane.Pane) proto.Pane {
+		info := p.Info()
+		held := d.gate.Decide(who, access.View, access.Pane(p.ID)).Held
+		if info.Machine, info.MachineID = machine.name, machine.id; held.Has(access.Operate) {
+			info.Shared = shares()(p.ID)
+		}
+		return info.For(held)
+	}
 }
 
 func (d *Daemon) visiblePanes(who access.Principal) []proto.Pane {
-	visible := []proto.Pane{}
+	visible, describe := []proto.Pane{}, d.describer(who)
 	for _, p := range d.panes.List() {
-		if info := d.describe(p, who); info.Caps != 0 {
+		if info := describe(p); info.Caps != 0 {
 			visible = append(visible, info)
 		}
 	}
 	return visible
 }
 
-// watchPanes reports the panes that who may see, and then each change, until ctx ends.
-func (d *Daemon) watchPanes(ctx context.Context, who access.Principal, report func(proto.PaneUpdate) error) error {
-	var told proto.PaneSet
+// onChange calls look now, and again whenever a pane, the policy or the audit log's head changes, until ctx ends or it fails.
+func (d *Daemon) onChange(ctx context.Context, look func() error) error {
 	for {
 		changed := d.changes.next()
-		if update := told.Replace(d.visiblePanes(who)); !update.Empty() {
-			if err := report(update); err != nil {
-				return err
-			}
+		if err := look(); err != nil {
+			return err
 		}
 		rested := time.Now().Add(watchInterval)
 		select {
@@ -59,7 +64,17 @@ func (c *call) watch(ctx context.Context) error {
 		return err
 	}
 	c.listen(nil)
-	return c.d.watchPanes(ctx, c.who, func(u proto.PaneUpdate) error { return c.item(u) })
+	var told proto.PaneSet
+	var named identity
+	return c.d.onChange(ctx, func() error {
+		if now := c.d.team.identity(); now != named {
+			told, named = proto.PaneSet{}, now
+		}
+		if update := told.Replace(c.d.visiblePanes(c.who)); !update.Empty() {
+			return c.item(update)
+		}
+		return nil
+	})
 }
 
 func (c *call) get(context.Context) error { return c.replyPane(nil) }
@@ -69,7 +84,7 @@ func (c *call) replyPane(err error) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(c.d.describe(c.pane, c.who))
+	return c.reply(c.d.describer(c.who)(c.pane))
 }
 
 func (c *call) newPane(ctx context.Context) (err error) {
@@ -77,7 +92,7 @@ func (c *call) newPane(ctx context.Context) (err error) {
 	if err = c.args(&args); err == nil {
 		c.pane, err = c.d.panes.Start(ctx, args)
 	}
-	return c.replyPane(err)
+	return c.replyPane(c.recordProgram(audit.Launched, err))
 }
 
 func (c *call) respawn(ctx context.Context) error {
@@ -85,16 +100,51 @@ func (c *call) respawn(ctx context.Context) error {
 	if err := c.args(&args); err != nil {
 		return err
 	}
-	return c.replyPane(c.d.panes.Respawn(ctx, c.pane, args.BaseEnv))
+	return c.replyPane(c.recordProgram(audit.Respawned, c.d.panes.Respawn(ctx, c.pane, args.BaseEnv)))
 }
 
-func (c *call) closePane(context.Context) error { return c.replyPane(c.d.panes.Close(c.pane)) }
+func (c *call) closePane(context.Context) error {
+	err := c.d.panes.Close(c.pane)
+	if c.d.panes.Find(c.pane.ID) == nil { // it can be closed, and still leave processes behind
+		_ = c.recordProgram(audit.Closed, nil)
+	}
+	return c.replyPane(err)
+}
+
+func (c *call) suspend(context.Context) error {
+	changed, err := c.pane.Suspend(cmp.Or(c.d.name(c.who), "someone"))
+	if changed {
+		c.d.audit.Record(c.entry(audit.Suspended))
+	}
+	return c.replyPane(err)
+}
+
+func (c *call) resume(ctx context.Context) error {
+	var args proto.ResumeArgs
+	if err := c.args(&args); err != nil {
+		return err
+	}
+	var keys []screen.Key
+	if args.Enter {
+		keys = append(keys, screen.Key{Code: screen.KeyEnter})
+	}
+	ctx, cancel := context.WithTimeout(ctx, proto.SendTimeout)
+	defer cancel()
+	was := c.pane.Info().Suspended
+	err := c.pane.Resume(ctx, c.caller(), []byte(args.Input), keys)
+	if was && !c.pane.Info().Suspended {
+		c.d.audit.Record(c.entry(audit.Resumed))
+	}
+	return c.replyPane(err)
+}
 
 func (c *call) acknowledge(context.Context) error { return c.replyPane(c.pane.Acknowledge()) }
 
 func (c *call) title(context.Context) error { return c.withText(c.pane.SetTitle) }
 
-func (c *call) signal(context.Context) error { return c.withText(c.pane.Signal) }
+func (c *call) signal(context.Context) error {
+	return c.withText(func(name string) error { return c.pane.Signal(c.caller(), name) })
+}
 
 func (c *call) rename(context.Context) error {
 	return c.withText(func(name string) error { return c.d.panes.Rename(c.pane, name) })

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"os"
 	"strings"
 	"sync"
@@ -13,14 +12,12 @@ import (
 
 	"github.com/purserhq/purser/daemon/internal/uplink"
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/home"
 )
 
 const (
-	enrolmentFile = "machine.json"
-	hostingFile   = "host.json"
-	teamFormat    = 1
+	hostingFile = "host.json"
+	teamFormat  = 1
 	// serverData is the data folder of a hosted server, in the home.
 	serverData = "server"
 	// linkTimeout is how long an enrolment waits for its link before answering anyway.
@@ -61,7 +58,7 @@ func (t *team) identity() identity { return *t.named.Load() }
 
 func (t *team) load(dir home.Dir) error {
 	var enrolErr, hostErr error
-	t.enrolment, _, enrolErr = home.Load[*proto.Enrolment](dir.Path(enrolmentFile), teamFormat)
+	t.enrolment, _, enrolErr = home.Load[*proto.Enrolment](dir.Path(home.EnrolmentFile), home.EnrolmentFormat)
 	t.hosting, _, hostErr = home.Load[*hosting](dir.Path(hostingFile), teamFormat)
 	t.streamsCtx, t.endStreams = context.WithCancelCause(context.Background())
 	t.rename()
@@ -114,18 +111,24 @@ func (d *Daemon) resumeTeam(ctx context.Context) {
 	}
 }
 
-func (d *Daemon) leaveTeam(reason error) {
-	t := &d.team
+// drain ends the relayed streams, and gives them a moment to say why.
+func (t *team) drain(reason error) {
 	t.endStreams(reason)
 	for limit := time.Now().Add(partingTimeout); t.streams.Load() > 0 && time.Now().Before(limit); {
 		time.Sleep(time.Millisecond)
 	}
+}
+
+// dropLink anchors the audit log a last time, and stops the link and the hosted server.
+func (d *Daemon) dropLink() {
+	t := &d.team
 	t.mu.Lock()
 	link := t.link
 	t.left, t.link = true, nil
 	t.mu.Unlock()
 	if link != nil {
-		link.Close() // outside the lock, which a relayed status may be waiting for
+		d.audit.Flush()
+		link.Part(proto.Report{Anchor: new(d.audit.Durable())}) // outside the lock, which a relayed status may be waiting for
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -154,81 +157,4 @@ func (d *Daemon) stopServer() {
 		}
 		t.server = nil
 	}
-}
-
-// linked is the daemon as its link sees it.
-type linked struct{ d *Daemon }
-
-func (l linked) ApplyPolicy(id string, push proto.PolicyPush) error {
-	offsets := map[string]int64{}
-	for _, p := range l.d.panes.List() {
-		offsets[p.ID] = p.Offset()
-	}
-	return l.d.gate.Apply(id, push, offsets)
-}
-
-func (l linked) WatchPanes(ctx context.Context, report func(proto.PaneUpdate) error) error {
-	return l.d.watchPanes(ctx, access.Principal{Local: true}, report)
-}
-
-func (l linked) ServeRelayed(ctx context.Context, conn net.Conn) {
-	t := &l.d.team
-	t.streams.Add(1)
-	defer t.streams.Add(-1)
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(t.streamsCtx, func() { cancel(context.Cause(t.streamsCtx)) })()
-	l.d.serveRelayed(ctx, conn)
-}
-
-// enrol joins the machine to a team. For the team that it is in, only the server's address is taken.
-func (c *call) enrol(ctx context.Context) error {
-	var e proto.Enrolment
-	if err := c.args(&e); err != nil {
-		return err
-	}
-	link, err := c.d.saveEnrolment(e)
-	if err != nil {
-		return err
-	}
-	select {
-	case <-link.Up():
-	case <-ctx.Done():
-	case <-time.After(linkTimeout):
-	}
-	return c.reply(nil)
-}
-
-func (d *Daemon) saveEnrolment(e proto.Enrolment) (*uplink.Link, error) {
-	t := &d.team
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch old := t.enrolment; {
-	case t.left:
-		return nil, errRestarting
-	case old != nil && old.Team != e.Team:
-		return nil, proto.Errorf(proto.CodeExists, "this machine is already enrolled, as %s at %s; join with --no-machine, or use another PURSER_HOME", old.Name, old.Server.URL)
-	case old != nil && e.Token == "":
-		moved := *old
-		moved.Server = e.Server
-		e = moved
-	case e.ID == "" || e.Token == "" || e.Server.URL == "":
-		return nil, proto.Errorf(proto.CodeInvalid, "an enrolment needs a server, an id and a token; get one with `purser join`")
-	}
-	if err := home.Save(d.settings.Home.Path(enrolmentFile), teamFormat, e); err != nil {
-		return nil, err
-	}
-	if old := t.link; old != nil {
-		t.mu.Unlock()
-		old.Close()
-		t.mu.Lock()
-		if t.link != old {
-			return nil, errRestarting
-		}
-	}
-	t.enrolment = &e
-	t.rename()
-	d.startLink()
-	d.changes.raise()
-	return t.link, nil
 }

@@ -15,6 +15,7 @@ const (
 	FrameNotice    FrameKind = 5 // a line of text for the person
 	FrameClipboard FrameKind = 6 // bytes that the program copied; sent to the keyboard's holder only
 	FrameBell      FrameKind = 7
+	FrameUntyped   FrameKind = 8 // input was dropped, because someone else has the keyboard
 )
 
 // Frames from a caller.

@@ -106,9 +106,8 @@ type RevokeArgs struct {
 type AuditExport struct {
 	// Head is where the daemon knows that the log ends.
 	Head audit.Head `json:"head"`
-	// Anchors are those that the server had when the link came up; Linked says that it has.
+	// Anchors are those that the server had when the link came up.
 	Anchors []audit.Head `json:"anchors"`
-	Linked  bool         `json:"linked"`
 }
 
 // AuditPart is the next bytes of a file of the log. The files come oldest first.

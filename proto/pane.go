@@ -71,6 +71,7 @@ type Share struct {
 	Name  string      `json:"name"`
 	Caps  access.Caps `json:"caps"`
 	Until *time.Time  `json:"until"`
+	Grant string      `json:"grant"`
 }
 
 // String says who can do what, and until when in the local time zone.

@@ -25,6 +25,7 @@ const (
 	Suspended Event = "suspend"
 	Resumed   Event = "resume"
 	Ceiling   Event = "ceiling"
+	Confirmed Event = "machine.confirm" // a transfer, on the machine itself
 	// Rotated is the first line of each file after the first. Gap stands for entries that could not be written.
 	Rotated Event = "rotate"
 	Gap     Event = "gap"

@@ -25,7 +25,8 @@ type Attachment struct {
 
 // Event is something that happened in an attached pane.
 type Event struct {
-	// Kind is FrameScreen or FrameStatus when that field has changed, or FrameNotice, FrameClipboard or FrameBell.
+	// Kind is FrameScreen or FrameStatus when that field has changed, or FrameNotice, FrameClipboard,
+	// FrameBell or FrameUntyped.
 	Kind proto.FrameKind
 	// Scroll says how far the rows moved, for a FrameScreen.
 	Scroll int
@@ -82,7 +83,7 @@ func (a *Attachment) Next() (Event, error) {
 			event.Text = proto.Clean(string(payload), proto.MaxAlert)
 		case proto.FrameClipboard:
 			event.Text = string(payload)
-		case proto.FrameBell:
+		case proto.FrameBell, proto.FrameUntyped:
 		case proto.FrameEnd:
 			err = endReason(payload)
 		default:

@@ -38,6 +38,12 @@ func (m *Mux) Open() (net.Conn, error) { return whole(m.session.OpenStream()) }
 // Accept waits for a stream from the other end. Call it promptly, or the other end's opens stall.
 func (m *Mux) Accept() (net.Conn, error) { return whole(m.session.AcceptStream()) }
 
+// Ping waits until the other end has received all that was written before it.
+func (m *Mux) Ping() error {
+	_, err := m.session.Ping()
+	return err
+}
+
 // Done is closed when the link has ended.
 func (m *Mux) Done() <-chan struct{} { return m.session.CloseChan() }
 

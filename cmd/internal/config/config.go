@@ -10,16 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"sort"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/purserhq/purser/daemon"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/home"
-	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui"
 )
 
@@ -27,7 +24,8 @@ const (
 	fileName = "config.toml"
 	maxFile  = 1 << 20
 	format   = 1
-	known    = "[panes] scrollback; [log] enabled, max_size, max_age; [attach] prefix, mouse"
+	known    = "[panes] scrollback; [log] enabled, max_size, max_age; [attach] prefix, mouse, keyboard_idle; " +
+		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep"
 )
 
 // Config is the user's settings.
@@ -48,9 +46,21 @@ type file struct {
 		MaxAge  age  `toml:"max_age"`
 	} `toml:"log"`
 	Attach struct {
-		Prefix prefix `toml:"prefix"`
-		Mouse  bool   `toml:"mouse"`
+		Prefix       prefix `toml:"prefix"`
+		Mouse        bool   `toml:"mouse"`
+		KeyboardIdle age    `toml:"keyboard_idle"`
 	} `toml:"attach"`
+	Remote struct {
+		Ceiling     capabilities `toml:"ceiling"`
+		MinProtocol count        `toml:"min_protocol"`
+	} `toml:"remote"`
+	Limits struct {
+		Attachments count `toml:"attachments"`
+	} `toml:"limits"`
+	Audit struct {
+		MaxSize size  `toml:"max_size"`
+		Keep    count `toml:"keep"`
+	} `toml:"audit"`
 }
 
 // Path returns where the file is: in PURSER_HOME if that names another place than the default, else
@@ -75,6 +85,9 @@ func Load(path string) (Config, error) {
 	var f file
 	f.Panes.Scrollback.n, f.Log.MaxSize.bytes, f.Log.MaxAge.length = defaults.Scrollback, defaults.LogSize, defaults.LogAge
 	f.Log.Enabled, f.Attach.Mouse = !defaults.NoLog, true
+	f.Attach.KeyboardIdle.length, f.Limits.Attachments.n = defaults.KeyboardIdle, defaults.Attachments
+	f.Remote.Ceiling, f.Remote.MinProtocol.n = capabilities{{defaults.Ceiling}}, defaults.MinProtocol
+	f.Audit.MaxSize.bytes, f.Audit.Keep.n = defaults.AuditSize, defaults.AuditKeep
 	data, err := read(path)
 	if err == nil {
 		err = decode(data, &f)
@@ -83,7 +96,11 @@ func Load(path string) (Config, error) {
 		return Config{Daemon: defaults}, explain(path, data, err)
 	}
 	return Config{
-		Daemon:  daemon.Config{Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length},
+		Daemon: daemon.Config{
+			Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length,
+			KeyboardIdle: f.Attach.KeyboardIdle.length, Attachments: f.Limits.Attachments.n,
+			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
+		},
 		Console: tui.Settings{Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse},
 	}, nil
 }
@@ -134,74 +151,4 @@ func explain(path string, data []byte, err error) error {
 		return fmt.Errorf("%s, line %d: %w", path, n+1, err)
 	}
 	return fmt.Errorf("%s: %w", path, err)
-}
-
-// The values below check themselves, so that the decoder can name the line of a bad one.
-
-type formatNumber struct{}
-
-func (*formatNumber) UnmarshalText(text []byte) error {
-	if string(text) != fmt.Sprint(format) {
-		return fmt.Errorf("this release reads format %d, not %s; upgrade purser", format, text)
-	}
-	return nil
-}
-
-type rows struct{ n int }
-
-func (r *rows) UnmarshalText(text []byte) error {
-	const most = 1_000_000
-	n, unit, ok := quantity(text)
-	if !ok || unit != "" || n > most || n != float64(int(n)) {
-		return fmt.Errorf("%q is not a number of rows; write one from 0 to %d", text, most)
-	}
-	r.n = int(n)
-	return nil
-}
-
-type size struct{ bytes int64 }
-
-func (s *size) UnmarshalText(text []byte) error {
-	const least, most = 64 << 10, 1 << 50
-	n, unit, ok := quantity(text)
-	scale := map[string]float64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
-		"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}[unit]
-	if n *= scale; !ok || n < least || n > most {
-		return fmt.Errorf("%q is not a size of 64KiB or more; write one like \"500MB\" or \"2GiB\"", text)
-	}
-	s.bytes = int64(n)
-	return nil
-}
-
-// quantity splits a number from its unit.
-func quantity(text []byte) (n float64, unit string, ok bool) {
-	s := strings.ToLower(strings.TrimSpace(strings.ReplaceAll(string(text), "_", "")))
-	number := strings.TrimRight(s, "abcdefghijklmnopqrstuvwxyz")
-	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	return n, s[len(number):], err == nil && n >= 0
-}
-
-type age struct{ length time.Duration }
-
-func (a *age) UnmarshalText(text []byte) (err error) {
-	a.length, err = proto.ParseDuration(string(text))
-	return err
-}
-
-type prefix struct{ key screen.Key }
-
-func (p *prefix) UnmarshalText(text []byte) error {
-	key, err := screen.ParseKey(strings.TrimSpace(string(text)))
-	if err != nil {
-		return err
-	}
-	// It must be the same key after a trip through a terminal, and not one that programs cannot do without.
-	var scanner screen.Scanner
-	scanner.Feed(screen.Modes{}.AppendKey(nil, key))
-	in, _ := scanner.Next(true)
-	if key.Mod&(screen.Ctrl|screen.Alt) == 0 || in.Key.Code != key.Code || in.Key.Mod != key.Mod || key == (screen.Key{Code: 'c', Mod: screen.Ctrl}) {
-		return fmt.Errorf("%s cannot be the prefix; choose a key such as \"C-]\", \"C-a\" or \"M-p\"", key)
-	}
-	p.key = key
-	return nil
 }

@@ -1,222 +1,146 @@
 // Package gate is the daemon's own copy of its policy. It answers every access question for the
-// daemon, lets the policy lapse when the server falls silent, and remembers where in each pane's
+// daemon, lets the policy lapse when the server falls silent, and has the last word: the ceiling, and
+// revocations made on the machine, hold whatever the server says. It remembers where in each pane's
 // output each grant began.
 package gate
 
 import (
 	"context"
-	"fmt"
-	"maps"
+	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
-	"github.com/purserhq/purser/proto/home"
 )
 
-const storedFormat = 1
-
-// stored outlives the daemon. The grants do not: after a restart nobody is admitted before a sync.
-type stored struct {
-	Machine string `json:"machine"`
-	Epoch   uint64 `json:"epoch"`
-	Version uint64 `json:"version"`
-	// Floors holds, by grant and then by pane, how much the pane had printed when the grant was first
-	// applied. A pane that is not there was started later.
-	Floors map[string]map[string]int64 `json:"floors"`
-}
-
-// Gate is safe for concurrent use.
-type Gate struct {
-	path    string
-	now     func() time.Time
-	changed func()
-
-	mu      sync.RWMutex
-	stored  stored
-	policy  access.Policy
-	renewed time.Time // zero before the first sync
-	timer   *time.Timer
-	// next is closed at the next change.
+// state is all that an answer depends on. It never changes, so no answer waits for a lock or the disk.
+type state struct {
+	// policy's times are on this machine's clock.
+	policy *access.Policy
+	// floors holds, by grant and then by pane, how much the pane had printed when the grant first gave
+	// observe. A pane that is not there was started later.
+	floors  map[string]map[string]int64
+	version uint64
+	// renewed is zero before the first sync.
+	renewed  time.Time
+	requests []proto.AccessRequest
+	transfer *proto.Transfer
+	// unsynced holds the grants that were revoked here, and that the server still lists.
+	unsynced []string
+	// next is closed when another state has taken over.
 	next chan struct{}
 }
 
-// Open loads a gate that admits no remote caller until it is given a policy. changed is called
-// whenever an answer may have changed, and must not block.
-func Open(path string, now func() time.Time, changed func()) (*Gate, error) {
-	s, _, err := home.Load[stored](path, storedFormat)
-	return &Gate{path: path, now: now, changed: changed, stored: s, next: make(chan struct{})}, err
-}
-
-// Close stops the gate's timer.
-func (g *Gate) Close() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.renewed = (time.Time{}); g.timer != nil {
-		g.timer.Stop()
-	}
-}
-
-// Apply takes a policy for the machine with that id. offsets gives how much each pane has printed.
-func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]int64) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	old := g.stored
-	if old.Machine == machine && (push.Epoch < old.Epoch || push.Epoch == old.Epoch && push.Version < old.Version) {
-		return fmt.Errorf("the server sent policy %d.%d, older than the %d.%d that this machine has had", push.Epoch, push.Version, old.Epoch, old.Version)
-	}
-	now := g.now()
-	next := stored{Machine: machine, Epoch: push.Epoch, Version: push.Version, Floors: map[string]map[string]int64{}}
-	grants := slices.Clone(push.Policy.Grants)
-	for i, grant := range grants {
-		if !grant.Expires.IsZero() {
-			grants[i].Expires = now.Add(grant.Expires.Sub(push.Now))
-			// A renewal differs by the network's delay; keeping the earlier end keeps it steady.
-			if j := slices.IndexFunc(g.policy.Rules().Grants, func(o access.Grant) bool { return o.ID == grant.ID }); j >= 0 {
-				if was := g.policy.Rules().Grants[j].Expires; grants[i].Expires.Sub(was).Abs() < time.Second {
-					grants[i].Expires = was
-				}
-			}
-		}
-		floors, known := old.Floors[grant.ID]
-		if !known {
-			floors = maps.Clone(offsets)
-			maps.DeleteFunc(floors, func(pane string, _ int64) bool { return grant.Gives(access.Pane(pane)) == 0 })
-		}
-		next.Floors[grant.ID] = floors
-	}
-	g.stored, g.policy, g.renewed = next, *access.NewPolicy(access.Rules{Custodian: push.Policy.Custodian, Grants: grants}, access.Operate), now
-	g.announce()
-	if old.Machine == machine && old.Epoch == next.Epoch && old.Version == next.Version {
-		return nil
-	}
-	// If this fails the policy still holds, and a restart only raises the floors.
-	return home.Save(g.path, storedFormat, next)
-}
-
-// announce wakes those who wait, and sets the timer for when time alone next changes an answer.
-func (g *Gate) announce() {
-	close(g.next)
-	g.next = make(chan struct{})
-	g.changed()
-	now := g.now()
-	if g.timer != nil {
-		g.timer.Stop()
-	}
-	if !g.current(now) {
-		return
-	}
-	wait := g.renewed.Add(proto.PolicyLapse).Sub(now)
-	if expiry := g.policy.NextExpiry(now); !expiry.IsZero() {
-		wait = min(wait, expiry.Sub(now))
-	}
-	g.timer = time.AfterFunc(wait, func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.announce()
-	})
-}
-
 // current reports whether the policy is fresh, by the monotonic and the wall clock.
-func (g *Gate) current(now time.Time) bool {
-	return !g.renewed.IsZero() && access.Grant{Expires: g.renewed.Add(proto.PolicyLapse)}.Live(now)
+func (s *state) current(now time.Time) bool {
+	return !s.renewed.IsZero() && access.Grant{Expires: s.renewed.Add(proto.PolicyLapse)}.Live(now)
+}
+
+// live returns the state, and the policy in force, which is an empty one once it has lapsed.
+func (g *Gate) live() (*state, *access.Policy, time.Time) {
+	s, now := g.state.Load(), g.settings.Now()
+	if !s.current(now) {
+		return s, &g.nobody, now
+	}
+	return s, s.policy, now
 }
 
 // Current reports whether there is a policy that has not lapsed.
-func (g *Gate) Current() bool {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.current(g.now())
-}
+func (g *Gate) Current() bool { return g.state.Load().current(g.settings.Now()) }
 
 // Next returns a channel that is closed when an answer may next have changed.
-func (g *Gate) Next() <-chan struct{} {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.next
-}
+func (g *Gate) Next() <-chan struct{} { return g.state.Load().next }
 
-// Await waits for a current policy of at least that version, and reports whether it came.
-func (g *Gate) Await(ctx context.Context, version uint64) bool {
-	for {
-		g.mu.RLock()
-		ready, next := g.current(g.now()) && g.stored.Version >= version, g.next
-		g.mu.RUnlock()
-		if ready {
-			return true
-		}
+// Until waits for done to report true, asking again at each change, and reports whether it did.
+func (g *Gate) Until(ctx context.Context, done func() bool) bool {
+	for next := g.Next(); !done(); next = g.Next() {
 		select {
 		case <-ctx.Done():
 			return false
 		case <-next:
 		}
 	}
+	return true
 }
 
-// live returns the policy in force, which is an empty one once it has lapsed. The caller holds mu.
-func (g *Gate) live() (access.Policy, time.Time) {
-	now := g.now()
-	if !g.current(now) {
-		return access.Policy{}, now
-	}
-	return g.policy, now
-}
+// Has reports whether there is a current policy of at least that version.
+func (g *Gate) Has(version uint64) bool { return g.Current() && g.state.Load().version >= version }
 
 // Decide is access.Decide, now.
 func (g *Gate) Decide(who access.Principal, need access.Caps, target access.Target) access.Decision {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	policy, now := g.live()
-	return access.Decide(&policy, who, need, target, now)
+	_, policy, now := g.live()
+	return access.Decide(policy, who, need, target, now)
 }
 
-// Reaches is access.Reaches, now.
+// Reaches reports whether who holds anything here, under the ceiling.
 func (g *Gate) Reaches(who access.Principal) bool {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	policy, now := g.live()
-	return policy.Reaches(who, now)
+	_, policy, now := g.live()
+	return who.Local || policy.Ceiling() != 0 && policy.Reaches(who, now)
 }
+
+// Owns reports whether who is the custodian, or local.
+func (g *Gate) Owns(who access.Principal) bool {
+	_, policy, _ := g.live()
+	return policy.Owns(who)
+}
+
+// Ceiling returns all that a remote caller may hold.
+func (g *Gate) Ceiling() access.Caps { return g.state.Load().policy.Ceiling() }
 
 // Rights returns what who holds on a pane, and the offset before which they may see none of its output.
-func (g *Gate) Rights(who access.Principal, pane string) (held access.Caps, floor int64) {
+func (g *Gate) Rights(who access.Principal, pane access.Target) (held access.Caps, floor int64) {
 	if who.Local {
 		return access.Operate.Implied(), 0
 	}
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	policy, now := g.live()
-	target := access.Pane(pane)
-	if held = access.Decide(&policy, who, access.Observe, target, now).Held; held.Has(access.Operate) {
-		return held, 0
+	s, policy, now := g.live()
+	if policy.Owns(who) {
+		return policy.Ceiling(), 0
 	}
-	floor = 1<<63 - 1
-	for _, grant := range policy.Rules().Grants {
-		if grant.To == who.ID && grant.Live(now) && grant.Gives(target).Has(access.Observe) {
-			if floor = min(floor, g.stored.Floors[grant.ID][pane]); grant.History {
-				floor = 0
-			}
+	id, _ := pane.PaneID()
+	floor = math.MaxInt64
+	policy.Through(who, pane, now, func(grant *access.Grant, gives access.Caps) {
+		if held |= gives; gives.Has(access.Operate) || gives.Has(access.Observe) && grant.History {
+			floor = 0
+		} else if gives.Has(access.Observe) {
+			floor = min(floor, s.floors[grant.ID][id])
 		}
-	}
-	return held, floor
+	})
+	return held & policy.Ceiling(), floor
 }
 
-// Shares lists the live grants that reach a pane.
-func (g *Gate) Shares(pane string) []proto.Share {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	var shares []proto.Share
-	now := g.now()
-	for _, grant := range g.policy.Rules().Grants { // even a lapsed policy: they are back when the server is
-		if grant.Live(now) && grant.Gives(access.Pane(pane)) != 0 {
-			share := proto.Share{Name: grant.ToName, Caps: grant.Caps}
+// Grants lists the live grants, even of a policy that has lapsed: they are back when the server is.
+func (g *Gate) Grants() []access.Grant {
+	now := g.settings.Now()
+	return slices.DeleteFunc(slices.Clone(g.state.Load().policy.Rules().Grants), func(grant access.Grant) bool { return !grant.Live(now) })
+}
+
+// maxShares bounds what is said of one pane. `purser access` has all of it.
+const maxShares = 32
+
+// Shares returns a function that lists the Grants that reach a pane.
+func (g *Gate) Shares() func(pane string) []proto.Share {
+	on := map[access.Target][]proto.Share{}
+	for _, grant := range g.Grants() {
+		if kind, _ := grant.On.Split(); (kind == access.KindPane || kind == "") && len(on[grant.On]) < maxShares {
+			share := proto.Share{Name: proto.Holder(grant.ToName), Caps: grant.Caps, Grant: grant.ID}
 			if !grant.Expires.IsZero() {
 				share.Until = new(grant.Expires.Round(time.Second))
 			}
-			shares = append(shares, share)
+			on[grant.On] = append(on[grant.On], share)
 		}
 	}
-	return shares
+	return func(pane string) []proto.Share {
+		shares := slices.Concat(on[access.Pane(pane)], on[access.AllPanes], on[access.Machine])
+		return shares[:min(len(shares), maxShares)]
+	}
 }
+
+// Requests lists the requests for access that wait for the custodian. The caller must not change the list.
+func (g *Gate) Requests() []proto.AccessRequest { return g.state.Load().requests }
+
+// Transfer returns the change of custodian that waits to be confirmed, if there is one.
+func (g *Gate) Transfer() *proto.Transfer { return g.state.Load().transfer }
+
+// Unsynced lists the grants that were revoked here, and that the server has yet to end.
+func (g *Gate) Unsynced() []string { return g.state.Load().unsynced }

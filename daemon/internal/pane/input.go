@@ -3,6 +3,7 @@ package pane
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,8 @@ type chunk struct {
 	// done, if there is one, is closed when the chunk has left the queue, whole or not.
 	done      chan struct{}
 	abandoned bool
+	// barred says that its sender was not accepted at some time while it waited.
+	barred bool
 }
 
 // inputQueue holds what the terminal had no room for, in order.
@@ -91,7 +94,7 @@ func (p *Pane) advance(c *chunk) bool {
 	if c.abandoned || p.stopped {
 		return true
 	}
-	if c.from != nil && !c.from.Rights().Caps.Has(access.Control) {
+	if c.barred = c.barred || c.from != nil && !p.accepts(c.from); c.barred {
 		if !p.pasteOpen || c.done != nil || !bytes.Contains(c.data[c.sent:], []byte(pasteEnd)) {
 			return true
 		}
@@ -99,6 +102,9 @@ func (p *Pane) advance(c *chunk) bool {
 		c.data, c.sent = c.data[:bytes.LastIndex(c.data, []byte(pasteEnd))+len(pasteEnd)], bytes.LastIndex(c.data, []byte(pasteEnd))
 	}
 	n, err := p.tty.Write(c.data[c.sent:])
+	if n > 0 && c.from != nil {
+		c.from.Typed(n)
+	}
 	if c.sent += n; c.done == nil {
 		p.trackPaste(c.data[max(c.sent-n-len(pasteEnd)+1, 0):c.sent])
 	}
@@ -178,6 +184,8 @@ func (p *Pane) Send(ctx context.Context, from *Caller, text []byte, keys []scree
 		return proto.Sent{Bytes: c.sent, Offset: offset}, nil
 	case !from.Rights().Caps.Has(access.Control):
 		code, cause = proto.CodeAccessRevoked, "your access ended"
+	case c.barred || !p.accepts(from):
+		code, cause = proto.CodeSuspended, "the pane was suspended"
 	case p.tty == nil || p.stopped:
 		code, cause = proto.CodeExited, "the program or the daemon ended"
 	}
@@ -189,6 +197,8 @@ func (p *Pane) startSend(c *chunk, text []byte, keys []screen.Key) (offset int64
 	defer p.mu.Unlock()
 	if p.tty == nil {
 		return 0, p.errEnded()
+	} else if !c.from.Local && p.rec.SuspendedBy != "" {
+		return 0, p.errSuspended()
 	}
 	c.data = slices.Clip(text)
 	for _, k := range keys {
@@ -201,7 +211,9 @@ func (p *Pane) startSend(c *chunk, text []byte, keys []screen.Key) (offset int64
 	if !p.write(c) {
 		return 0, errNotReading
 	}
-	p.typed()
+	if p.typed(); p.holder != nil && p.holder.caller.Person != c.from.Person && !c.barred {
+		p.holder.post(proto.FrameNotice, fmt.Appendf(nil, "%s sent input to this pane, with `purser send`.", c.from.Name))
+	}
 	return offset, nil
 }
 
@@ -213,7 +225,7 @@ func longestLine(data []byte) (longest int) {
 }
 
 // Signal sends a signal, given by name or number, to the job in the foreground.
-func (p *Pane) Signal(name string) error {
+func (p *Pane) Signal(from *Caller, name string) error {
 	sig := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG"))
 	if n, err := strconv.Atoi(name); err == nil && unix.SignalName(syscall.Signal(n)) != "" {
 		sig = syscall.Signal(n)
@@ -225,6 +237,8 @@ func (p *Pane) Signal(name string) error {
 	defer p.mu.Unlock()
 	if p.tty == nil {
 		return p.errEnded()
+	} else if !from.Local && p.rec.SuspendedBy != "" {
+		return p.errSuspended()
 	}
 	return p.tty.Signal(sig)
 }

@@ -155,7 +155,7 @@ func (p *Pane) hear(events []vt.Event, fresh bool) {
 		case vt.Reset:
 			tracker.Reset(now)
 		case vt.Clipboard:
-			if holder := p.holder(); fresh && holder != nil {
+			if holder := p.holder; fresh && holder != nil && holder.canType() {
 				p.feed.MarkHandled(e.Offset)
 				holder.post(proto.FrameClipboard, []byte(e.Text))
 			}

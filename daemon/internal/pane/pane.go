@@ -32,11 +32,18 @@ type Rights struct {
 
 // Caller is someone using a pane.
 type Caller struct {
-	Name  string
-	Local bool
+	Name string
+	// Person is the same for all of one person's calls, and is Custodian for the machine's.
+	Person string
+	Local  bool
+	// Typed is told how many of the caller's bytes the terminal has taken. It must not block.
+	Typed func(bytes int)
 	// Rights is asked again before every write to the terminal and every frame. It must not call the pane.
 	Rights func() Rights
 }
+
+// Custodian is the Person of the machine's custodian, through either door.
+const Custodian = ""
 
 const (
 	recordFile   = "pane.json"
@@ -57,6 +64,8 @@ type record struct {
 	NoLog bool       `json:"no_log,omitempty"`
 	PID   int        `json:"pid,omitempty"`
 	Exit  *int       `json:"exit,omitempty"`
+	// SuspendedBy names who made the pane refuse remote input, while it does.
+	SuspendedBy string `json:"suspended_by,omitempty"`
 	// Attention has taken in the output up to the offset Heard.
 	Attention attention.Tracker `json:"attention"`
 	Heard     int64             `json:"heard"`
@@ -88,7 +97,8 @@ type Pane struct {
 	input     inputQueue
 	// pasteOpen says that the program has been typed the start of a paste, and not yet its end.
 	pasteOpen bool
-	viewers   []*Viewer // the last that can type holds the keyboard
+	viewers   []*Viewer
+	keyboard
 	syncTimer *time.Timer
 	typedAt   time.Time
 	// news is closed at the next output, or the pane's end. It exists only while someone waits.
@@ -110,7 +120,10 @@ func (p *Pane) publish() {
 		ID: p.ID, Name: p.rec.Name, Title: cmp.Or(p.rec.Title, p.title), Created: p.rec.Created,
 		State: status.State, Attention: status.Wanted, Since: status.Since, Source: status.Source, Message: status.Message,
 		PID: p.rec.PID, Cols: size.Cols, Rows: size.Rows, ExitCode: p.rec.Exit, Logged: p.log != nil,
-		Command: p.rec.Command, Dir: p.rec.Dir, Viewers: []string{},
+		Command: p.rec.Command, Dir: p.rec.Dir, Viewers: []string{}, Suspended: p.rec.SuspendedBy != "",
+	}
+	if p.holder != nil {
+		info.Keyboard = p.holder.caller.Name
 	}
 	for _, v := range p.viewers {
 		if !v.args.Preview {

@@ -40,6 +40,8 @@ type Config struct {
 	// NoLog is the default for new panes.
 	NoLog bool
 	Log   outlog.Limits
+	// KeyboardIdle is how long a holder may go without typing before the keyboard passes to someone who has asked.
+	KeyboardIdle time.Duration
 }
 
 // Registry holds a machine's panes.

@@ -8,7 +8,8 @@ import (
 	"github.com/purserhq/purser/proto/screen"
 )
 
-// What follows is what a viewer can send. For one who cannot type, none of it reaches the program.
+// What follows is what a viewer can send. For one who cannot type, or while someone else has the
+// keyboard, none of it reaches the program.
 
 // Ack says that the viewer has painted so many more frames.
 func (v *Viewer) Ack(count int) {
@@ -42,7 +43,7 @@ func (v *Viewer) Resize(size proto.Size) {
 func (v *Viewer) SetColors(colors proto.Colors) {
 	v.pane.mu.Lock()
 	defer v.pane.mu.Unlock()
-	if v.pane.holder() != v {
+	if v.pane.holder != v {
 		return
 	}
 	if v.pane.term.Colors = colors; v.caller.Local {
@@ -55,9 +56,9 @@ func (v *Viewer) Input(data []byte) {
 	p := v.pane
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	canType := v.canType() && p.tty != nil
+	canType := v.canType() && p.tty != nil && v.samePerson(p.holder)
 	modes, size := p.term.Modes(), p.term.Size()
-	out, pasting, deliberate := v.encoded[:0], v.pasting, false
+	out, pasting, deliberate, clicked := v.encoded[:0], v.pasting, false, false
 	v.scanner.Feed(data)
 	for in, ok := v.scanner.Next(true); ok; in, ok = v.scanner.Next(true) {
 		switch in.Kind {
@@ -65,15 +66,17 @@ func (v *Viewer) Input(data []byte) {
 			v.blurred = !in.Focused
 			p.noteSeen()
 			p.publish()
-			if p.holder() != v {
+			if p.holder != v {
 				continue
 			}
 		case screen.InputMouse:
+			clicked = clicked || !in.Mouse.Motion()
 			in.Mouse.X, in.Mouse.Y = min(in.Mouse.X, size.Cols-1), min(in.Mouse.Y, size.Rows-1)
 		case screen.InputPasteStart:
-			pasting, v.refusing = modes.Has(screen.BracketedPaste), false
+			pasting, v.refusing = modes.Has(screen.BracketedPaste), !canType
 		case screen.InputPasteText:
-			if v.refusing {
+			if v.refusing = v.refusing || !canType; v.refusing {
+				deliberate = deliberate || !canType
 				continue
 			}
 		case screen.InputPasteEnd: // matches the start, whatever the mode has become since
@@ -88,11 +91,15 @@ func (v *Viewer) Input(data []byte) {
 	if cap(out) <= 4096 {
 		v.encoded = out
 	}
+	if !canType && deliberate && v.canType() && p.holder != nil {
+		v.post(proto.FrameUntyped, nil)
+	}
 	if !canType || len(out) == 0 {
 		return
 	}
-	if deliberate {
-		v.takeKeyboard()
+	if deliberate && p.holder != v {
+		p.hand(v)
+		p.viewersChanged()
 	}
 	if !p.writeFrom(v.caller, out) {
 		v.refusing = true // a paste with a hole in it is worse than one cut short
@@ -102,15 +109,11 @@ func (v *Viewer) Input(data []byte) {
 	if v.pasting = pasting; deliberate {
 		p.typed()
 	}
-	if v.due = time.Now(); v.timer != nil && v.timer.Stop() { // its echo is not kept waiting
+	if v.due = time.Now(); deliberate || clicked {
+		p.active = v.due
+	}
+	if v.timer != nil && v.timer.Stop() { // its echo is not kept waiting
 		v.timer = nil
 		p.showAll()
-	}
-}
-
-func (v *Viewer) takeKeyboard() {
-	if p := v.pane; p.holder() != v {
-		p.viewers = append(slices.DeleteFunc(p.viewers, func(other *Viewer) bool { return other == v }), v)
-		p.viewersChanged()
 	}
 }

@@ -76,7 +76,9 @@ func (p *Pane) Attach(caller *Caller, args proto.AttachArgs, offer func(proto.Fr
 	}
 	args.Watch = args.Watch || args.Preview
 	v := &Viewer{pane: p, caller: caller, args: args, offer: offer, wake: make(chan struct{}, 1), due: time.Now()}
-	p.viewers = append(p.viewers, v)
+	if p.viewers = slices.Insert(p.viewers, 0, v); v.samePerson(p.holder) && v.canType() {
+		p.hand(v) // so that a terminal left open elsewhere does not keep its size
+	}
 	if caller.Local && !args.Watch && args.SSHAgent != "" {
 		p.reg.pointAgent(p.ID, args.SSHAgent)
 	}
@@ -89,9 +91,7 @@ func (v *Viewer) Close() {
 	p := v.pane
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if v.pasting { // or the program would take all that follows as pasted
-		p.writeFrom(nil, []byte(pasteEnd))
-	}
+	v.endPaste()
 	v.end(proto.Errorf(proto.CodeDetached, "detached"))
 	p.viewers = slices.DeleteFunc(p.viewers, func(other *Viewer) bool { return other == v })
 	p.viewersChanged()
@@ -104,31 +104,11 @@ func (v *Viewer) Refresh() {
 	v.pane.viewersChanged()
 }
 
-func (v *Viewer) canType() bool {
-	return !v.args.Watch && v.reason == nil && v.caller.Rights().Caps.Has(access.Control)
-}
-
-// Standing reports whether the viewer can type, and whether it holds the keyboard.
-func (v *Viewer) Standing() (control, keyboard bool) {
-	v.pane.mu.Lock()
-	defer v.pane.mu.Unlock()
-	return v.canType(), v.pane.holder() == v
-}
-
-// holder returns who has the keyboard: of the viewers who can type, the last to attach or type.
-func (p *Pane) holder() *Viewer {
-	for _, v := range slices.Backward(p.viewers) {
-		if v.canType() {
-			return v
-		}
-	}
-	return nil
-}
-
 // viewersChanged applies the one rule for size: it is the keyboard holder's, and stays as it is
 // while there is none.
 func (p *Pane) viewersChanged() {
-	if holder := p.holder(); holder != nil && holder.args.Size.Cols > 0 && holder.args.Size.Rows > 0 && p.tty != nil {
+	p.settleKeyboard()
+	if holder := p.holder; holder != nil && holder.args.Size.Cols > 0 && holder.args.Size.Rows > 0 && p.tty != nil {
 		p.resize(holder.args.Size)
 	}
 	p.noteSeen()

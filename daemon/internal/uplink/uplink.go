@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/link"
 )
 
@@ -22,14 +23,19 @@ import (
 const (
 	minPause = 250 * time.Millisecond
 	maxPause = 8 * time.Second
+	// refusedPause keeps a machine whose credential is refused from using up its address's attempts.
+	refusedPause   = time.Minute
+	partingTimeout = 500 * time.Millisecond
 )
 
 // Machine is what the link needs of the daemon.
 type Machine interface {
 	// ApplyPolicy returns once the policy is enforced.
 	ApplyPolicy(id string, push proto.PolicyPush) error
-	// WatchPanes calls report with every pane, and again on each change, until ctx ends or it fails.
-	WatchPanes(ctx context.Context, report func(proto.PaneUpdate) error) error
+	// Report calls send with every pane, and again with whatever changes, until ctx ends or it fails.
+	Report(ctx context.Context, send func(proto.Report) error) error
+	// Removed says that the server has put the machine out of the team, and that l has given up.
+	Removed(l *Link)
 	// ServeRelayed serves one caller's stream, and closes it.
 	ServeRelayed(ctx context.Context, conn net.Conn)
 }
@@ -45,6 +51,10 @@ type Link struct {
 
 	mu    sync.Mutex
 	fault error
+	// control is the present link's control stream, and anchors what the server said it had as that came up.
+	mux     *link.Mux
+	control *link.Stream
+	anchors []audit.Head
 	// up is closed once the server has this machine's panes and the machine has its policy.
 	up chan struct{}
 }
@@ -65,11 +75,41 @@ func (l *Link) Close() {
 	l.done.Wait()
 }
 
+// Part is Close after some last words, which are given a moment to arrive.
+func (l *Link) Part(report proto.Report) {
+	defer time.AfterFunc(partingTimeout, l.stop).Stop()
+	l.mu.Lock()
+	mux := l.mux
+	l.mu.Unlock()
+	if l.Send(report) == nil {
+		_ = mux.Ping() // its answer says that all before it has arrived
+	}
+	l.Close()
+}
+
 // Fault returns why the link is down, or nil if it is up.
 func (l *Link) Fault() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.fault
+}
+
+// Send tells the server something, if the link is up.
+func (l *Link) Send(report proto.Report) error {
+	l.mu.Lock()
+	control, fault := l.control, l.fault
+	l.mu.Unlock()
+	if fault != nil {
+		return fault
+	}
+	return control.WriteLine(report)
+}
+
+// Anchors returns the heads of the machine's audit log that the server had when the link last came up.
+func (l *Link) Anchors() []audit.Head {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.anchors
 }
 
 // Up is closed when the link has first come up.
@@ -103,7 +143,13 @@ func (l *Link) keep(ctx context.Context) {
 		if l.Fault() == nil && time.Since(began) > time.Second {
 			bound = minPause
 		}
-		l.setFault(err)
+		switch l.setFault(err); proto.CodeOf(err) {
+		case proto.CodeRemoved:
+			l.machine.Removed(l)
+			return
+		case proto.CodeUnauthenticated, proto.CodeRateLimited:
+			bound = refusedPause
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -138,14 +184,14 @@ func (l *Link) hold(ctx context.Context, server *link.Server) error {
 	markReported := sync.OnceFunc(func() { close(reported) })
 	group.Go(func() error {
 		defer markReported()
-		return l.machine.WatchPanes(ctx, func(u proto.PaneUpdate) error {
+		return l.machine.Report(ctx, func(r proto.Report) error {
 			defer markReported()
-			return control.WriteLine(proto.Report{Panes: &u})
+			return control.WriteLine(r)
 		})
 	})
 	group.Go(func() error {
 		<-reported
-		return l.takePolicies(control)
+		return l.takePolicies(mux, control)
 	})
 	group.Go(func() error {
 		for {
@@ -162,8 +208,8 @@ func (l *Link) hold(ctx context.Context, server *link.Server) error {
 	return group.Wait()
 }
 
-func (l *Link) takePolicies(control *link.Stream) error {
-	for {
+func (l *Link) takePolicies(mux *link.Mux, control *link.Stream) error {
+	for first := true; ; first = false {
 		var push proto.PolicyPush
 		if err := control.ReadLine(&push, proto.MaxMessage); err != nil {
 			return errors.New("the server closed the link, or stopped answering")
@@ -176,6 +222,11 @@ func (l *Link) takePolicies(control *link.Stream) error {
 		}
 		if err := control.WriteLine(proto.Report{Applied: push.Version}); err != nil {
 			return err
+		}
+		if first {
+			l.mu.Lock()
+			l.mux, l.control, l.anchors = mux, control, push.Anchors
+			l.mu.Unlock()
 		}
 		l.setFault(nil)
 	}

@@ -1,0 +1,132 @@
+package daemon
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/near"
+)
+
+var errLapsed = proto.Errorf(proto.CodeUnreachable, "the machine has lost touch with the server, and admits nobody until it is back; try again")
+
+// admit decides whether the caller may use the operation, now.
+func (c *call) admit() (access.Decision, error) {
+	gate, floor := c.d.gate, proto.MinLevel
+	if !c.who.Local {
+		floor = max(floor, c.d.config.Load().MinProtocol)
+	}
+	verdict := gate.Decide(c.who, c.op.need, c.target)
+	switch level := max(c.request.Protocol, 1); {
+	case level < floor:
+		return verdict, proto.Errorf(proto.CodeProtocol, "this client speaks protocol %d, and the machine (%s) takes %d or later; upgrade the client, or lower remote.min_protocol there",
+			level, c.d.settings.Version, floor)
+	case !c.who.Local && !gate.Current():
+		return verdict, errLapsed
+	}
+	switch c.op.scope {
+	case onThisSocket:
+		if !c.who.Local {
+			return verdict, proto.Errorf(proto.CodeDenied, "%s works only on the machine itself; run it there", c.op.name)
+		}
+	case onVisiblePanes:
+		if gate.Reaches(c.who) {
+			return verdict, nil
+		}
+	case onPane, onOwnPane:
+		if c.pane == nil || verdict.Held == 0 && !gate.Owns(c.who) {
+			return verdict, c.noSuchPane()
+		} else if c.op.scope == onOwnPane && !gate.Owns(c.who) {
+			return verdict, proto.Errorf(proto.CodeDenied, "only the machine's custodian can do that; ask %s", c.d.team.identity().custodian)
+		}
+	}
+	if !verdict.Allowed {
+		shown := c.target
+		if c.pane != nil {
+			shown = shown.WithPane(c.pane.Info().Name)
+		}
+		return verdict, proto.Errorf(proto.CodeDenied, "%s", verdict.Reason(c.d.team.identity().name, shown))
+	}
+	return verdict, nil
+}
+
+// noSuchPane is the answer for a missing pane and a hidden one alike.
+func (c *call) noSuchPane() error {
+	ref := proto.Clean(c.request.Pane, 4*proto.MaxName)
+	hint := "`purser ls --fleet` lists those that you can see"
+	if c.who.Local {
+		hint = "`purser ls` lists them"
+	}
+	var names []string
+	for _, p := range c.d.visiblePanes(c.who) {
+		names = append(names, p.Name)
+	}
+	if len(near.Matches(ref, names)) > 0 {
+		hint = near.Suggest(ref, names, "")
+	}
+	return proto.Errorf(proto.CodeNotFound, "there is no pane %q on %s; %s", ref, c.d.team.identity().name, hint)
+}
+
+// stillAdmitted is admit for a call that was admitted once, and says what has ended.
+func (c *call) stillAdmitted() error {
+	if c.who.Local {
+		return nil
+	}
+	switch verdict, err := c.admit(); {
+	case err == nil || errors.Is(err, errLapsed) || proto.CodeOf(err) == proto.CodeProtocol:
+		return err
+	case verdict.Expired:
+		return proto.Errorf(proto.CodeAccessExpired, "your access has expired")
+	}
+	return proto.Errorf(proto.CodeAccessRevoked, "your access was revoked")
+}
+
+// maxPreviews bounds the previews that count as one attachment.
+const maxPreviews = 64
+
+// attachments counts each person's. The zero value is ready.
+type attachments struct {
+	mu sync.Mutex
+	// by is keyed by a member's id, which is empty for the local door, and previews by that and a console.
+	by       map[string]int
+	previews map[[2]string]int
+}
+
+// take counts an attachment until release is called.
+func (a *attachments) take(who access.Principal, args proto.AttachArgs, limit int) (release func(), err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.by == nil {
+		a.by, a.previews = map[string]int{}, map[[2]string]int{}
+	}
+	console := [2]string{who.ID, proto.Clean(args.Console, proto.MaxName)}
+	shared := args.Preview && console[1] != ""
+	switch counted := shared && a.previews[console] > 0; {
+	case counted && a.previews[console] >= maxPreviews:
+		return nil, proto.Errorf(proto.CodeTooLarge, "a console can show %d panes of one machine at once; show fewer", maxPreviews)
+	case !counted && a.by[who.ID] >= limit:
+		return nil, proto.Errorf(proto.CodeTooLarge, "you have %d attachments on this machine, which is its limit; detach from one, or raise limits.attachments in its config.toml", a.by[who.ID])
+	case !counted:
+		a.by[who.ID]++
+	}
+	if shared {
+		a.previews[console]++
+	}
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if !shared || lower(a.previews, console) {
+			lower(a.by, who.ID)
+		}
+	}, nil
+}
+
+// lower takes one from a count, and reports whether that was the last.
+func lower[K comparable](counts map[K]int, key K) bool {
+	if counts[key]--; counts[key] > 0 {
+		return false
+	}
+	delete(counts, key)
+	return true
+}

@@ -1,0 +1,98 @@
+package daemon
+
+import (
+	"context"
+	"strings"
+
+	"github.com/purserhq/purser/daemon/internal/pane"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
+)
+
+// maxRecorded bounds a command, and a directory, in the audit log. Even escaped, they fit a line.
+const maxRecorded = 4 << 10
+
+// entry begins an audit entry for what who did, to a pane if p is not nil.
+func (d *Daemon) entry(event audit.Event, who access.Principal, p *pane.Pane) audit.Entry {
+	e := audit.Entry{Event: event, Who: d.name(who), WhoID: who.ID, Device: who.Device, Local: who.Local}
+	if p != nil {
+		e.Pane, e.PaneName = p.ID, p.Info().Name
+	}
+	return e
+}
+
+func (c *call) entry(event audit.Event) audit.Entry { return c.d.entry(event, c.who, c.pane) }
+
+// recordAdmission records the door's answer to a remote caller.
+func (c *call) recordAdmission(refusal error) {
+	if c.who.Local {
+		return
+	}
+	e := c.entry(audit.Admitted)
+	if e.Op, e.Grant = c.op.name, c.verdict.Grant; refusal != nil {
+		cause, _, _ := strings.Cut(refusal.Error(), "; ") // without the advice
+		e.Event, e.Grant, e.Detail = audit.Refused, "", cause
+		if c.pane != nil && proto.CodeOf(refusal) == proto.CodeNotFound {
+			e.Detail = "the pane is hidden from them"
+		}
+	}
+	c.d.audit.Repeat(e)
+}
+
+// recordProgram records what was done to the pane's program, unless that failed. It returns err.
+func (c *call) recordProgram(event audit.Event, err error) error {
+	if err == nil {
+		c.d.audit.Record(withProgram(c.entry(event), c.pane))
+	}
+	return err
+}
+
+func withProgram(e audit.Entry, p *pane.Pane) audit.Entry {
+	info, room := p.Info(), maxRecorded
+	if e.Dir = info.Dir[:min(len(info.Dir), maxRecorded)]; len(info.Command) == 0 {
+		e.Detail = "(the user's shell)"
+	}
+	for _, word := range info.Command {
+		if len(word) >= room {
+			e.Command, e.Detail = append(e.Command, word[:room]), "(the command is cut short)"
+			break
+		}
+		e.Command, room = append(e.Command, word), room-len(word)-1
+	}
+	return e
+}
+
+// recordPolicy records the gate's entries, with the names that their panes have now.
+func (d *Daemon) recordPolicy(entries ...audit.Entry) {
+	names := map[string]string{}
+	for _, p := range d.panes.List() {
+		names[p.ID] = p.Info().Name
+	}
+	for i := range entries {
+		entries[i].PaneName = names[entries[i].Pane]
+	}
+	d.audit.Record(entries...)
+}
+
+func (c *call) readAudit(ctx context.Context) error {
+	var q audit.Query
+	if err := c.args(&q); err != nil {
+		return err
+	}
+	entries, err := c.d.audit.Read(ctx, q)
+	if err != nil {
+		return err
+	}
+	return c.reply(entries)
+}
+
+func (c *call) exportAudit(context.Context) error {
+	return c.d.audit.Export(func(head audit.Head) error {
+		export := proto.AuditExport{Head: head}
+		if link := c.d.team.currentLink(); link != nil {
+			export.Anchors = link.Anchors()
+		}
+		return c.reply(export)
+	}, func(part proto.AuditPart) error { return c.item(part) })
+}

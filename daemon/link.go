@@ -1,0 +1,88 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"os"
+	"reflect"
+	"slices"
+
+	"github.com/purserhq/purser/daemon/internal/uplink"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
+	"github.com/purserhq/purser/proto/home"
+)
+
+// linked is the daemon as its link sees it.
+type linked struct{ d *Daemon }
+
+func (l linked) ApplyPolicy(id string, push proto.PolicyPush) error {
+	offsets := map[string]int64{}
+	for _, p := range l.d.panes.List() {
+		offsets[p.ID] = p.Offset()
+	}
+	was := l.d.team.identity()
+	now := identity{id, cmp.Or(push.Name, was.name), cmp.Or(push.Custodian, was.custodian)}
+	if now != was && was.id == id && proto.CheckName("machine", now.name) == nil && proto.CheckName("member", now.custodian) == nil {
+		l.d.takeNames(now)
+	}
+	return l.d.gate.Apply(id, push, offsets)
+}
+
+func (d *Daemon) facts() proto.Facts {
+	_, err := os.Stat(d.settings.Home.Path(home.ContextsFile))
+	return proto.Facts{Ceiling: d.gate.Ceiling(), HoldsCredential: err == nil}
+}
+
+// Report tells the server no more of the panes than the ceiling lets a remote caller see.
+func (l linked) Report(ctx context.Context, send func(proto.Report) error) error {
+	var (
+		panes   proto.PaneSet
+		facts   *proto.Facts
+		anchor  audit.Head
+		revoked []string
+	)
+	return l.d.onChange(ctx, func() error {
+		var r proto.Report
+		if now := l.d.facts(); facts == nil || !reflect.DeepEqual(now, *facts) {
+			r.Facts, facts = &now, &now
+		}
+		var shown []proto.Pane
+		if facts.Ceiling != 0 {
+			for _, p := range l.d.visiblePanes(access.Principal{Local: true}) {
+				shown = append(shown, p.For(facts.Ceiling))
+			}
+		}
+		if update := panes.Replace(shown); !update.Empty() {
+			r.Panes = &update
+		}
+		if head := l.d.audit.Durable(); head != anchor {
+			r.Anchor, anchor = &head, head
+		}
+		if now := l.d.gate.Unsynced(); !slices.Equal(now, revoked) {
+			r.Revoked, revoked = now, now
+		}
+		if r.Facts == nil && r.Panes == nil && r.Anchor == nil && r.Revoked == nil {
+			return nil
+		}
+		return send(r)
+	})
+}
+
+func (l linked) Removed(link *uplink.Link) {
+	if err := l.d.unenrol(link, audit.Entry{Event: audit.Removed}); err != nil {
+		l.d.settings.Log.Error("forgetting the team", "error", err)
+	}
+}
+
+func (l linked) ServeRelayed(ctx context.Context, conn net.Conn) {
+	t := &l.d.team
+	t.streams.Add(1)
+	defer t.streams.Add(-1)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(t.streamsCtx, func() { cancel(context.Cause(t.streamsCtx)) })()
+	l.d.serveRelayed(ctx, conn)
+}
