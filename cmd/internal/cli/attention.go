@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -21,13 +24,15 @@ type attentionItem struct {
 	Since   time.Time   `json:"since"`
 	// ClaimedBy is null while nobody has claimed the item.
 	ClaimedBy *string `json:"claimed_by"`
+	// Request is the id of a request for access, if that is what waits. Pane is empty if it is for none.
+	Request string `json:"request,omitempty"`
 
 	shown string
 }
 
 func (a *app) attentionCommand() *cobra.Command {
 	var which selection
-	cmd := a.command("attention", "List the panes that need a person, longest wait first", 0, 0, func(ctx context.Context, _ []string) error {
+	cmd := a.command("attention", "List the panes and requests that need a person, longest wait first", 0, 0, func(ctx context.Context, _ []string) error {
 		panes, err := which.panes(ctx, a.client)
 		if err != nil {
 			return err
@@ -35,12 +40,20 @@ func (a *app) attentionCommand() *cobra.Command {
 		var items []attentionItem
 		for _, p := range panes {
 			if p.Attention {
-				items = append(items, attentionItem{p.ID, p.Name, p.Machine, p.State, p.Message, p.Source, p.Since, nil, which.name(p)})
+				items = append(items, attentionItem{p.ID, p.Name, p.Machine, p.State, p.Message, p.Source, p.Since, nil, "", which.name(p)})
 			}
+		}
+		for _, r := range a.answerable(ctx, which) {
+			pane, one := r.On.PaneID()
+			message := fmt.Sprintf("%s%s; `purser approve %s`", r, when(r.Note != "", fmt.Sprintf(" (%q)", r.Note)), r.ID)
+			items = append(items, attentionItem{
+				when(one, pane), r.PaneName, r.Machine, proto.NeedsYou, message, "request", r.CreatedAt, nil, r.ID,
+				which.name(proto.Pane{Machine: r.Machine, Name: cmp.Or(r.PaneName, "*")}),
+			})
 		}
 		slices.SortStableFunc(items, func(x, y attentionItem) int { return x.Since.Compare(y.Since) })
 		return listing(a, items, "Nothing needs you.", "PANE STATE WAITING SOURCE MESSAGE", func(item attentionItem) []string {
-			return []string{item.shown, string(item.State), proto.FormatDuration(time.Since(item.Since)), item.Source, item.Message}
+			return []string{item.shown, string(item.State), ago(item.Since), item.Source, item.Message}
 		})
 	})
 	which.register(cmd)
@@ -48,4 +61,19 @@ func (a *app) attentionCommand() *cobra.Command {
 		return a.paneResult(a.client.Acknowledge(ctx, args[0]))
 	}))
 	return cmd
+}
+
+// answerable lists the requests for access that wait for the caller, on the selected machines. If they
+// cannot be had, that is no reason to hold back the panes.
+func (a *app) answerable(ctx context.Context, which selection) []proto.AccessRequest {
+	me, _ := a.client.Membership()
+	if me.Context == "" || (which.machine != "" || !which.fleet) && a.client.IsLocal(ctx, which.machine) {
+		own, _ := a.client.LocalAccess(ctx)
+		return own.Requests
+	}
+	requests, _ := a.client.Requests(ctx)
+	return slices.DeleteFunc(requests, func(r proto.AccessRequest) bool {
+		matches, _ := path.Match(cmp.Or(which.machine, "*"), r.Machine)
+		return r.FromID == me.Member.ID || !matches && r.MachineID != which.machine
+	})
 }

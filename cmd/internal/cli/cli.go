@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ import (
 type app struct {
 	version string
 	json    bool
+	yes     bool
+	context string
 	home    home.Dir
 	client  *client.Client
 	out     io.Writer
@@ -65,7 +68,7 @@ func exitCode(code proto.Code) int {
 		return 3
 	case proto.CodeDenied, proto.CodeUnauthenticated, proto.CodeAccessRevoked, proto.CodeAccessExpired:
 		return 4
-	case proto.CodeRefused, proto.CodeTooLarge:
+	case proto.CodeRefused, proto.CodeTooLarge, proto.CodeSuspended, proto.CodeRateLimited:
 		return 5
 	case proto.CodeUnreachable, proto.CodeStopped:
 		return 6
@@ -78,7 +81,13 @@ func exitCode(code proto.Code) int {
 func usage(format string, args ...any) error { return proto.Errorf(proto.CodeInvalid, format, args...) }
 
 // note prints what is not a result.
-func note(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+func note(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, proto.Clean(fmt.Sprintf(format, args...), proto.MaxRequest))
+}
+
+func exactlyOne(given ...bool) bool {
+	return len(slices.DeleteFunc(given, func(set bool) bool { return !set })) == 1
+}
 
 // action is a command's work.
 type action func(ctx context.Context, args []string) error
@@ -104,10 +113,24 @@ func (a *app) command(use, short string, least, most int, run action) *cobra.Com
 				return err
 			}
 			a.client = client.New(a.home, a.launch)
+			a.client.InContext(cmp.Or(a.context, os.Getenv("PURSER_CONTEXT")))
 			return run(cmd.Context(), args)
 		},
 		SuggestionsMinimumDistance: 2,
 	}
+}
+
+// lister makes a command that lists, bare or as its subcommand ls.
+func (a *app) lister(use, short string, list action) *cobra.Command {
+	cmd, ls := a.command(use, short, 0, 0, list), alias(a.command("ls", "List them, as the bare command does", 0, 0, list), "list")
+	ls.Hidden = true
+	cmd.AddCommand(ls)
+	return cmd
+}
+
+func alias(cmd *cobra.Command, names ...string) *cobra.Command {
+	cmd.Aliases = names
+	return cmd
 }
 
 func (a *app) root() *cobra.Command {
@@ -118,12 +141,14 @@ func (a *app) root() *cobra.Command {
 		"PANE is [MACHINE/]NAME or [MACHINE/]ID, matched exactly."
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, a.version
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	root.PersistentFlags().StringVar(&a.context, "context", "", "act in this `context`'s team (default: $PURSER_CONTEXT, else the current one)")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
 		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), []*cobra.Command{a.attentionCommand()})},
-		{"Team", slices.Concat(a.teamCommands(), a.grantCommands())},
+		{"Sharing", a.grantCommands()},
+		{"Team", a.teamCommands()},
 		{"This machine", []*cobra.Command{a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
@@ -160,33 +185,5 @@ func (a *app) versionCommand() *cobra.Command {
 			Version  string `json:"version"`
 			Protocol int    `json:"protocol"`
 		}{a.version, proto.Level}, fmt.Sprintf("purser %s (protocol %d)", a.version, proto.Level))
-	})
-}
-
-func (a *app) configCommand() *cobra.Command {
-	return a.command("config", "Check config.toml, and print its path and the settings that it gives", 0, 0, func(context.Context, []string) error {
-		path := config.Path(a.home)
-		c, err := config.Load(path)
-		if err != nil {
-			return err
-		}
-		shown := struct {
-			Path       string  `json:"path"`
-			Scrollback int     `json:"scrollback"`
-			Log        bool    `json:"log"`
-			LogSize    int64   `json:"log_max_size"`
-			LogAge     float64 `json:"log_max_age_s"`
-			Prefix     string  `json:"prefix"`
-			Mouse      bool    `json:"mouse"`
-		}{path, c.Daemon.Scrollback, !c.Daemon.NoLog, c.Daemon.LogSize, c.Daemon.LogAge.Seconds(), "Ctrl-]", !c.Console.NoMouse}
-		if c.Console.Prefix.Code != 0 {
-			shown.Prefix = c.Console.Prefix.String()
-		}
-		size := fmt.Sprintf("%dB", shown.LogSize)
-		if shown.LogSize%(1<<20) == 0 {
-			size = fmt.Sprintf("%dMiB", shown.LogSize>>20)
-		}
-		return a.result(shown, fmt.Sprintf("# %s\n[panes]\nscrollback = %d\n\n[log]\nenabled = %t\nmax_size = %q\nmax_age = %q\n\n[attach]\nprefix = %q\nmouse = %t",
-			path, shown.Scrollback, shown.Log, size, proto.FormatDuration(c.Daemon.LogAge), shown.Prefix, shown.Mouse))
 	})
 }

@@ -117,6 +117,9 @@ func (a *app) daemonStatus(ctx context.Context, _ []string) error {
 	if s.Hosting != "" {
 		add("hosting", "%s", s.Hosting)
 	}
+	if t := s.Transfer; t != nil {
+		add("transfer", "%s proposes %s as custodian; `purser machines transfer --confirm` accepts", t.By, t.To)
+	}
 	if s.Version != a.version {
 		add("problem", "this binary is version %s; `purser daemon restart` moves to it and keeps the panes", a.version)
 	}

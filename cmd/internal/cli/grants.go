@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,93 +14,155 @@ import (
 	"github.com/purserhq/purser/proto/client"
 )
 
+const (
+	capsHelp   = "a `list` of view, observe, interact, control, files, ports and operate"
+	targetHelp = "the `target`: pane:NAME, runtime:CHAT, root:/PATH, port:PANE/N, a product's KIND:NAME, 'KIND:*', or '*' for the whole machine"
+)
+
 func (a *app) grantCommands() []*cobra.Command {
-	return []*cobra.Command{
-		a.grantCommand(), a.shareCommand(), a.revokeCommand(),
-		a.command("grants", "List the grants that you hold, made or can revoke", 0, 0, func(ctx context.Context, _ []string) error {
-			grants, err := a.client.Grants(ctx)
-			if err != nil {
-				return err
-			}
-			return listing(a, grants, "No grants. `purser share PANE --to WHO` makes one.", "GRANT TO MACHINE ON CAPS LEFT HISTORY", func(g proto.Grant) []string {
-				return []string{g.ID, g.To, g.Machine, targetName(g), g.Caps.String(), timeLeft(g), map[bool]string{true: "yes"}[g.History]}
-			})
-		}),
-	}
+	return slices.Concat([]*cobra.Command{
+		a.shareCommand(), a.grantCommand(), a.lister("grants", "List the grants that you hold, made or can revoke", a.listGrants),
+		a.extendCommand(), a.revokeCommand(), a.accessCommand(),
+	}, a.requestCommands(), a.suspendCommands(), []*cobra.Command{a.auditCommand()})
 }
 
-func targetName(g proto.Grant) string {
-	if g.PaneName != "" {
-		return string(access.Pane(g.PaneName))
+func (a *app) listGrants(ctx context.Context, _ []string) error {
+	grants, err := a.client.Grants(ctx)
+	if me, _ := a.client.Membership(); me.MachineID != "" && (proto.CodeOf(err) == proto.CodeUnreachable || me.Context == "") {
+		if own, ownErr := a.client.LocalAccess(ctx); ownErr == nil {
+			note("purser: these are only the grants on this machine, as it last heard of them: %v", err)
+			grants, err = own.Grants, nil
+		}
 	}
-	return string(g.On)
+	if err != nil {
+		return err
+	}
+	return listing(a, grants, "No grants. `purser share PANE --to WHO` makes one.", "GRANT TO MACHINE ON CAPS LEFT HISTORY", func(g proto.Grant) []string {
+		return []string{g.ID, g.To, g.Machine, targetName(g), g.Caps.String(), timeLeft(g.ExpiresAt), when(g.History, "yes")}
+	})
 }
 
-func timeLeft(g proto.Grant) string {
-	if g.ExpiresAt == nil {
+func targetName(g proto.Grant) string { return string(g.On.WithPane(g.PaneName)) }
+
+func timeLeft(end *time.Time) string {
+	if end == nil {
 		return "no end"
 	}
-	return proto.FormatDuration(time.Until(*g.ExpiresAt))
+	return proto.FormatDuration(time.Until(*end))
 }
 
-// terms are the flags that grant and share have in common.
+// terms are the flags that describe a grant. Those left empty are left alone.
 type terms struct {
 	proto.GrantRequest
-	ttl string
+	ttl, caps, on string
 }
 
 func (t *terms) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&t.To, "to", "", "`who` gets it: a member's name, or user:NAME")
 	cmd.Flags().StringVar(&t.ttl, "ttl", "1h", "how `long` it lasts, or never")
-	cmd.Flags().BoolVar(&t.History, "history", false, "also show what was printed before now")
+	cmd.Flags().BoolVar(&t.History, "history", false, "also show what was printed before it")
+}
+
+func (t *terms) parse() (err error) {
+	if t.caps != "" {
+		if t.Caps, err = access.ParseCaps(t.caps); err != nil {
+			return usage("--caps: %v", err)
+		}
+	}
+	if t.on != "" {
+		if t.On, err = access.ParseTarget(t.on); err != nil {
+			return usage("--on: %v", err)
+		}
+	}
+	if t.ttl != "" {
+		t.Lifetime, err = proto.ParseLifetime(t.ttl)
+	}
+	return err
+}
+
+// changeFlags gives cmd the flags that change a grant, and returns what reads them.
+func changeFlags(cmd *cobra.Command) func() (proto.GrantChange, error) {
+	var t terms
+	cmd.Flags().StringVar(&t.ttl, "ttl", "", "how `long` it lasts from now, or never")
+	cmd.Flags().StringVar(&t.caps, "caps", "", "give these instead: "+capsHelp)
+	cmd.Flags().BoolVar(&t.History, "history", false, "show what was printed before it; --history=false stops that")
+	return func() (change proto.GrantChange, err error) {
+		if err = t.parse(); cmd.Flags().Changed("history") {
+			change.History = &t.History
+		}
+		change.Caps, change.Lifetime = t.Caps, t.Lifetime
+		return change, err
+	}
 }
 
 func (a *app) grant(ctx context.Context, t terms) error {
 	if t.To == "" {
-		return usage("say who gets it, with --to; `purser members` lists the team")
+		return usage("say who gets it, with --to; `purser members` and `purser groups` list the team")
+	} else if t.ttl == "" {
+		return usage("--ttl is empty; give a length of time such as 15m, or never")
+	} else if err := t.parse(); err != nil {
+		return err
 	}
-	if t.Forever = strings.EqualFold(t.ttl, "never"); !t.Forever {
-		length, err := proto.ParseDuration(t.ttl)
-		if err != nil {
-			return err
-		}
-		t.TTLSeconds = length.Seconds()
+	if !client.IsGlob(t.Machine) {
+		g, err := a.client.Grant(ctx, t.GrantRequest)
+		return a.granted(ctx, g, err)
 	}
-	g, err := a.client.Grant(ctx, t.GrantRequest)
+	grants, err := a.client.GrantEach(ctx, t.GrantRequest)
 	if err != nil {
 		return err
 	}
-	who := strings.TrimPrefix(g.To, "user:")
-	note("%s has %s on %s of %s (%s); `purser revoke %s` ends it.", who, g.Caps, targetName(g), g.Machine, timeLeft(g), g.ID)
-	if g.Caps.Has(access.Control) {
-		note("purser: whoever can type in a pane has a shell as its user, so %s can do all that you can on %s", who, g.Machine)
+	a.announce(ctx, grants...)
+	var ids []string
+	for _, g := range grants {
+		ids = append(ids, g.ID)
 	}
+	return a.result(grants, strings.Join(ids, "\n"))
+}
+
+func (a *app) granted(ctx context.Context, g proto.Grant, err error) error {
+	if err != nil {
+		return err
+	}
+	a.announce(ctx, g)
 	return a.result(g, g.ID)
+}
+
+// announce says what grants give, with all that their maker should be warned of.
+func (a *app) announce(ctx context.Context, grants ...proto.Grant) {
+	machines, _ := a.client.Machines(ctx) // without them, the warnings are those for any machine
+	for _, g := range grants {
+		who, m := proto.Holder(g.To), proto.Machine{Name: g.Machine, Online: true, Facts: proto.Facts{Ceiling: access.Operate.Implied()}}
+		note("%s has %s on %s of %s (%s%s); `purser revoke %s` ends it.", who, g.Caps, targetName(g), g.Machine, timeLeft(g.ExpiresAt), when(g.History, ", with history"), g.ID)
+		if i := slices.IndexFunc(machines, func(m proto.Machine) bool { return m.ID == g.MachineID }); i >= 0 {
+			m = machines[i]
+		}
+		for _, warning := range m.Warnings(who, g.Caps, g.On) {
+			note("purser: %s", warning)
+		}
+		if !m.Online {
+			note("purser: %s is offline, and takes this up when it is back; the clock is running", m.Name)
+		}
+	}
 }
 
 func (a *app) grantCommand() *cobra.Command {
 	var t terms
-	var caps, on string
-	cmd := a.command("grant MACHINE --to WHO --caps CAPS --on TARGET", "Give a member capabilities on a machine of yours, and print the grant's id", 1, 1, func(ctx context.Context, args []string) (err error) {
-		if t.Caps, err = access.ParseCaps(caps); err != nil {
-			return usage("--caps: %v", err)
+	cmd := a.command("grant MACHINE --to WHO --caps CAPS --on TARGET", "Give capabilities on a machine of yours, or on each that a glob matches, and print the id", 1, 1, func(ctx context.Context, args []string) error {
+		if t.Machine = args[0]; t.caps == "" || t.on == "" {
+			return usage("a grant needs --caps and --on, as in `--caps observe --on 'pane:*'`; see `purser grant --help`")
 		}
-		if t.On, err = access.ParseTarget(on); err != nil {
-			return usage("--on: %v", err)
-		}
-		t.Machine = args[0]
 		return a.grant(ctx, t)
 	})
 	t.register(cmd)
-	cmd.Flags().StringVar(&caps, "caps", "", "a `list` of view, observe, interact and control; on '*', view or operate")
-	cmd.Flags().StringVar(&on, "on", "", "the `target`: pane:NAME, 'pane:*', or '*' for the whole machine")
+	cmd.Flags().StringVar(&t.To, "to", "", "`who` gets it: NAME, user:NAME or group:NAME")
+	cmd.Flags().StringVar(&t.caps, "caps", "", capsHelp)
+	cmd.Flags().StringVar(&t.on, "on", "", targetHelp)
 	return cmd
 }
 
 func (a *app) shareCommand() *cobra.Command {
 	var t terms
 	var control bool
-	cmd := a.command("share PANE --to WHO", "Let a member watch one pane, and print the grant's id", 1, 1, func(ctx context.Context, args []string) error {
+	cmd := a.command("share PANE --to WHO", "Let a member or group watch one pane, and print the grant's id", 1, 1, func(ctx context.Context, args []string) error {
 		machine, name := client.Split(args[0])
 		if name == "*" || name == "" {
 			return usage("share takes one pane; for all of them, use `purser grant MACHINE --on 'pane:*'`")
@@ -110,7 +173,30 @@ func (a *app) shareCommand() *cobra.Command {
 		return a.grant(ctx, t)
 	})
 	t.register(cmd)
+	cmd.Flags().StringVar(&t.To, "to", "", "`who` gets it: NAME, user:NAME or group:NAME")
 	cmd.Flags().BoolVar(&control, "control", false, "let them type too")
+	return cmd
+}
+
+func (a *app) extendCommand() *cobra.Command {
+	var read func() (proto.GrantChange, error)
+	cmd := a.command("extend ID [--ttl D] [--caps CAPS]", "Give a grant a new lifetime or other capabilities, without anyone reconnecting", 1, 1, func(ctx context.Context, args []string) error {
+		change, err := read()
+		if err != nil {
+			return err
+		} else if change == (proto.GrantChange{}) {
+			return usage("say what to change: --ttl, which counts from now, --caps or --history")
+		}
+		before, _ := a.client.Grants(ctx) // only for the note below
+		g, err := a.client.ChangeGrant(ctx, args[0], change)
+		if i := slices.IndexFunc(before, func(old proto.Grant) bool { return old.ID == g.ID }); i >= 0 && g.ExpiresAt != nil {
+			if was := before[i].ExpiresAt; was == nil || was.After(*g.ExpiresAt) {
+				note("purser: --ttl counts from now, so that shortened it (from %s)", timeLeft(was))
+			}
+		}
+		return a.granted(ctx, g, err)
+	})
+	read = changeFlags(cmd)
 	return cmd
 }
 
@@ -118,55 +204,107 @@ func (a *app) revokeCommand() *cobra.Command {
 	var to string
 	var all bool
 	cmd := a.command("revoke (ID | --to WHO | --all)", "End a grant, cutting off whoever is using it", 0, 1, func(ctx context.Context, args []string) error {
-		if given := slices.DeleteFunc([]bool{len(args) == 1, to != "", all}, func(set bool) bool { return !set }); len(given) != 1 {
+		if !exactlyOne(len(args) == 1, to != "", all) {
 			return usage("give one of a grant's id, --to and --all; `purser grants` lists them")
+		} else if len(args) == 0 {
+			return a.revokeAll(ctx, to)
 		}
-		if len(args) == 1 {
-			g, err := a.revoke(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.result(g, "")
-		}
-		grants, err := a.myGrants(ctx, strings.TrimPrefix(to, "user:"))
-		for i := 0; err == nil && i < len(grants); i++ {
-			if _, err = a.revoke(ctx, grants[i].ID); proto.CodeOf(err) == proto.CodeNotFound { // it has just ended
-				err = nil
-			}
-		}
+		g, err := a.client.Revoke(ctx, strings.TrimSpace(args[0]))
 		if err != nil {
 			return err
-		} else if len(grants) == 0 && to != "" {
-			return proto.Errorf(proto.CodeNotFound, "%s holds no grant on a machine of yours; `purser grants` lists them", to)
-		} else if len(grants) == 0 {
-			note("There are no grants on your machines. To give up one that you hold, name its id.")
 		}
-		return a.result(struct {
-			Revoked []proto.Grant `json:"revoked"`
-		}{grants}, "")
+		noteRevoked(g)
+		return a.result(g, "")
 	})
-	cmd.Flags().StringVar(&to, "to", "", "end all that this `member` holds on your machines")
+	cmd.Flags().StringVar(&to, "to", "", "end all that this member or group (`who`) was given on your machines")
 	cmd.Flags().BoolVar(&all, "all", false, "end every grant on your machines")
 	return cmd
 }
 
-func (a *app) revoke(ctx context.Context, id string) (proto.Grant, error) {
-	g, err := a.client.Revoke(ctx, id)
-	if err == nil {
-		note("Revoked %s's %s on %s of %s.", strings.TrimPrefix(g.To, "user:"), g.Caps, targetName(g), g.Machine)
-	}
-	return g, err
+func noteRevoked(g proto.Grant) {
+	note("Revoked %s's %s on %s of %s.", proto.Holder(g.To), g.Caps, targetName(g), g.Machine)
 }
 
-// myGrants lists the grants on the caller's own machines, to one member or if holder is empty to any.
-func (a *app) myGrants(ctx context.Context, holder string) ([]proto.Grant, error) {
-	machines, err := a.client.Machines(ctx)
-	if err != nil {
-		return nil, err
+func (a *app) revokeAll(ctx context.Context, to string) error {
+	ended, err := a.client.RevokeAll(ctx, to)
+	for _, g := range ended {
+		noteRevoked(g)
 	}
-	grants, err := a.client.Grants(ctx)
-	return slices.DeleteFunc(grants, func(g proto.Grant) bool {
-		mine := slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Mine && m.ID == g.MachineID })
-		return !mine || holder != "" && !strings.EqualFold(g.To, "user:"+holder)
-	}), err
+	if err != nil && (len(ended) == 0 || proto.CodeOf(err) != proto.CodeUnreachable) {
+		return err
+	} else if err != nil {
+		note("purser: that is this machine only; any other that you keep needs the server, or the same command there: %v", err)
+	}
+	var still []proto.Reach
+	if to != "" && err == nil && !strings.HasPrefix(to, "group:") {
+		still, err = a.client.Access(ctx, "", "", proto.Holder(to)) // it names the near matches of an unknown member
+		machines, _ := a.client.Machines(ctx)                       // only for the warnings
+		still = slices.DeleteFunc(still, func(r proto.Reach) bool {
+			return r.Grant == "" || !slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Mine && m.Name == r.Machine })
+		})
+	}
+	for _, r := range still {
+		note("purser: %s still has %s on %s of %s, through %s (%s)", r.Who, r.Caps.Strongest(), r.On.WithPane(r.PaneName), r.Machine, r.Through, r.Grant)
+	}
+	if len(ended) == 0 && proto.CodeOf(err) == proto.CodeNotFound {
+		return err
+	} else if len(ended) == 0 && to != "" {
+		return proto.Errorf(proto.CodeNotFound, "%s was given no grant on a machine of yours; `purser grants` lists them", to)
+	} else if len(ended) == 0 {
+		note("There are no grants on your machines. To give up one that you hold, name its id.")
+	}
+	return a.result(struct {
+		Revoked []proto.Grant `json:"revoked"`
+	}{append([]proto.Grant{}, ended...)}, "")
+}
+
+// splitTarget reads [MACHINE/]TARGET, in which a bare name is a pane's.
+func splitTarget(s string) (machine string, on access.Target, err error) {
+	if before, after, ok := strings.Cut(s, "/"); ok && !strings.Contains(before, ":") {
+		machine, s = before, cmp.Or(after, "*")
+	}
+	if s != "*" && !strings.Contains(s, ":") {
+		s = string(access.Pane(s))
+	}
+	if on, err = access.ParseTarget(s); err != nil {
+		err = usage("%v", err)
+	}
+	return machine, on, err
+}
+
+func (a *app) accessCommand() *cobra.Command {
+	var as, machine string
+	cmd := a.command("access [TARGET] [--as WHO]", "Say who can reach a pane or other target, through which grant and until when", 0, 1, func(ctx context.Context, args []string) (err error) {
+		var on access.Target
+		if len(args) == 1 {
+			var named string
+			if named, on, err = splitTarget(args[0]); err != nil {
+				return err
+			}
+			machine = cmp.Or(named, machine)
+		} else if machine != "" {
+			on = access.Machine
+		} else if as == "" {
+			return usage("name a target, such as build, alpha/build, alpha/root:/srv or 'alpha/*'; or give --as to see all that someone reaches")
+		}
+		reaches, err := a.client.Access(ctx, machine, on, proto.Holder(as))
+		if err != nil {
+			return err
+		}
+		none := proto.Holder(as) + " reaches nothing that you keep."
+		if on != "" {
+			none = "To " + proto.Holder(as) + " this is hidden, as if it did not exist."
+		}
+		return listing(a, reaches, none, "WHO MACHINE CAN THROUGH GRANT ON HISTORY UNTIL", func(r proto.Reach) []string {
+			until := "no end"
+			if r.ExpiresAt != nil {
+				until = r.ExpiresAt.Local().Format("2 Jan 15:04") + " (" + timeLeft(r.ExpiresAt) + " left)"
+			}
+			return []string{r.Who, r.Machine, r.Caps.Strongest().String(), r.Through, r.Grant, string(r.On.WithPane(r.PaneName)), when(r.History, "yes"), until}
+		})
+	})
+	cmd.Long = cmd.Short + ".\n\nTARGET is a PANE, or [MACHINE/] and a target as `grant --on` takes it. `purser ls --as WHO` lists the panes that someone sees."
+	cmd.Flags().StringVar(&as, "as", "", "only what this `member` reaches; with no target, on all that you keep")
+	cmd.Flags().StringVar(&machine, "machine", "", "the `machine` that the target is on (default: this one)")
+	return cmd
 }

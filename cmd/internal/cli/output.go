@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/clipperhouse/displaywidth"
 
@@ -29,6 +30,25 @@ func (a *app) result(v any, text string) error {
 	_, err := io.WriteString(a.out, text+"\n")
 	return err
 }
+
+// done ends a command that changed something: it says so, and prints v with --json. Or it returns err.
+func (a *app) done(v any, err error, format string, args ...any) error {
+	if err != nil {
+		return err
+	}
+	note(format, args...)
+	return a.result(v, "")
+}
+
+// when returns text, or nothing.
+func when(so bool, text string) string {
+	if so {
+		return text
+	}
+	return ""
+}
+
+func ago(t time.Time) string { return proto.FormatDuration(time.Since(t)) }
 
 // listing prints items as one JSON array, or as a table without the columns that are empty
 // throughout. With no items it says what to do about that.

@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui"
 )
@@ -126,6 +126,8 @@ func parseSize(s string) (proto.Size, error) {
 type selection struct {
 	fleet   bool
 	machine string
+	// as is the member whose view to show.
+	as string
 }
 
 func (s *selection) register(cmd *cobra.Command) {
@@ -134,8 +136,8 @@ func (s *selection) register(cmd *cobra.Command) {
 }
 
 func (s *selection) panes(ctx context.Context, c *client.Client) ([]proto.Pane, error) {
-	glob := strings.ContainsAny(s.machine, "*?[")
-	if !glob && (!s.fleet || s.machine != "") {
+	glob := client.IsGlob(s.machine)
+	if !glob && s.as == "" && (!s.fleet || s.machine != "") {
 		return c.Panes(ctx, s.machine)
 	}
 	if _, err := path.Match(s.machine, ""); err != nil {
@@ -144,10 +146,16 @@ func (s *selection) panes(ctx context.Context, c *client.Client) ([]proto.Pane, 
 	if me, _ := c.Membership(); me.Team != "" && me.Member.ID == "" {
 		note("purser: this machine holds no member's credential, so it sees only its own panes")
 	}
-	panes, err := c.FleetPanes(ctx)
+	var panes []proto.Pane
+	var err error
+	if s.as == "" {
+		panes, err = c.FleetPanes(ctx)
+	} else {
+		panes, err = c.PanesAs(ctx, proto.Holder(s.as))
+	}
 	return slices.DeleteFunc(panes, func(p proto.Pane) bool {
 		matches, _ := path.Match(s.machine, p.Machine) // the pattern is sound
-		return glob && !matches
+		return s.machine != "" && !matches && s.machine != p.MachineID
 	}), err
 }
 
@@ -167,10 +175,12 @@ func (a *app) lsCommand() *cobra.Command {
 			return err
 		}
 		none := "No panes. `purser new` starts one."
-		if which.machine != "" {
+		if which.as != "" {
+			none = which.as + " sees no pane of yours."
+		} else if which.machine != "" {
 			none = fmt.Sprintf("No panes that you can see on %q. `purser machines` lists the machines.", which.machine)
 		}
-		return listing(a, panes, none, "PANE ID STATE EXIT SIZE AGE VIEWERS TITLE SHARED", func(p proto.Pane) []string {
+		return listing(a, panes, none, "PANE ID STATE EXIT SIZE AGE INPUT CAN VIEWERS TITLE SHARED", func(p proto.Pane) []string {
 			exit := ""
 			if p.ExitCode != nil {
 				if exit = strconv.Itoa(*p.ExitCode); *p.ExitCode == proto.ExitLost {
@@ -183,11 +193,13 @@ func (a *app) lsCommand() *cobra.Command {
 			}
 			return []string{
 				which.name(p), p.ID, string(p.State), exit, fmt.Sprintf("%dx%d", p.Cols, p.Rows),
-				proto.FormatDuration(time.Since(p.Created)), strings.Join(p.Viewers, ","), p.Title, strings.Join(shared, "; "),
+				ago(p.Created), when(p.Suspended, "suspended"), when(!p.Caps.Has(access.Operate), p.Caps.Strongest().String()),
+				strings.Join(p.Viewers, ","), p.Title, strings.Join(shared, "; "),
 			}
 		})
 	})
 	which.register(cmd)
+	cmd.Flags().StringVar(&which.as, "as", "", "list your machines' panes as this `member` sees them")
 	return cmd
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,44 +17,25 @@ import (
 
 func (a *app) teamCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.serveCommand(), a.hostCommand(), a.inviteCommand(), a.joinCommand(),
-		a.command("members", "List the team's members", 0, 0, func(ctx context.Context, _ []string) error {
-			members, err := a.client.Members(ctx)
-			if err != nil {
-				return err
-			}
-			return listing(a, members, "No members.", "MEMBER ID ROLE", func(m proto.Member) []string { return []string{m.Name, m.ID, string(m.Role)} })
-		}),
-		a.command("machines", "List the team's machines that you can see", 0, 0, func(ctx context.Context, _ []string) error {
-			machines, err := a.client.Machines(ctx)
-			if err != nil {
-				return err
-			}
-			return listing(a, machines, "No machines. `purser invite --machine` makes a code that enrols one.", "MACHINE ID STATUS CUSTODIAN VERSION", func(m proto.Machine) []string {
-				status := "online"
-				if !m.Online {
-					if status = "offline"; !m.LastSeen.IsZero() {
-						status += " " + proto.FormatDuration(time.Since(m.LastSeen))
-					}
-				}
-				return []string{m.Name, m.ID, status, m.Custodian, m.Version}
-			})
-		}),
+		a.serveCommand(), a.hostCommand(), a.inviteCommand(), a.invitesCommand(), a.joinCommand(), a.leaveCommand(), a.contextCommand(),
+		a.membersCommand(), a.groupsCommand(), a.devicesCommand(), a.machinesCommand(), a.describeCommand(),
 	}
 }
 
 func joinFlags(flags *pflag.FlagSet, who *client.JoinOptions) {
 	flags.StringVar(&who.As, "as", "", "your `name` in the team, unless the code has one (default: your user name)")
 	flags.StringVar(&who.Machine, "machine", "", "this machine's `name` in the team (default: its host name)")
+	flags.StringVar(&who.Context, "context", "", "keep the team under this `name` (default: the server's host name)")
 }
 
-func (a *app) inviteCommand() *cobra.Command {
-	var request proto.InviteRequest
+// inviter makes a command that prints a code. It takes the flags that fit the request.
+func (a *app) inviter(use, short string, request *proto.InviteRequest) *cobra.Command {
 	var role, ttl string
-	cmd := a.command("invite (NAME | --machine)", "Print a code that adds a member, or enrols more machines of yours", 0, 1, func(ctx context.Context, args []string) error {
-		if request.Machine == (len(args) == 1) {
-			return usage("name the person to invite, or give --machine")
-		} else if !request.Machine {
+	person, machine := !request.Machine && !request.Device, request.Machine
+	cmd := a.command(use, short, 0, 1, func(ctx context.Context, args []string) error {
+		if !exactlyOne(len(args) == 1, request.Machine, request.Device) {
+			return usage("a code is for one of a person's NAME, --machine and --device; see `purser invite --help`")
+		} else if len(args) == 1 {
 			request.Name = args[0]
 		}
 		if request.Role = proto.Role(strings.ToLower(role)); ttl != "" {
@@ -63,20 +45,51 @@ func (a *app) inviteCommand() *cobra.Command {
 			}
 			request.TTLSeconds = length.Seconds()
 		}
-		invite, err := a.client.Invite(ctx, request)
+		invite, err := a.client.Invite(ctx, *request)
 		if err != nil {
 			return err
 		}
 		if code, err := proto.ParseJoinCode(invite.Code); err == nil {
 			warnIfLoopback(code.Server.URL)
 		}
+		if request.Device {
+			note("Whoever uses this code is you, on all your machines; keep it to yourself.")
+		}
 		note("To use this code, run `purser join CODE` within %s:", proto.FormatDuration(time.Until(invite.ExpiresAt)))
 		return a.result(invite, proto.Clean(invite.Code, proto.MaxRequest))
 	})
-	cmd.Flags().StringVar(&role, "role", "", "member (the default), admin or owner")
-	cmd.Flags().StringVar(&ttl, "ttl", "", "how `long` the code works (default 1d)")
-	cmd.Flags().BoolVar(&request.Machine, "machine", false, "enrol machines of yours instead")
-	cmd.Flags().IntVar(&request.Uses, "uses", 0, "with --machine, how many (default 1)")
+	cmd.Flags().StringVar(&ttl, "ttl", "", "how `long` the code works (default 1d, or for a device 15m)")
+	if person {
+		cmd.Flags().StringVar(&role, "role", "", "member (the default), admin or owner")
+	} else if machine {
+		cmd.Flags().IntVar(&request.Uses, "uses", 0, "how `many` machines (default 1)")
+	}
+	return cmd
+}
+
+func (a *app) inviteCommand() *cobra.Command {
+	var request proto.InviteRequest
+	cmd := a.inviter("invite (NAME | --machine | --device)", "Print a code that adds a member, or more machines or a device of yours", &request)
+	cmd.Flags().BoolVar(&request.Machine, "machine", false, "enrol machines of yours, which get no member's credential")
+	cmd.Flags().IntVar(&request.Uses, "uses", 0, "with --machine, how `many` (default 1)")
+	cmd.Flags().BoolVar(&request.Device, "device", false, "sign one more device in as you")
+	return cmd
+}
+
+func (a *app) invitesCommand() *cobra.Command {
+	cmd := a.lister("invites", "List or cancel the codes that can still be used", func(ctx context.Context, _ []string) error {
+		invites, err := a.client.Invites(ctx)
+		if err != nil {
+			return err
+		}
+		return listing(a, invites, "No unused codes. `purser invite` makes one.", "ID KIND FOR ROLE BY USES LEFT", func(i proto.Invite) []string {
+			return []string{i.ID, i.Kind, i.Name, string(i.Role), i.By, strconv.Itoa(i.Uses), proto.FormatDuration(time.Until(i.ExpiresAt))}
+		})
+	})
+	cmd.AddCommand(alias(a.command("cancel ID", "End a code", 1, 1, func(ctx context.Context, args []string) error {
+		invite, err := a.client.CancelInvite(ctx, args[0])
+		return a.done(invite, err, "That code no longer works.")
+	}), "remove", "rm", "revoke"))
 	return cmd
 }
 
@@ -101,12 +114,92 @@ func (a *app) joinCommand() *cobra.Command {
 		if me.Member.Name != "" {
 			note("You are %s (%s) in the team at %s.", me.Member.Name, me.Member.Role, me.Server.URL)
 		}
+		if all, _ := a.client.Contexts(); len(all) > 1 && me.Context != "" { // the joining is done, whatever this says
+			note("It is now your current context, %s; `purser context` lists and switches them.", me.Context)
+		}
 		if me.Machine != "" {
 			note("This machine is enrolled as %s. Nobody else can reach it until it is shared.", me.Machine)
+			note("`purser service install` brings it back after a reboot.")
+		} else if !who.NoMachine {
+			note("This machine stays in the team that it is enrolled in, since a machine is in only one.")
 		}
 		return a.result(me, "")
 	})
 	joinFlags(cmd.Flags(), &who)
 	cmd.Flags().BoolVar(&who.NoMachine, "no-machine", false, "join without enrolling this machine")
 	return cmd
+}
+
+func (a *app) leaveCommand() *cobra.Command {
+	var options client.LeaveOptions
+	cmd := a.command("leave", "Leave the team, and take this machine out of it; the panes run on", 0, 0, func(ctx context.Context, _ []string) error {
+		me, err := a.client.Membership()
+		if err != nil {
+			return err
+		}
+		if me.Context == "" {
+			err = a.confirm("Take %s out of the team at %s, and end the grants on it?", me.Machine, me.Server.URL)
+		} else {
+			err = a.confirm("Leave the team at %s? Your devices, grants and machines there all end.", me.Server.URL)
+		}
+		if err == nil {
+			err = a.client.Leave(ctx, options)
+		}
+		return a.done(me, err, "Left the team at %s.", me.Server.URL)
+	})
+	cmd.Flags().BoolVar(&options.Machines, "machines", false, "also remove the other machines that you keep")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "forget the team here even if its server cannot be told")
+	return a.asking(cmd)
+}
+
+func (a *app) contextCommand() *cobra.Command {
+	use := func(_ context.Context, args []string) error {
+		if err := a.client.UseContext(args[0]); err != nil {
+			return err
+		}
+		me, err := a.client.Membership()
+		return a.done(me, err, "Now in %s, as %s at %s.", me.Context, me.Member.Name, me.Server.URL)
+	}
+	cmd := a.lister("context [NAME]", "List the teams that you are in, or switch to one", func(ctx context.Context, args []string) error {
+		if len(args) == 1 {
+			return use(ctx, args)
+		}
+		type shown struct {
+			Name    string `json:"name"`
+			Current bool   `json:"current"`
+			client.Membership
+		}
+		all, err := a.client.Contexts()
+		if err != nil {
+			return err
+		}
+		me, _ := a.client.Membership() // with none, none is current
+		var rows []shown
+		for _, m := range all {
+			rows = append(rows, shown{m.Context, m.Context == me.Context, m})
+		}
+		return listing(a, rows, "No contexts. `purser join CODE` or `purser host` makes one.", "CONTEXT CURRENT SERVER MEMBER MACHINE", func(c shown) []string {
+			return []string{c.Name, when(c.Current, "*"), c.Server.URL, c.Member.Name, c.Machine}
+		})
+	})
+	var force bool
+	remove := alias(a.command("remove NAME", "Sign this device out of a team; you stay a member, and the machine enrolled", 1, 1, func(ctx context.Context, args []string) error {
+		a.client.InContext(args[0])
+		me, err := a.client.Membership()
+		if err == nil {
+			err = a.confirm("Sign this device out of %s? Signing in again needs a code from another of your devices.", me.Server.URL)
+		}
+		if err == nil {
+			err = a.client.SignOut(ctx, force)
+		}
+		return a.done(me, err, "Signed out of %s.", args[0])
+	}), "rm")
+	remove.Flags().BoolVar(&force, "force", false, "forget it even if its server cannot be told")
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.AddCommand(a.asking(remove),
+		alias(a.command("use NAME", "Switch to a team", 1, 1, use), "switch"),
+		a.command("rename NAME NEW", "Give a context another name", 2, 2, func(_ context.Context, args []string) error {
+			return a.done(struct{}{}, a.client.RenameContext(args[0], args[1]), "%s is now %s.", args[0], args[1])
+		}))
+	return alias(cmd, "contexts")
 }

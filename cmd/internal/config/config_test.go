@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/daemon"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/home"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui"
@@ -23,13 +24,18 @@ func load(t *testing.T, text string) (Config, error) {
 }
 
 func TestAnOrdinaryFileReadsLikeACleanOne(t *testing.T) {
-	const clean = "format = 1\n[panes]\nscrollback = 50_000\n[log]\nenabled = false\nmax_size = \"1.5 GB\"\nmax_age = \"1w\"\n[attach]\nprefix = \"C-a\"\nmouse = false\n"
+	const clean = "format = 1\n[panes]\nscrollback = 50_000\n[log]\nenabled = false\nmax_size = \"1.5 GB\"\nmax_age = \"1w\"\n[attach]\nprefix = \"C-a\"\nmouse = false\n" +
+		"keyboard_idle = \"1m\"\n[remote]\nceiling = [\"observe\", \"ports\"]\nmin_protocol = 2\n[limits]\nattachments = 4\n[audit]\nmax_size = \"1MiB\"\nkeep = 3\n"
 	want := Config{
-		daemon.Config{Scrollback: 50000, NoLog: true, LogSize: 1.5e9, LogAge: 7 * 24 * time.Hour},
+		daemon.Config{
+			Scrollback: 50000, NoLog: true, LogSize: 1.5e9, LogAge: 7 * 24 * time.Hour, KeyboardIdle: time.Minute,
+			Attachments: 4, Ceiling: access.Observe | access.Ports, MinProtocol: 2, AuditSize: 1 << 20, AuditKeep: 3,
+		},
 		tui.Settings{Prefix: screen.Key{Code: 'a', Mod: screen.Ctrl}, NoMouse: true},
 	}
 	for _, text := range []string{
 		clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "  \r\n\r\n"), strings.ReplaceAll(strings.ToUpper(clean), "FALSE", "false"),
+		strings.Replace(clean, `["observe", "ports"]`, `"Observe, ports"`, 1),
 	} {
 		if got, err := load(t, text); err != nil || got != want {
 			t.Errorf("%q gave %+v, %v", text, got, err)
@@ -37,22 +43,30 @@ func TestAnOrdinaryFileReadsLikeACleanOne(t *testing.T) {
 	}
 }
 
+func TestAnEmptyCeilingAllowsNothing(t *testing.T) {
+	if got, err := load(t, "[remote]\nceiling = []"); err != nil || got.Daemon.Ceiling != 0 {
+		t.Errorf("got %v, %v", got.Daemon.Ceiling, err)
+	}
+}
+
 func TestABadFileNamesItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"[log":                          "line 1",
-		"\n[logs]\nenabled = true":      `line 2: "logs" is not a setting`,
-		"[log]\nenabled = \"yes\"":      "line 2: write true or false",
-		"[log]\n\nmax_size = \"1 KB\"":  `line 3: "1 KB" is not a size`,
-		"[log]\nmax_size = \"9 yards\"": "line 2",
-		"[log]\nmax_age = 30":           `line 2: "30" is not a length of time`,
-		"[panes]\nscrollback = -1":      "line 2",
-		"[panes]\nscrollback = [1]":     "line 2",
-		"[attach]\nprefix = \"a\"":      "line 2: a cannot be the prefix",
-		"[attach]\nprefix = \"C-m\"":    "cannot be the prefix",
-		"[attach]\nmouse = maybe":       `line 2: cannot read "mouse = maybe"`,
-		"format = 2":                    "upgrade purser",
-		"[\x00l\x00o\x00g\x00":          "save it as UTF-8",
-		strings.Repeat("#", maxFile+1):  "over the limit",
+		"[log":                               "line 1",
+		"\n[logs]\nenabled = true":           `line 2: "logs" is not a setting`,
+		"[log]\nenabled = \"yes\"":           "line 2: write true or false",
+		"[log]\n\nmax_size = \"1 KB\"":       `line 3: "1 KB" is not a size`,
+		"[log]\nmax_size = \"9 yards\"":      "line 2",
+		"[log]\nmax_age = 30":                `line 2: "30" is not a length of time`,
+		"[panes]\nscrollback = -1":           "line 2",
+		"[panes]\nscrollback = [1]":          "line 2",
+		"[attach]\nprefix = \"a\"":           "line 2: a cannot be the prefix",
+		"[attach]\nprefix = \"C-m\"":         "cannot be the prefix",
+		"[attach]\nmouse = maybe":            `line 2: cannot read "mouse = maybe"`,
+		"[remote]\n\nceiling = [\"obsrve\"]": "line 3: \"obsrve\" is not a capability; did you mean observe?",
+		"[limits]\nattachments = 0":          "line 2",
+		"format = 2":                         "upgrade purser",
+		"[\x00l\x00o\x00g\x00":               "save it as UTF-8",
+		strings.Repeat("#", maxFile+1):       "over the limit",
 	} {
 		if got, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || got.Daemon != daemon.DefaultConfig() {
 			t.Errorf("%.40q gave %v, want %q", text, err, want)

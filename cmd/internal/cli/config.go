@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/purserhq/purser/cmd/internal/config"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+)
+
+const configForm = `# %s
+[panes]
+scrollback = %d
+
+[log]
+enabled = %t
+max_size = %q
+max_age = %q
+
+[attach]
+prefix = %q
+mouse = %t
+keyboard_idle = %q
+
+[remote]
+ceiling = [%s]
+min_protocol = %d
+
+[limits]
+attachments = %d
+
+[audit]
+max_size = %q
+keep = %d`
+
+func (a *app) configCommand() *cobra.Command {
+	return a.command("config", "Check config.toml, and print its path and the settings that it gives", 0, 0, func(context.Context, []string) error {
+		path := config.Path(a.home)
+		c, err := config.Load(path)
+		if err != nil {
+			return err
+		}
+		d, prefix, mouse := c.Daemon, "Ctrl-]", !c.Console.NoMouse
+		if c.Console.Prefix.Code != 0 {
+			prefix = c.Console.Prefix.String()
+		}
+		ceiling := when(d.Ceiling != 0, `"`+strings.Join(d.Ceiling.Implied().Names(), `", "`)+`"`)
+		return a.result(struct {
+			Path         string      `json:"path"`
+			Scrollback   int         `json:"scrollback"`
+			Log          bool        `json:"log"`
+			LogSize      int64       `json:"log_max_size"`
+			LogAge       float64     `json:"log_max_age_s"`
+			Prefix       string      `json:"prefix"`
+			Mouse        bool        `json:"mouse"`
+			KeyboardIdle float64     `json:"keyboard_idle_s"`
+			Ceiling      access.Caps `json:"ceiling"`
+			MinProtocol  int         `json:"min_protocol"`
+			Attachments  int         `json:"attachments"`
+			AuditSize    int64       `json:"audit_max_size"`
+			AuditKeep    int         `json:"audit_keep"`
+		}{
+			path, d.Scrollback, !d.NoLog, d.LogSize, d.LogAge.Seconds(), prefix, mouse, d.KeyboardIdle.Seconds(),
+			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep,
+		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), prefix, mouse,
+			proto.FormatDuration(d.KeyboardIdle), ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep))
+	})
+}
+
+func byteSize(n int64) string {
+	if n%(1<<20) == 0 {
+		return fmt.Sprintf("%dMiB", n>>20)
+	}
+	return fmt.Sprintf("%dB", n)
+}
