@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -18,7 +19,7 @@ func (c *call) admit() (access.Decision, error) {
 		floor = max(floor, c.d.config.Load().MinProtocol)
 	}
 	verdict := gate.Decide(c.who, c.op.need, c.target)
-	switch level := max(c.request.Protocol, 1); {
+	switch level := cmp.Or(c.request.Protocol, 1); {
 	case level < floor:
 		return verdict, proto.Errorf(proto.CodeProtocol, "this client speaks protocol %d, and the machine (%s) takes %d or later; upgrade the client, or lower remote.min_protocol there",
 			level, c.d.settings.Version, floor)

@@ -86,6 +86,7 @@ func (c *call) show(ctx context.Context, viewer *pane.Viewer, changed <-chan str
 
 func (c *call) standing(viewer *pane.Viewer) proto.Attachment {
 	gate := c.d.gate
+	requests := gate.Requests() // first, so that an approved one is never gone before its grant is there
 	a := proto.Attachment{Name: c.d.name(c.who), Custodian: gate.Owns(c.who)}
 	a.Control, a.Keyboard, a.Waiting = viewer.Standing()
 	a.Pane = c.d.describer(c.who)(c.pane)
@@ -96,7 +97,7 @@ func (c *call) standing(viewer *pane.Viewer) proto.Attachment {
 		return 0
 	}
 	a.Left, a.ControlLeft = left(access.Observe), left(access.Control)
-	for _, r := range gate.Requests() {
+	for _, r := range requests {
 		if r.On == c.target && (a.Custodian || r.FromID == c.who.ID) {
 			r.PaneName = a.Pane.Name
 			a.Requests = append(a.Requests, r)

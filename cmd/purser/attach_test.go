@@ -302,6 +302,7 @@ func TestAWatcherChangesNothing(t *testing.T) {
 	})
 }
 
+// Between one person's terminals the keyboard follows their typing. pairing_test.go has two people.
 func TestTheSizeIsTheLastTypists(t *testing.T) {
 	fleettest.EachRoute(t, func(t *testing.T, r fleettest.Route) {
 		probe := r.Host.Probe("p", "")
@@ -309,12 +310,12 @@ func TestTheSizeIsTheLastTypists(t *testing.T) {
 			t.Helper()
 			r.Host.WaitPane("p", fmt.Sprint(cols, "x", rows), func(p proto.Pane) bool { return p.Cols == cols && p.Rows == rows })
 		}
-		owner := r.Host.Terminal(160, 45, "attach", "p")
+		large := r.Viewer.Terminal(160, 45, "attach", r.Prefix+"p")
 		size(160, 45)
 		small := r.Viewer.Terminal(70, 20, "attach", r.Prefix+"p")
 		size(70, 20)
-		owner.Wait("probing")
-		owner.Type("a")
+		large.Wait("probing")
+		large.Type("a")
 		probe.Expect("a")
 		size(160, 45)
 		small.Wait("Cropped")

@@ -182,7 +182,7 @@ func TestCodes(t *testing.T) {
 	worker.Run("join", team.Bob.Run("invite", "--machine"), "--machine", "worker")
 	worker.Fails(1, "no member's credential", "machines")
 	team.Bob.Run("new", "worker/job")
-	if info, err := os.Stat(team.Bob.State.Path("member.json")); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(team.Bob.State.Path("contexts.json")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the credential is not private: %v", err)
 	}
 }
@@ -200,7 +200,7 @@ func TestWhileTheServerIsAway(t *testing.T) {
 	x.Type("typed offline\x1d")
 	x.Wait("d detach ")
 	x.Type("\x1b")
-	for _, args := range [][]string{{"machines"}, {"ls", "--fleet"}, {"screen", "alpha/p"}, {"grants"}, {"invite", "carol"}} {
+	for _, args := range [][]string{{"machines"}, {"ls", "--fleet"}, {"screen", "alpha/p"}, {"requests"}, {"invite", "carol"}} {
 		bob.Fails(6, "cannot reach the server", args...)
 	}
 	alice.WaitScreen("alpha/p", "probing") // her own machine needs no server

@@ -84,7 +84,7 @@ func EachRoute(t *testing.T, test func(t *testing.T, r Route)) {
 	t.Run("relayed", func(t *testing.T) {
 		t.Parallel()
 		team := NewTeam(t)
-		team.Alice.Run("grant", "alpha", "--to", "bob", "--caps", "control", "--on", "pane:*", "--history")
+		team.Alice.Run("grant", "alpha", "--to", "bob", "--caps", "control", "--on", "pane:*", "--history", "--ttl", "never")
 		test(t, Route{Host: team.Alice, Viewer: team.Bob, Prefix: "alpha/"})
 	})
 }

@@ -71,11 +71,10 @@ type session struct {
 	// link is nil while reconnecting. hop is the next attachment, once the person has asked for it.
 	link, hop *client.Attachment
 	status    proto.Attachment
-	// accessEnds is when the person's grant does, if it does.
-	accessEnds time.Time
-	screen     screen.Screen
-	colors     *proto.Colors
+	screen    screen.Screen
+	colors    *proto.Colors
 	overlay
+	pairing
 }
 
 // Run attaches until the person detaches or the attachment ends. However it ends, short of
@@ -105,7 +104,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	}
 	defer s.leave()
 	s.mu.Lock()
-	if s.greeting, s.status = true, link.Status; options.Notice != "" {
+	if s.greeting = true; options.Notice != "" {
 		s.notify(options.Notice)
 	}
 	s.mu.Unlock()
@@ -137,23 +136,14 @@ func (s *session) adopt(link *client.Attachment) {
 	s.mu.Lock()
 	s.link = link
 	s.setStatus(link.Status)
-	size, colors := s.size, s.colors
+	size, colors, watch := s.size, s.colors, s.Watch
 	s.mu.Unlock()
 	// A failed write shows as a failed read, here and wherever else the link is written to.
-	if !s.Watch && size != (proto.Size{Cols: link.Status.Pane.Cols, Rows: link.Status.Pane.Rows}) {
+	if !watch && size != (proto.Size{Cols: link.Status.Pane.Cols, Rows: link.Status.Pane.Rows}) {
 		_ = link.Resize(size)
 	}
 	if colors != nil {
 		_ = link.SetColors(*colors)
-	}
-}
-
-func (s *session) setStatus(status proto.Attachment) {
-	if s.status.Control && !status.Control && s.status.Pane.ID == status.Pane.ID {
-		s.notify("You can no longer type here, and are watching.")
-	}
-	if s.status, s.accessEnds = status, (time.Time{}); status.Left > 0 {
-		s.accessEnds = time.Now().Add(status.Left)
 	}
 }
 
@@ -165,7 +155,6 @@ func (s *session) follow(ctx context.Context, link *client.Attachment) error {
 		s.mu.Lock()
 		if link, s.link, s.hop = s.hop, s.hop, nil; link != nil {
 			s.scroller, s.panned, s.helping = nil, false, false
-			s.notify(paneName(link.Status.Pane))
 		}
 		leaving := s.leaving
 		s.mu.Unlock()
@@ -206,10 +195,16 @@ func (s *session) show(link *client.Attachment) error {
 			s.notify(event.Text)
 		case proto.FrameClipboard:
 			s.copy(event.Text)
+		case proto.FrameUntyped:
+			s.notify(s.untyped())
 		case proto.FrameBell:
 			s.extra = append(s.extra, '\a')
 		}
-		s.mu.Unlock()
+		ask := s.wantsKeyboard && s.status.Control
+		s.wantsKeyboard = s.wantsKeyboard && !ask
+		if s.mu.Unlock(); ask {
+			_ = link.Keyboard(proto.KeyboardAsk)
+		}
 		if s.paint(event.Scroll); event.Kind == proto.FrameScreen {
 			_ = link.Ack()
 		}

@@ -7,14 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/clipperhouse/displaywidth"
-
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
 )
 
-const noticeTime = 4 * time.Second
+// A notice stays for noticeTime, and a long one for as long as it takes to read.
+const (
+	noticeTime  = 4 * time.Second
+	timePerByte = 70 * time.Millisecond
+)
 
 // overlay is what is shown over the pane, or instead of it. It is guarded by the session's mu.
 type overlay struct {
@@ -24,6 +26,7 @@ type overlay struct {
 	greeting bool
 	notice   string
 	scroller *scroller
+	picker   *picker
 	// panX and panY are the pane's cell at the top left. They follow the cursor unless panned.
 	panX, panY int
 	panned     bool
@@ -33,6 +36,7 @@ type overlay struct {
 	extra  []byte
 
 	noticeTimer, clockTimer *time.Timer
+	clockDue                time.Time
 }
 
 func (o *overlay) stopTimers() {
@@ -48,7 +52,7 @@ func (s *session) notify(text string) {
 	if s.notice = text; s.noticeTimer != nil {
 		s.noticeTimer.Stop()
 	}
-	s.noticeTimer = time.AfterFunc(noticeTime, func() {
+	s.noticeTimer = time.AfterFunc(max(noticeTime, time.Duration(len(text))*timePerByte), func() {
 		s.mu.Lock()
 		s.notice = ""
 		s.mu.Unlock()
@@ -96,7 +100,7 @@ func (s *session) paint(scroll int) {
 
 func (s *session) wantedModes() screen.Modes {
 	var modes screen.Modes
-	if s.typing() && s.scroller == nil {
+	if s.typing() && s.scroller == nil && s.picker == nil {
 		modes = mirror(s.screen.Modes)
 	}
 	if modes.Mouse == 0 && !s.NoMouse {
@@ -107,38 +111,37 @@ func (s *session) wantedModes() screen.Modes {
 
 func (s *session) picture(scroll int) screen.Picture {
 	area := s.area()
+	s.watchClock()
 	switch {
 	case s.helping:
 		return screen.Picture{Lines: s.help(area), Bar: bar(area.Cols, "Help", "any key returns")}
 	case s.scroller != nil:
 		pic := s.scroller.picture(area)
-		if label, text := s.alert(); label != "" {
-			pic.Bar = bar(area.Cols, label, text)
-		}
+		cover(&pic, area.Rows, s.alert().rows(area.Cols))
 		return pic
 	}
-	// A bar that stays has a row of its own. One that passes covers the pane's last.
-	label, text := s.standing(area)
-	rows := area.Rows
-	if label != "" && rows > 1 {
-		rows--
-	}
-	s.pan(area.Cols, rows)
+	// A bar that stays has rows of its own, and the view makes room; the pane's size is untouched. One
+	// that passes covers the last rows.
+	bars := s.standing(area).rows(area.Cols)
+	s.pan(area.Cols, max(area.Rows-len(bars), 1))
 	cursor := s.screen.Cursor
 	cursor.X, cursor.Y = cursor.X-s.panX, cursor.Y-s.panY
 	pic := screen.Picture{Lines: s.screen.Lines[s.panY:], Left: s.panX, Cursor: cursor, Scroll: scroll}
 	if last := area.Rows - 1; last < len(pic.Lines) && (len(pic.Lines[last]) > 0 || cursor.Y == last) {
 		s.greeting = false
 	}
-	if alertLabel, alertText := s.alert(); alertLabel != "" {
-		label, text = alertLabel, alertText
-	} else if label == "" && s.greeting {
-		label, text = paneName(s.status.Pane), fmt.Sprintf("%s d detaches   %[1]s ? help", s.Prefix)
+	switch alert, company := s.alert(), s.company(); {
+	case s.picker != nil:
+		bars = s.picker.rows(area.Cols)
+	case alert.label != "":
+		bars = alert.rows(area.Cols)
+	case len(bars) > 0:
+	case s.greeting:
+		bars = append(bars, bar(area.Cols, paneName(s.status.Pane), fmt.Sprintf("%s d detaches   %[1]s ? help   %s", s.Prefix, company.text)))
+	case company.text != "":
+		placeBadge(&pic, area, company)
 	}
-	if label != "" {
-		pic.Bar = bar(area.Cols, label, text)
-		pic.Cursor.Visible = cursor.Visible && cursor.Y < area.Rows-1
-	}
+	cover(&pic, area.Rows, bars)
 	return pic
 }
 
@@ -149,89 +152,6 @@ func (s *session) pan(cols, rows int) {
 	}
 	s.panX = max(min(s.panX, s.screen.Cols-cols), 0)
 	s.panY = max(min(s.panY, len(s.screen.Lines)-rows), 0)
-}
-
-// alert returns a bar that outranks any other, if there is one.
-func (s *session) alert() (label, text string) {
-	switch {
-	case s.prefixed:
-		return s.Prefix.String(), hints(keys.Prefixed)
-	case s.link == nil && !s.leaving:
-		return "Reconnecting", fmt.Sprintf("keys are not sent meanwhile   %s d detaches", s.Prefix)
-	case s.notice != "":
-		return "Purser", s.notice
-	}
-	return "", ""
-}
-
-// standing returns the bar of a viewer who is not simply typing in a pane of their own size.
-func (s *session) standing(area proto.Size) (label, text string) {
-	p := s.status.Pane
-	var parts []string
-	switch {
-	case p.ExitCode != nil:
-		label, parts = "Ended", []string{p.Name + " " + p.Message}
-	case !s.status.Control:
-		label, parts = "Watching", []string{paneName(p)}
-	}
-	if (s.screen.Cols > area.Cols || s.screen.Rows > area.Rows) && (!s.status.Keyboard || p.ExitCode != nil) {
-		if label == "" {
-			return "Cropped", fmt.Sprintf("someone else's %dx%d; typing makes it your size", s.screen.Cols, s.screen.Rows)
-		}
-		parts = []string{fmt.Sprintf("cropped, arrows pan (%dx%d)", s.screen.Cols, s.screen.Rows), parts[0]}
-	}
-	if label == "" {
-		return "", ""
-	}
-	if !s.accessEnds.IsZero() {
-		left := time.Until(s.accessEnds)
-		parts = append(parts, proto.FormatDuration(left)+" left")
-		s.tick(left)
-	}
-	return label, strings.Join(append(parts, hints(keys.Watching)), "   ")
-}
-
-// tick repaints when the time left next reads differently.
-func (s *session) tick(left time.Duration) {
-	wait := 30 * time.Second
-	if left < 2*time.Minute {
-		wait = time.Second
-	}
-	if s.clockTimer == nil {
-		s.clockTimer = time.AfterFunc(wait, func() {
-			s.mu.Lock()
-			s.clockTimer = nil
-			s.mu.Unlock()
-			s.paint(0)
-		})
-	}
-}
-
-func hints(scope keys.Scope) string {
-	var parts []string
-	for _, b := range keys.In(scope) {
-		if b.Hint != "" {
-			parts = append(parts, b.Keys[0]+" "+b.Hint)
-		}
-	}
-	return strings.Join(parts, "  ")
-}
-
-// appendText adds text to a line whose style is from, and returns the line with the new style.
-func appendText(line screen.Line, from, style screen.Style, text string) screen.Line {
-	line = line.AppendStyle(from, style)
-	for g := displaywidth.StringGraphemes(text); g.Next(); {
-		if g.Width() > 0 && len(g.Value()) <= screen.MaxCluster {
-			line = line.AppendCell([]byte(g.Value()), g.Width() > 1)
-		}
-	}
-	return line
-}
-
-func bar(cols int, label, text string) screen.Line {
-	strong, plain := screen.Style{Attr: screen.Reverse | screen.Bold, Fg: screen.Indexed(6)}, screen.Style{Attr: screen.Reverse}
-	line := appendText(nil, screen.Style{}, strong, " "+label+" ")
-	return appendText(line, strong, plain, " "+text+strings.Repeat(" ", cols))
 }
 
 // help lays the attached keys out, in as many columns as the terminal needs.

@@ -127,11 +127,19 @@ func (t *typist) take(ctx context.Context, in screen.Input) {
 	case screen.InputKey:
 		t.key(ctx, in)
 	case screen.InputPasteStart:
-		t.pasteLink = t.link
+		if t.pasteLink = nil; t.typing() && t.picker == nil { // else its tail could go in without its start
+			t.pasteLink = t.link
+		} else if t.scroller == nil && t.picker == nil && t.status.Pane.ExitCode == nil {
+			t.notify(t.untyped())
+			t.changed = true
+		}
 		fallthrough
 	case screen.InputPasteText, screen.InputPasteEnd:
 		if t.scroller != nil && in.Kind == screen.InputPasteText {
 			t.scroller.typeQuery(string(in.Raw))
+			t.changed = true
+		} else if t.picker != nil && in.Kind == screen.InputPasteText {
+			t.picker.typeFilter(string(in.Raw))
 			t.changed = true
 		} else if t.pasteLink == t.link { // the rest of a paste that lost its link would run as commands
 			t.forward(in.Raw)
@@ -142,7 +150,7 @@ func (t *typist) take(ctx context.Context, in screen.Input) {
 }
 
 func (t *typist) forward(raw []byte) {
-	if t.typing() && t.scroller == nil && !t.helping {
+	if t.typing() && t.scroller == nil && t.picker == nil && !t.helping {
 		t.pending = append(t.pending, raw...)
 	}
 }
@@ -185,7 +193,9 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 			t.notify(t.Prefix.String() + " " + k.String() + " does nothing; " + t.Prefix.String() + " ? lists the keys")
 		}
 	case isPrefix:
-		t.prefixed = true
+		t.prefixed, t.picker = true, nil
+	case t.picker != nil:
+		t.pick(ctx, k)
 	case t.helping:
 		t.helping = false
 	case t.scroller != nil:
@@ -196,7 +206,7 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 	default:
 		action := keys.Lookup(keys.Watching, keyName(k))
 		if t.act(ctx, action); action == "" && t.status.Pane.ExitCode == nil {
-			t.notify("You are only watching, so that was not typed.")
+			t.notify(t.untyped())
 		}
 	}
 	t.changed = true
@@ -222,6 +232,17 @@ func (t *typist) act(ctx context.Context, action keys.Action) {
 		t.startScrolling(ctx)
 	case keys.NextPane, keys.PreviousPane, keys.NextWaiting:
 		t.switchPane(ctx, action)
+	case keys.MoveKeyboard:
+		t.moveKeyboard(ctx)
+	case keys.SharePane:
+		t.scroller = nil
+		t.startSharing(ctx)
+	case keys.SuspendPane:
+		t.toggleSuspension(ctx)
+	case keys.ApproveShown, keys.DenyShown:
+		t.answer(ctx, action == keys.ApproveShown)
+	case keys.AnotherHour:
+		t.extend(ctx)
 	case keys.PanUp:
 		pan(0, -2)
 	case keys.PanDown:
@@ -237,6 +258,7 @@ func (t *typist) mouse(ctx context.Context, m screen.Mouse) {
 	modes := t.screen.Modes
 	wheel := m.Button() == screen.WheelUp || m.Button() == screen.WheelDown
 	switch {
+	case t.picker != nil:
 	case t.scroller != nil:
 		t.afterScroll(t.scroller.mouse(m, t.area()))
 	case t.typing() && (modes.Mouse != 0 || wheel && modes.Has(screen.AltScreen|screen.AltScroll)):
@@ -289,42 +311,44 @@ func (t *typist) afterScroll(o outcome) {
 	}
 }
 
-// switchPane attaches to a neighbour before leaving this pane, so a refusal loses nothing.
 func (t *typist) switchPane(ctx context.Context, action keys.Action) {
-	current, link := t.status.Pane, t.link
-	if link == nil {
-		return
-	}
-	var next *client.Attachment
-	var err error
-	t.unlocked(func() {
-		_ = link.Type(t.pending)
-		t.pending = t.pending[:0]
-		panes, fleetErr := t.Client.FleetPanes(ctx)
-		if fleetErr != nil { // this machine's need no server
-			panes, _ = t.Client.Panes(ctx, "")
+	var panes []proto.Pane
+	t.call(ctx, func(ctx context.Context) (_ string, err error) {
+		if panes, err = t.Client.FleetPanes(ctx); err != nil { // this machine's need no server
+			panes, _ = t.Client.Panes(context.WithoutCancel(ctx), "")
 		}
-		if target, ok := neighbour(panes, current, action); ok {
-			next, err = t.dial(ctx, client.Ref(target))
-		}
+		return "", nil
 	})
-	switch {
-	case err != nil:
-		t.notify(err.Error())
-	case next == nil && action == keys.NextWaiting:
+	switch target, ok := neighbour(panes, t.status.Pane, action); {
+	case !ok && action == keys.NextWaiting:
 		t.notify("No other pane needs you.")
-	case next == nil:
+	case !ok:
 		t.notify("There is no other pane.")
-	case t.link != link:
-		next.Close()
-	default:
-		t.hop, t.link = next, next
-		t.setStatus(next.Status)
-		t.unlocked(func() {
-			_ = link.Detach()
-			time.AfterFunc(partingTimeout, func() { link.Close() })
-		})
+	case t.hopTo(ctx, target):
+		t.notify(paneName(target))
 	}
+}
+
+// hopTo attaches to a pane before leaving the present one, so a refusal loses nothing.
+func (t *typist) hopTo(ctx context.Context, pane proto.Pane) bool {
+	link := t.link
+	var next *client.Attachment
+	if link == nil || !t.call(ctx, func(context.Context) (_ string, err error) {
+		next, err = t.dial(ctx, client.Ref(pane)) // which lasts as long as its context
+		return "", err
+	}) {
+		return false
+	} else if t.link != link {
+		next.Close()
+		return false
+	}
+	t.hop, t.link = next, next
+	t.setStatus(next.Status)
+	t.unlocked(func() {
+		_ = link.Detach()
+		time.AfterFunc(partingTimeout, func() { link.Close() })
+	})
+	return true
 }
 
 // neighbour picks the pane that an action leads to, among those that the person may watch.

@@ -8,6 +8,8 @@ const (
 	Scrolling Scope = "Scroll mode"
 	// Watching applies while keys cannot reach the program: watch-only, or after it has ended.
 	Watching Scope = "While watching"
+	// Picking is choosing whom to share the attached pane with.
+	Picking Scope = "Sharing while attached"
 )
 
 // The actions of an attached pane.
@@ -18,6 +20,20 @@ const (
 	PreviousPane Action = "previous-pane"
 	NextWaiting  Action = "next-waiting"
 	AttachedHelp Action = "attached-help"
+	MoveKeyboard Action = "move-keyboard"
+	SharePane    Action = "share-pane"
+	SuspendPane  Action = "suspend-pane"
+	ApproveShown Action = "approve-shown"
+	DenyShown    Action = "deny-shown"
+	AnotherHour  Action = "another-hour"
+
+	PickDone     Action = "pick-done"
+	PickCancel   Action = "pick-cancel"
+	PickNext     Action = "pick-next"
+	PickPrevious Action = "pick-previous"
+	PickControl  Action = "pick-control"
+	PickLifetime Action = "pick-lifetime"
+	PickHistory  Action = "pick-history"
 
 	PanUp    Action = "pan-up"
 	PanDown  Action = "pan-down"
@@ -55,7 +71,21 @@ func attachedKeys() []Binding {
 		{Prefixed, NextPane, []string{"n"}, "next", "next pane"},
 		{Prefixed, PreviousPane, []string{"p"}, "previous", "previous pane"},
 		{Prefixed, NextWaiting, []string{"o"}, "needs you", "next pane that needs you"},
+		{Prefixed, MoveKeyboard, []string{"t"}, "keyboard", "take, ask or give the keyboard"},
+		{Prefixed, SharePane, []string{"s"}, "share", "share this pane"},
+		{Prefixed, SuspendPane, []string{"!"}, "suspend", "suspend or resume remote input"},
+		{Prefixed, ApproveShown, []string{"A"}, "", "approve the request shown"},
+		{Prefixed, DenyShown, []string{"D"}, "", "deny it, or withdraw yours"},
+		{Prefixed, AnotherHour, []string{"e"}, "", "give or ask for another hour"},
 		{Prefixed, AttachedHelp, []string{"?"}, "help", "this help"},
+
+		{Picking, PickDone, []string{"enter"}, "share", "share it"},
+		{Picking, PickControl, []string{"ctrl+t"}, "control", "watch only, or type too"},
+		{Picking, PickLifetime, []string{"ctrl+l"}, "time", "the next usual lifetime"},
+		{Picking, PickHistory, []string{"ctrl+o"}, "history", "older output too, or not"},
+		{Picking, PickCancel, []string{"esc", "ctrl+c"}, "cancel", "share nothing"},
+		{Picking, PickNext, []string{"down", "tab", "ctrl+n"}, "", "the next person"},
+		{Picking, PickPrevious, []string{"up", "shift+tab", "ctrl+p"}, "", "the person before"},
 
 		{Watching, Detach, []string{"q", "esc", "ctrl+c"}, "leave", "leave"},
 		{Watching, ScrollMode, []string{"[", "pgup"}, "scroll", "scroll, search and copy"},

@@ -1,0 +1,111 @@
+package attach
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+)
+
+// ending is a grant that will run out: the viewer's own, or for the custodian someone else's.
+type ending struct {
+	at   time.Time
+	caps access.Caps
+	// who and grant are empty for the viewer's own.
+	who, grant string
+}
+
+// lastWarning is how long before an end that the warning is repeated.
+const lastWarning = time.Minute
+
+func (e ending) soon() bool { return time.Until(e.at) <= proto.ExpiryWarning }
+
+func (e ending) String() string {
+	left := proto.FormatDuration(time.Until(e.at))
+	if e.who != "" {
+		return e.who + " has " + left + " left"
+	} else if e.caps == access.Control {
+		return "control: " + left + " left"
+	}
+	return left + " left"
+}
+
+// nextEnd returns the first ending that concerns the viewer.
+func (s *session) nextEnd() (first ending, ok bool) {
+	consider := func(e ending) {
+		if !ok || e.at.Before(first.at) {
+			first, ok = e, true
+		}
+	}
+	if status := s.status; status.ControlLeft > 0 && (status.Left == 0 || status.Left-status.ControlLeft > time.Second) {
+		consider(ending{at: s.statusAt.Add(status.ControlLeft), caps: access.Control})
+	} else if status.Left > 0 {
+		consider(ending{at: s.statusAt.Add(status.Left)})
+	}
+	for _, share := range s.status.Pane.Shared {
+		if share.Until != nil && s.status.Custodian {
+			consider(ending{*share.Until, share.Caps, share.Name, share.Grant})
+		}
+	}
+	return first, ok
+}
+
+// watchClock warns of an end that is near, and sees that the screen is painted again when the time
+// left next reads differently.
+func (s *session) watchClock() {
+	end, ok := s.nextEnd()
+	if !ok {
+		s.warned = 0
+		return
+	}
+	left, stage := time.Until(end.at), 0
+	wait := min(30*time.Second, left-proto.ExpiryWarning)
+	if end.soon() {
+		stage, wait = 1, min(30*time.Second, left-2*lastWarning)
+	}
+	if left <= lastWarning {
+		stage = 2
+	}
+	if stage > s.warned {
+		s.notify(s.warning(end))
+	}
+	if s.warned, wait = stage, max(wait, time.Second); s.clockTimer == nil || time.Until(s.clockDue) > wait {
+		if s.clockDue = time.Now().Add(wait); s.clockTimer != nil {
+			s.clockTimer.Stop()
+		}
+		s.clockTimer = time.AfterFunc(wait, func() {
+			s.mu.Lock()
+			s.clockTimer = nil
+			s.mu.Unlock()
+			s.paint(0)
+		})
+	}
+}
+
+func (s *session) warning(end ending) string {
+	left := proto.FormatDuration(time.Until(end.at))
+	if end.who != "" {
+		return fmt.Sprintf("%s's access ends in %s.  %s e gives them another hour.", end.who, left, s.Prefix)
+	} else if end.caps == access.Control {
+		return fmt.Sprintf("Your control ends in %s.  %s e asks for another hour.", left, s.Prefix)
+	}
+	return fmt.Sprintf("Your access ends in %s.  %s e asks for another hour.", left, s.Prefix)
+}
+
+// extend gives what is about to end another hour, or asks for that.
+func (t *typist) extend(ctx context.Context) {
+	end, ok := t.nextEnd()
+	switch {
+	case !ok || !end.soon():
+		t.notify(fmt.Sprintf("Nothing here ends within %s; `purser extend` changes a grant at any time.", proto.FormatDuration(proto.ExpiryWarning)))
+	case end.grant == "":
+		t.request(ctx, t.status.Pane.Caps&(access.Observe|access.Interact|access.Control))
+	default:
+		t.call(ctx, func(ctx context.Context) (string, error) {
+			_, err := t.Client.ChangeGrant(ctx, end.grant, proto.GrantChange{Lifetime: proto.Lifetime{TTLSeconds: proto.DefaultGrantTTL.Seconds()}})
+			return end.who + " has another hour.", err
+		})
+	}
+}
