@@ -23,7 +23,7 @@ func TestImports(t *testing.T) {
 	// The keeper must stay small, and the access decision pure.
 	mayDependOn := map[string][]string{
 		"daemon/internal/keeper": {"golang.org/x/sys/", "github.com/creack/pty", module + "daemon/internal/sock", module + "proto/link/quick"},
-		"proto/access":           {},
+		"proto/access":           {module + "proto/near"},
 	}
 	seen := 0
 	for line := range strings.Lines(string(out)) {

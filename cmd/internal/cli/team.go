@@ -16,8 +16,10 @@ import (
 )
 
 func (a *app) teamCommands() []*cobra.Command {
+	serve := a.serveCommand()
+	serve.AddCommand(a.recoverCommand())
 	return []*cobra.Command{
-		a.serveCommand(), a.hostCommand(), a.inviteCommand(), a.invitesCommand(), a.joinCommand(), a.leaveCommand(), a.contextCommand(),
+		serve, a.hostCommand(), a.inviteCommand(), a.invitesCommand(), a.joinCommand(), a.leaveCommand(), a.contextCommand(),
 		a.membersCommand(), a.groupsCommand(), a.devicesCommand(), a.machinesCommand(), a.describeCommand(),
 	}
 }

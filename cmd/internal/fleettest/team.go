@@ -44,6 +44,9 @@ func (s *Server) Start() {
 	}
 }
 
+// Host is the home on the server's host, whose commands find its data.
+func (s *Server) Host() *Home { return s.home }
+
 // Kill ends the server with SIGKILL.
 func (s *Server) Kill() {
 	_ = s.cmd.Process.Signal(syscall.SIGKILL) // it may have been killed already
@@ -63,6 +66,14 @@ func NewTeam(t testing.TB, flags ...string) *Team {
 	team.Alice.Run("join", team.Server.OwnerCode, "--as", "alice", "--machine", "alpha")
 	team.Bob.Run("join", team.Alice.Run("invite", "bob"), "--machine", "beta")
 	return team
+}
+
+// Add has alice invite one more member, who enrols no machine.
+func (team *Team) Add(name string, flags ...string) *Home {
+	team.Alice.t.Helper()
+	h := NewHome(team.Alice.t)
+	h.Run("join", team.Alice.Run(append([]string{"invite", name}, flags...)...), "--no-machine")
+	return h
 }
 
 // Route is a way for a viewer to reach the panes of a host.
