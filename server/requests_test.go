@@ -1,12 +1,14 @@
 package server
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/server/internal/store"
 )
 
 // newAsker returns bob, who for an hour can watch the first of two panes.
@@ -100,4 +102,19 @@ func TestHowARequestEnds(t *testing.T) {
 		last := bob.audit("limit=1")[0]
 		says(t, []string{string(last.Event) + last.Summary()}, c.says, r.ID)
 	}
+}
+
+// The sweep that clears such things away may be late, or unable to write.
+func TestWhatExpiredBeforeTheSweepIsAlreadyOver(t *testing.T) {
+	f, bob, h, _ := newAsker(t)
+	r := store.Request{AccessRequest: proto.AccessRequest{
+		ID: proto.NewID('r'), MachineID: f.ann.Machine.ID, FromID: bob.Member.ID, Caps: access.Control, On: access.AllPanes,
+		CreatedAt: f.clock.Now().Add(-proto.RequestTTL),
+	}}
+	x := store.Transfer{MachineID: r.MachineID, ToID: r.FromID, ByID: f.ann.Member.ID, Expires: f.clock.Now()}
+	x.ID = proto.NewID('x')
+	f.seed(1, func(tx store.Tx, _ int) error { return errors.Join(tx.AddRequest(r), tx.AddTransfer(x)) })
+	refused(t, failure(f.ann.approve(r.ID, nil)), proto.CodeNotFound)
+	h.say(proto.Report{Confirm: x.ID})
+	same(t, h.latest().Custodian, "ann")
 }

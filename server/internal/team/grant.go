@@ -110,7 +110,7 @@ func (t *Team) RevokedOn(ctx context.Context, machineID string, ids []string) er
 
 // findGrant finds a live grant that the caller can see.
 func (c *change) findGrant(id string) (store.Grant, error) {
-	g, found, err := c.Tx.Grant(id)
+	g, found, err := c.Grant(id)
 	if err != nil || found && SeesGrant(c.who, g, slices.Contains(c.roster.groups.byID[g.To].Members, c.who.ID), c.now) {
 		return g, err
 	}

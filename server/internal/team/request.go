@@ -159,7 +159,7 @@ func (t *Team) DropRequests(ctx context.Context, machineID string, ids []string)
 }
 
 func (c *change) findRequest(id string) (store.Request, error) {
-	r, found, err := c.Tx.Request(id)
+	r, found, err := c.Request(id)
 	if err != nil || found && SeesRequest(c.who, r, c.now) {
 		return r, err
 	}
