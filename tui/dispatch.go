@@ -8,7 +8,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/help"
@@ -22,7 +21,7 @@ import (
 func (m *root) bindings() ([]keys.Scope, view.Commands) {
 	switch {
 	case m.dialog != nil:
-		return []keys.Scope{m.dialog.Scope()}, m.dialog.Commands()
+		return m.dialog.Scopes(), m.dialog.Commands()
 	case m.filter != nil:
 		commands := m.listCommands()
 		commands[keys.Accept] = view.Do(func() { m.filter = nil })
@@ -31,6 +30,7 @@ func (m *root) bindings() ([]keys.Scope, view.Commands) {
 	}
 	commands := m.listCommands()
 	maps.Copy(commands, m.globalCommands())
+	maps.Copy(commands, m.sectionCommands())
 	maps.Copy(commands, m.active.Commands())
 	return append(m.active.Scopes(), keys.Everywhere, keys.InList), commands
 }
@@ -42,6 +42,7 @@ func (m *root) route(msg tea.Msg) {
 		return
 	}
 	m.notice = form.Note{}
+	m.news.Seen(m.env.Now)
 	if key, ok := msg.(tea.KeyPressMsg); ok {
 		scopes, commands := m.bindings()
 		// Esc and a key that arrive together read as Alt and that key, which only a text field has a use for.
@@ -71,17 +72,31 @@ func (m *root) route(msg tea.Msg) {
 func (m *root) listCommands() view.Commands {
 	commands := view.Commands{}
 	for _, b := range keys.In(keys.InList) {
-		commands[b.Action] = view.Do(func() { m.active.List().Move(b.Action) })
+		commands[b.Action] = view.Do(func() { m.active.List().Move(b.Action); m.attention.Chosen() })
 	}
 	return commands
+}
+
+func (m *root) sectionCommands() view.Commands {
+	v, ok := m.active.(view.Sectioned)
+	if !ok {
+		return nil
+	}
+	names, shown := v.Sections()
+	turn := func(by int) view.Command {
+		command := view.Do(func() { v.ShowSection((shown + by + len(names)) % len(names)) })
+		command.Hidden = len(names) == 1
+		return command
+	}
+	return view.Commands{keys.NextSection: turn(1), keys.PreviousSection: turn(-1)}
 }
 
 func (m *root) globalCommands() view.Commands {
 	list := m.active.List()
 	turn := func(by int) view.Command {
 		return view.Do(func() {
-			at := slices.IndexFunc(m.tabs, func(t tab) bool { return t.view == m.active })
-			m.active = m.tabs[(at+by+len(m.tabs))%len(m.tabs)].view
+			at := slices.IndexFunc(m.tabs, func(t tab) bool { return t.view == m.tab() })
+			m.turnTo(m.tabs[(at+by+len(m.tabs))%len(m.tabs)].view)
 		})
 	}
 	filter := view.Do(func() { m.filter = form.NewText("", list.Filter()) })
@@ -98,7 +113,7 @@ func (m *root) globalCommands() view.Commands {
 		keys.Quit: view.Do(func() { m.held = nil; m.do(tea.Quit) }),
 	}
 	for _, t := range m.tabs {
-		commands[t.action] = view.Do(func() { m.active = t.view })
+		commands[t.action] = view.Do(func() { m.turnTo(t.view) })
 	}
 	return commands
 }
@@ -108,30 +123,44 @@ func (m *root) back() view.Command {
 	if list := m.active.List(); list.Filter() != "" {
 		command = view.Do(func() { list.SetFilter("") })
 		command.Hint = "clear"
-	} else if m.active == m.panes && m.panes.Narrowed() {
-		command = view.Do(func() { m.panes.Narrow(nil) })
+	} else if v, ok := m.active.(view.Narrowed); ok && v.Widen() != nil {
+		command = view.Do(v.Widen())
 		command.Hint = "all"
+	} else if last := len(m.under) - 1; last >= 0 {
+		command = view.Do(func() { m.active, m.under = m.under[last], m.under[:last] })
 	} else {
 		command.Hidden = true
 	}
 	return command
 }
 
-// nextWaiting goes round the panes that want attention, starting with the longest wait.
+// nextWaiting goes round the panes and requests that want attention, starting with the longest wait.
 func (m *root) nextWaiting() view.Command {
 	waiting := m.env.Waiting
 	if len(waiting) == 0 {
 		return view.Command{Why: "nothing needs you", Hidden: true}
 	}
 	return view.Do(func() {
-		current, _ := m.selected()
-		at := slices.IndexFunc(waiting, func(p proto.Pane) bool { return client.Ref(p) == client.Ref(current) })
-		m.show(waiting[(at+1)%len(waiting)])
+		var current view.Item
+		if current.Pane, _ = m.selected(); m.active == m.attention {
+			current, _ = m.attention.Item()
+		}
+		at := slices.IndexFunc(waiting, func(item view.Item) bool { return item.ID() == current.ID() })
+		if next := waiting[(at+1)%len(waiting)]; next.Request == nil {
+			m.show(next.Pane)
+		} else {
+			m.turnTo(m.attention)
+			m.attention.SelectItem(next)
+			m.attention.Chosen()
+		}
 	})
 }
 
 // apply does what a command, or its work, asked for.
 func (m *root) apply(o view.Outcome) {
+	if o.Change != nil {
+		o.Change()
+	}
 	if o.Close {
 		m.dialog = nil
 	}
@@ -152,9 +181,14 @@ func (m *root) apply(o view.Outcome) {
 		m.start(o.Doing, o.Work)
 	case o.Narrow != nil:
 		m.panes.Narrow(o.Narrow)
-		m.active = m.panes
+		m.turnTo(m.panes)
+	case o.Push != nil:
+		m.active, m.under = o.Push, append(m.under, m.active)
+	case o.Until != nil:
+		m.await("waiting for the server", proto.Errorf(proto.CodeTimeout, "the server has not answered yet"), o.Until)
 	case o.Select != nil:
-		m.await(*o.Select)
+		p := *o.Select
+		m.await("listing "+view.Name(p), proto.Errorf(proto.CodeTimeout, "%s was started, but is not listed yet", view.Name(p)), func() bool { return m.show(p) })
 	case o.Attach != nil:
 		m.attach(*o.Attach, o.Watch)
 	}

@@ -13,7 +13,7 @@ import (
 const (
 	// workTimeout outlasts proto.SendTimeout, whose own error says more.
 	workTimeout = 30 * time.Second
-	// awaitTimeout is how long a pane that was just made may take to be listed.
+	// awaitTimeout is how long the fleet may take to show what was just done.
 	awaitTimeout = 5 * time.Second
 	// maxHeld bounds the keys that wait for a job.
 	maxHeld = 4096
@@ -24,8 +24,8 @@ const (
 type job struct {
 	doing  string
 	cancel context.CancelCauseFunc
-	// pane, if set, is to be selected when the fleet has it.
-	pane *proto.Pane
+	// done, if set, ends the job when the fleet is as it wants.
+	done func() bool
 }
 
 type finished struct {
@@ -69,29 +69,31 @@ func (m *root) start(doing string, work func(context.Context) view.Outcome) {
 
 func (m *root) finish(f finished) {
 	if f.job == m.job {
-		m.job = nil
+		if m.job = nil; m.reading != nil {
+			m.reading.stale = true
+		}
 		f.outcome.Close = f.outcome.Close || f.outcome.Err == nil
 		m.apply(f.outcome)
 	}
 }
 
-// await selects a pane, now or when it is pushed.
-func (m *root) await(p proto.Pane) {
-	if m.show(p) {
+// await holds the keys until done reports true, now or after a push. late is the error if it does not.
+func (m *root) await(doing string, late error, done func() bool) {
+	if done() {
 		return
 	}
-	m.start("listing "+view.Name(p), func(ctx context.Context) view.Outcome {
+	m.start(doing, func(ctx context.Context) view.Outcome {
 		select {
 		case <-ctx.Done():
 		case <-time.After(awaitTimeout):
 		}
-		return view.Outcome{Err: proto.Errorf(proto.CodeTimeout, "%s was started, but is not listed yet", view.Name(p))}
+		return view.Outcome{Err: late}
 	})
-	m.job.pane = &p
+	m.job.done = done
 }
 
-func (m *root) selectAwaited() {
-	if j := m.job; j != nil && j.pane != nil && m.show(*j.pane) {
+func (m *root) checkAwaited() {
+	if j := m.job; j != nil && j.done != nil && j.done() {
 		m.job = nil
 		j.cancel(nil)
 	}

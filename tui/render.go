@@ -6,37 +6,53 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/tui/internal/chrome"
+	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
 )
 
 // maxNotice bounds a notice, in lines.
 const maxNotice = 3
 
-// noticeLines is the answer to the last key, or else the fault that the fleet is living with.
+// noticeLines is the answer to the last key, or else the fault that the fleet is living with; and then,
+// unless a dialog needs the room, any warning and news.
 func (m *root) noticeLines() []string {
-	notice := m.notice
-	if err := chrome.Fault(m.env); notice.Text == "" && err != nil {
-		notice.Text, notice.Tone = "✗ "+err.Error(), theme.Bad
+	var notes []form.Note
+	if err := chrome.Fault(m.env); m.notice.Text != "" {
+		notes = append(notes, m.notice)
+	} else if err != nil {
+		notes = append(notes, form.Note{Text: "✗ " + err.Error(), Tone: theme.Bad})
 	}
-	if notice.Text == "" {
-		return nil
+	if m.dialog == nil {
+		notes = append(notes, m.news.Notes(m.env)...)
 	}
-	lines := notice.Tone.Wrap(notice.Text, m.env.Size.Cols-2)
+	lines := form.Wrap(notes, m.env.Size.Cols-2)
 	for i := range lines {
 		lines[i] = " " + lines[i]
 	}
 	return lines[:min(len(lines), maxNotice)]
 }
 
+// detail returns what the active view has to say of its selected row.
+func (m *root) detail() (title string, lines []string) {
+	if v, ok := m.active.(view.Detailed); ok {
+		return v.Detail(m.env.DetailSize.Cols)
+	}
+	return "", nil
+}
+
 func (m *root) arrange() {
 	rows := 0
-	if _, ok := m.selected(); ok && m.attaching == nil {
+	_, detail := m.detail()
+	if _, ok := m.selected(); (ok || detail != nil) && m.attaching == nil {
 		_, _, rows = m.active.List().Position()
 	}
 	m.layout = chrome.Arrange(m.env.Size.Cols, m.env.Size.Rows, len(m.noticeLines()), rows)
 	m.active.List().Resize(m.layout.List.Dx()-2, m.layout.List.Dy()-2)
+	m.env.DetailSize = proto.Size{Cols: m.layout.Preview.Dx() - 4, Rows: m.layout.Preview.Dy() - 2}
 }
 
 func (m *root) View() tea.View {
@@ -57,18 +73,20 @@ func (m *root) lines() []string {
 		return theme.Centre([]string{theme.Dim.Render("Reaching the daemon…")}, width, m.env.Size.Rows)
 	}
 	var tabs []chrome.Tab
-	everywhere := keys.In(keys.Everywhere)
 	for _, t := range m.tabs {
-		binding := everywhere[slices.IndexFunc(everywhere, func(b keys.Binding) bool { return b.Action == t.action })]
-		entry := chrome.Tab{Key: theme.Key(binding.Keys[0]), Name: t.name, Active: t.view == m.active}
+		entry := chrome.Tab{Key: theme.Key(keys.For(keys.Everywhere, t.action)), Name: t.name, Active: t.view == m.tab()}
 		if t.view == m.attention {
 			entry.Badge = len(m.env.Waiting)
 		}
 		tabs = append(tabs, entry)
 	}
+	var context string
+	if len(m.env.Contexts) > 1 {
+		context = m.env.Fleet.Me.Context
+	}
 	scopes, commands := m.bindings()
 	lines := slices.Concat(
-		[]string{chrome.Tabs(tabs, m.banner, width)}, m.body(), m.noticeLines(),
+		[]string{chrome.Tabs(tabs, m.banner, context, width)}, m.body(), m.noticeLines(),
 		[]string{m.statusLine(), chrome.Hints(scopes, commands, width)},
 	)
 	return lines[:min(len(lines), m.env.Size.Rows)]
@@ -78,7 +96,12 @@ func (m *root) body() []string {
 	l := m.layout
 	lines := chrome.List(m.active, l.List.Dx(), l.List.Dy())
 	if !l.Preview.Empty() {
-		preview := m.preview.Render(l.Preview.Dx(), l.Preview.Dy())
+		var preview []string
+		if title, detail := m.detail(); detail != nil {
+			preview = chrome.Detail(title, detail, l.Preview.Dx(), l.Preview.Dy())
+		} else {
+			preview = m.preview.Render(l.Preview.Dx(), l.Preview.Dy())
+		}
 		if l.Preview.Min.X == 0 {
 			lines = append(lines, preview...)
 		} else {

@@ -9,13 +9,16 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/attention"
+	"github.com/purserhq/purser/tui/internal/auditlog"
 	"github.com/purserhq/purser/tui/internal/chrome"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/grants"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/machines"
+	"github.com/purserhq/purser/tui/internal/news"
 	"github.com/purserhq/purser/tui/internal/panes"
 	"github.com/purserhq/purser/tui/internal/preview"
+	"github.com/purserhq/purser/tui/internal/team"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -28,8 +31,12 @@ type root struct {
 	now      func() time.Time
 	env      *view.Env
 
-	tabs      []tab
+	tabs []tab
+	// active is over the views in under, to which Esc goes back. The first of all is a tab's.
 	active    view.View
+	under     []view.View
+	reading   *reading
+	grants    *grants.View
 	panes     *panes.View
 	attention *attention.View
 	preview   *preview.Model
@@ -37,6 +44,7 @@ type root struct {
 	dialog view.Dialog
 	filter *form.Text
 	notice form.Note
+	news   news.Desk
 
 	// Keys are held until the first fleet is in, and while there is a job.
 	ready     bool
@@ -66,13 +74,15 @@ func newRoot(ctx context.Context, c *client.Client, settings Settings, now func(
 	env := &view.Env{Client: c}
 	m := &root{
 		ctx: ctx, settings: settings, now: now, env: env,
-		panes: panes.New(env), attention: attention.New(env), preview: preview.New(ctx, env),
+		panes: panes.New(env), attention: attention.New(env), grants: grants.New(env), preview: preview.New(ctx, env),
 	}
 	m.active, m.tabs = m.panes, []tab{
 		{"Machines", keys.ShowMachines, machines.New(env)},
 		{"Panes", keys.ShowPanes, m.panes},
 		{"Attention", keys.ShowAttention, m.attention},
-		{"Grants", keys.ShowGrants, grants.New(env)},
+		{"Grants", keys.ShowGrants, m.grants},
+		{"Audit", keys.ShowAudit, auditlog.New(env)},
+		{"Team", keys.ShowTeam, team.New(env)},
 	}
 	return m
 }
@@ -91,8 +101,11 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tick:
 		if m.due.Equal(time.Time(msg)) {
 			m.due = time.Time{}
+			m.active.Refresh() // its columns fit the times as they were
 			m.setTimer()
 		}
+	case answer:
+		m.takeAnswer(msg)
 	case preview.Msg:
 		m.do(m.preview.Update(msg))
 	case finished:
@@ -110,6 +123,7 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.arrange()
 	}
 	m.followSelection()
+	m.keepRead()
 	commands := m.commands
 	m.commands = nil
 	return m, tea.Batch(commands...)
@@ -123,13 +137,44 @@ func (m *root) setFleet(fleet client.Fleet) {
 	if proto.CodeOf(m.env.Fleet.ServerError) == proto.CodeUnreachable && fleet.ServerError == nil && m.job == nil {
 		m.say("", theme.Plain) // whatever it said about the server is out of date
 	}
+	if was := m.env.Fleet.Me; was.Team != fleet.Me.Team || was.Context != fleet.Me.Context {
+		m.turnTo(m.tab())
+		m.readContexts()
+	}
 	m.env.SetFleet(fleet)
+	m.news.Take(m.env)
+	m.refresh()
+	m.ready = true
+	m.setTimer()
+	m.checkAwaited()
+}
+
+func (m *root) refresh() {
 	for _, t := range m.tabs {
 		t.view.Refresh()
 	}
-	m.ready = true
-	m.setTimer()
-	m.selectAwaited()
+	if len(m.under) > 0 {
+		m.active.Refresh()
+	}
+}
+
+// tab returns the view that the top line marks.
+func (m *root) tab() view.View {
+	if len(m.under) > 0 {
+		return m.under[0]
+	}
+	return m.active
+}
+
+// turnTo shows a tab's view. Grants opens on the grant that is being warned of, as the warning says.
+func (m *root) turnTo(v view.View) {
+	if v == m.attention && m.active != v {
+		m.attention.Chosen()
+	} else if ending := news.Ending(m.env); v == m.grants && len(ending) > 0 {
+		m.grants.Select(ending[0].ID)
+	}
+	m.active, m.under = v, nil
+	v.Refresh()
 }
 
 // setTimer keeps ages and time left honest: each second while any is counted in seconds, less often
@@ -157,9 +202,19 @@ func (m *root) setTimer() {
 			note(*g.ExpiresAt)
 		}
 	}
-	if due := m.env.Now.Add(every); every > 0 && (m.due.IsZero() || due.Before(m.due)) {
+	for _, r := range m.env.Fleet.Requests {
+		note(r.CreatedAt)
+	}
+	if every > 0 {
+		m.wakeIn(every)
+	}
+}
+
+// wakeIn has a tick come within that time.
+func (m *root) wakeIn(wait time.Duration) {
+	if due := m.env.Now.Add(wait); m.due.IsZero() || due.Before(m.due) {
 		m.due = due
-		m.do(tea.Tick(every, func(time.Time) tea.Msg { return tick(due) }))
+		m.do(tea.Tick(wait, func(time.Time) tea.Msg { return tick(due) }))
 	}
 }
 
@@ -178,7 +233,7 @@ func (m *root) show(p proto.Pane) bool {
 	}
 	found := m.panes.Select(p)
 	if found {
-		m.active = m.panes
+		m.turnTo(m.panes)
 	}
 	return found
 }

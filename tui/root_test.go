@@ -98,7 +98,7 @@ func eachScreen(t *testing.T, visit func(name string, m *root)) {
 
 func TestEveryActionIsHandled(t *testing.T) {
 	unhandled := map[string]bool{}
-	for _, scope := range []keys.Scope{keys.InFilter, keys.InForm, keys.InConfirm, keys.InHelp} {
+	for _, scope := range []keys.Scope{keys.InFilter, keys.InForm, keys.InConfirm, keys.InPage} {
 		for _, b := range keys.In(scope) {
 			unhandled[fmt.Sprint(scope, ": ", b.Action)] = true
 		}

@@ -248,6 +248,9 @@ func (w *watcher) snapshot() (Fleet, bool) {
 	if i := slices.IndexFunc(w.members, func(m proto.Member) bool { return m.ID == w.me.Member.ID }); i >= 0 {
 		f.Me.Member = w.members[i] // a name or a role can change after joining
 	}
+	if w.status.Team == f.Me.Team && w.status.Team != "" { // joining enrols the machine a moment after it stores the context
+		f.Me.Machine, f.Me.MachineID = w.status.Machine, w.status.MachineID
+	}
 	here := w.machines[w.status.MachineID]
 	here.ID, here.Name, here.Version = w.status.MachineID, cmp.Or(w.status.Machine, w.me.Machine, "local"), w.status.Version
 	here.Online, here.Mine, here.Caps = w.daemonErr == nil, true, access.Operate.Implied()

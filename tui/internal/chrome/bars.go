@@ -23,8 +23,9 @@ type Tab struct {
 	Active bool
 }
 
-// Tabs draws the top line. On a narrow terminal only the active tab keeps its name.
-func Tabs(tabs []Tab, banner string, width int) string {
+// Tabs draws the top line, with the banner and the context, if there are any, at its end. On a narrow
+// terminal the banner is cut to its first word, and then only the active tab keeps its name.
+func Tabs(tabs []Tab, banner, context string, width int) string {
 	draw := func(names bool) (line string) {
 		for _, t := range tabs {
 			var badge string
@@ -42,11 +43,22 @@ func Tabs(tabs []Tab, banner string, width int) string {
 		}
 		return line
 	}
-	line, right := draw(true), theme.Dim.Render("purser ")
-	if banner != "" {
-		right = theme.Warn.Render(banner + " ")
+	corner := func() (text string) {
+		if banner != "" {
+			text = theme.Warn.Render(banner + " ")
+		}
+		if context != "" {
+			text += theme.Accent.Render(theme.Cut(theme.Clean(context), width/3) + " ")
+		}
+		return cmp.Or(text, theme.Dim.Render("purser "))
 	}
-	if ansi.StringWidth(line+right) >= width && (banner != "" || ansi.StringWidth(line) > width) {
+	line := draw(true)
+	if ansi.StringWidth(line+corner()) >= width {
+		banner, _, _ = strings.Cut(banner, " ")
+		banner = strings.TrimRight(banner, ":,")
+	}
+	right := corner()
+	if ansi.StringWidth(line+right) >= width && (banner+context != "" || ansi.StringWidth(line) > width) {
 		line = draw(false)
 	}
 	if ansi.StringWidth(line+right) >= width {
@@ -70,6 +82,8 @@ func Status(env *view.Env, width int) string {
 		health = theme.Dim.Render("no team")
 	case proto.CodeOf(f.ServerError) == proto.CodeNoTeam:
 		health = theme.Dim.Render("enrolled, no member")
+	case proto.CodeOf(f.ServerError) == proto.CodeUnauthenticated:
+		health = theme.Bad.Render("✗ not admitted")
 	case f.ServerError != nil:
 		health = theme.Bad.Render("✗ server down")
 	case f.Connecting:

@@ -23,6 +23,13 @@ func List(v view.View, width, height int) []string {
 	list := v.List()
 	selected, shown, total := list.Position()
 	box := theme.Box{Title: theme.Strong.Render(theme.Clean(v.Title())), Border: theme.Dim}
+	if s, ok := v.(view.Sectioned); ok {
+		box.Title = strings.TrimSpace(box.Title + "  " + sections(s, width*2/3-lipgloss.Width(box.Title)))
+	}
+	if f, ok := v.(view.Footed); ok {
+		text, tone := f.Footer()
+		box.Footer = tone.Render(theme.Clean(text))
+	}
 	if filter := theme.Clean(list.Filter()); filter != "" {
 		box.Title += " " + theme.Accent.Render("/"+filter)
 	}
@@ -42,6 +49,41 @@ func List(v view.View, width, height int) []string {
 		advice = []string{"Nothing matches the filter.", "Press Esc to clear it."}
 	}
 	return box.Render(append(lines, prose(advice, width-2, height-2-len(lines))...), width, height)
+}
+
+// sections names a view's lists: as many as fit, around the one shown.
+func sections(s view.Sectioned, width int) string {
+	names, shown := s.Sections()
+	line := theme.Accent.Render("[" + theme.Clean(names[shown]) + "]")
+	before, after := names[:shown], names[shown+1:]
+	fits := func(name string) bool { return lipgloss.Width(line+name)+2 <= width }
+	for grew := true; grew; {
+		if grew = len(after) > 0 && fits(after[0]); grew {
+			line, after = line+"  "+theme.Clean(after[0]), after[1:]
+		}
+		if last := len(before) - 1; last >= 0 && fits(before[last]) {
+			line, before, grew = theme.Clean(before[last])+"  "+line, before[:last], true
+		}
+	}
+	if len(before) > 0 {
+		line = "… " + line
+	}
+	if len(after) > 0 {
+		line += " …"
+	}
+	return line
+}
+
+// Detail draws what a view says of its selected row, in a box of exactly that size.
+func Detail(title string, lines []string, width, height int) []string {
+	box := theme.Box{Title: theme.Strong.Render(theme.Clean(title)), Border: theme.Dim}
+	if len(lines) > height-2 {
+		box.Footer = "…"
+	}
+	for i := range lines {
+		lines[i] = " " + lines[i]
+	}
+	return box.Render(lines, width, height)
 }
 
 // prose centres paragraphs, of which the first is a heading.

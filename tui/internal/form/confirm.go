@@ -1,6 +1,9 @@
 package form
 
 import (
+	"cmp"
+	"slices"
+
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/purserhq/purser/tui/internal/keys"
@@ -12,16 +15,21 @@ import (
 type Confirm struct {
 	// Verb is what agreeing does, and Effect says what follows from it.
 	Question, Verb, Effect string
-	Yes                    view.Outcome
+	// Notes follow Effect. No is what refusing does, if that is not to "keep it".
+	Notes []Note
+	No    string
+	Yes   view.Outcome
 }
 
-// Scope implements [view.Dialog].
-func (c Confirm) Scope() keys.Scope { return keys.InConfirm }
+// Scopes implements [view.Dialog].
+func (c Confirm) Scopes() []keys.Scope { return []keys.Scope{keys.InConfirm} }
+
+func (c Confirm) no() string { return cmp.Or(c.No, "keep it") }
 
 // Commands implements [view.Dialog].
 func (c Confirm) Commands() view.Commands {
 	keep := view.Dismiss()
-	keep.Hint = "keep it"
+	keep.Hint = c.no()
 	return view.Commands{keys.Accept: {Run: func() view.Outcome { return c.Yes }, Hint: c.Verb}, keys.Cancel: keep}
 }
 
@@ -30,6 +38,10 @@ func (c Confirm) Input(tea.Msg) {}
 
 // Render implements [view.Dialog].
 func (c Confirm) Render(width, height int) []string {
-	notes := []Note{{Text: c.Effect}, {"Press y to " + c.Verb + ", or n to keep it.", theme.Strong}}
+	var effect []Note
+	if c.Effect != "" {
+		effect = []Note{{Text: c.Effect}}
+	}
+	notes := slices.Concat(effect, c.Notes, []Note{{"Press y to " + c.Verb + ", or n to " + c.no() + ".", theme.Strong}})
 	return frame(c.Question, theme.Bad, nil, notes, min(width, maxWidth), height)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/purserhq/purser/tui/internal/theme"
 )
 
-// Field is a Text or a Choice.
+// Field is a Text, a Choice or a Picker.
 type Field interface {
 	label() string
 	Input(tea.Msg)
@@ -33,11 +33,11 @@ type Text struct {
 
 // NewText returns a field that offers a value: typing replaces it, and an editing key keeps it.
 func NewText(label, value string) *Text {
-	t := &Text{name: label, input: textinput.New(), offered: value != ""}
+	t := &Text{name: label, input: textinput.New()}
 	t.input.Prompt = ""
 	t.input.SetStyles(textinput.Styles{})
 	t.input.KeyMap.Paste.SetEnabled(false) // it would run a clipboard program; the terminal's own paste works
-	t.input.SetValue(value)
+	t.Offer(value)
 	t.input.Focus()
 	return t
 }
@@ -46,6 +46,16 @@ func (t *Text) label() string { return t.name }
 
 // Value returns what the field holds.
 func (t *Text) Value() string { return t.input.Value() }
+
+// Trimmed returns what the field holds, without the space around it.
+func (t *Text) Trimmed() string { return strings.TrimSpace(t.Value()) }
+
+// Offer replaces the value, as NewText would.
+func (t *Text) Offer(value string) {
+	t.input.SetValue(value)
+	t.input.CursorEnd()
+	t.offered = value != ""
+}
 
 // Input takes a key or a paste.
 func (t *Text) Input(msg tea.Msg) {
@@ -60,7 +70,9 @@ func (t *Text) Input(msg tea.Msg) {
 func (t *Text) Render(width int, focused bool) string {
 	switch {
 	case t.Value() == "" && !focused:
-		return theme.Dim.Render(theme.Cut(t.Placeholder, width))
+		return theme.Dim.Render(theme.Cut(theme.Clean(t.Placeholder), width))
+	case t.Value() == "":
+		return theme.Cut(theme.Selected.Render(" ")+theme.Dim.Render(theme.Clean(t.Placeholder)), width)
 	case !focused:
 		return theme.Cut(t.Value(), width)
 	case t.offered:
@@ -100,7 +112,16 @@ func (c *Choice) SetOptions(options []string, fallback string) {
 	c.options = options
 }
 
-func (c *Choice) step(by int) { c.Index = (c.Index + by + len(c.options)) % len(c.options) }
+// Choose chooses an option, if there is such a one, and returns c.
+func (c *Choice) Choose(option string) *Choice {
+	if i := slices.Index(c.options, option); i >= 0 {
+		c.Index = i
+	}
+	return c
+}
+
+// Step moves the choice along the options, and round.
+func (c *Choice) Step(by int) { c.Index = (c.Index + by + len(c.options)) % len(c.options) }
 
 // Input chooses the next option that starts with a typed letter.
 func (c *Choice) Input(msg tea.Msg) {
@@ -109,7 +130,7 @@ func (c *Choice) Input(msg tea.Msg) {
 		return
 	}
 	for range c.options {
-		if c.step(1); strings.HasPrefix(strings.ToLower(c.Value()), strings.ToLower(key.Text)) {
+		if c.Step(1); strings.HasPrefix(strings.ToLower(c.Value()), strings.ToLower(key.Text)) {
 			return
 		}
 	}

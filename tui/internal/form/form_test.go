@@ -79,7 +79,7 @@ func TestAnErrorShowsUntilTheNextEdit(t *testing.T) {
 }
 
 func TestOnlyYConfirms(t *testing.T) {
-	for _, b := range keys.In(Confirm{}.Scope()) {
+	for _, b := range keys.In(Confirm{}.Scopes()[0]) {
 		if b.Action == keys.Accept && strings.Join(b.Keys, " ") != "y" {
 			t.Errorf("%q confirm", b.Keys)
 		}

@@ -4,9 +4,9 @@ package help
 import (
 	"slices"
 
-	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
@@ -20,9 +20,8 @@ const (
 
 // Page implements [view.Dialog].
 type Page struct {
+	form.Scroller
 	sections [][]string
-	// rows is how many were last in view, of total.
-	offset, rows, total int
 }
 
 // New returns the page with the scopes of the present view first, and the keys that cannot be used
@@ -32,10 +31,7 @@ func New(here []keys.Scope, commands view.Commands, prefix string) *Page {
 	for _, scope := range here {
 		p.sections = append(p.sections, section(string(scope), scope, commands))
 	}
-	for _, scope := range [...]keys.Scope{
-		keys.Everywhere, keys.InList, keys.OnPane, keys.OnAttention, keys.OnMachine, keys.OnGrant, keys.InForm,
-		keys.Prefixed, keys.Watching, keys.Scrolling,
-	} {
+	for _, scope := range append(keys.Listed(), keys.Prefixed, keys.Watching, keys.Scrolling) {
 		title := string(scope)
 		if scope == keys.Prefixed {
 			title = "Attached, after " + prefix
@@ -70,27 +66,10 @@ func section(title string, scope keys.Scope, commands view.Commands) []string {
 	return lines
 }
 
-// Scope implements [view.Dialog].
-func (p *Page) Scope() keys.Scope { return keys.InHelp }
-
-// Commands implements [view.Dialog].
-func (p *Page) Commands() view.Commands {
-	scroll := func(by int) view.Command {
-		return view.Do(func() { p.offset = max(min(p.offset+by, p.total-p.rows), 0) })
-	}
-	return view.Commands{
-		keys.Cancel: view.Dismiss(),
-		keys.Down:   scroll(1), keys.Up: scroll(-1), keys.PageDown: scroll(p.rows), keys.PageUp: scroll(-p.rows),
-	}
-}
-
-// Input implements [view.Dialog].
-func (p *Page) Input(tea.Msg) {}
-
 // Render implements [view.Dialog]. Each section goes to the shortest column, so the first are at the top.
 func (p *Page) Render(width, height int) []string {
 	columns := make([][]string, max(min((width-3)/minColumn, maxColumns), 1))
-	p.rows, p.total = max(height-2, 1), 0
+	total := 0
 	for _, s := range p.sections {
 		shortest := 0
 		for i := range columns {
@@ -98,23 +77,18 @@ func (p *Page) Render(width, height int) []string {
 				shortest = i
 			}
 		}
-		p.total = max(p.total, len(columns[shortest])+len(s))
+		total = max(total, len(columns[shortest])+len(s))
 		columns[shortest] = append(append(columns[shortest], s...), "")
 	}
-	p.offset = max(min(p.offset, p.total-p.rows), 0)
-	lines := make([]string, p.rows)
+	lines := make([]string, total)
 	for y := range lines {
 		for _, column := range columns {
 			var line string
-			if p.offset+y < len(column) {
-				line = column[p.offset+y]
+			if y < len(column) {
+				line = column[y]
 			}
 			lines[y] += " " + theme.Fit(line, (width-2)/len(columns)-1)
 		}
 	}
-	box := theme.Box{Title: theme.Strong.Render("Keys"), Border: theme.Accent}
-	if p.offset+p.rows < p.total {
-		box.Footer = "↓ more"
-	}
-	return box.Render(lines, width, height)
+	return p.Frame("Keys", lines, width, height)
 }

@@ -9,7 +9,10 @@ func TestNoKeyHasTwoMeaningsAtOnce(t *testing.T) {
 	together := [][]Scope{
 		{OnMachine, Everywhere, InList},
 		{OnAttention, OnPane, Everywhere, InList},
-		{OnGrant, Everywhere, InList},
+		{InForm, InShare},
+	}
+	for _, scope := range []Scope{OnRequest, OnGrant, OnReach, OnSeen, OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext} {
+		together = append(together, []Scope{scope, InSections, Everywhere, InList})
 	}
 	for _, b := range table() {
 		together = append(together, []Scope{b.Scope})

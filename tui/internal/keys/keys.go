@@ -34,4 +34,14 @@ func Lookup(scope Scope, key string) Action {
 	return ""
 }
 
+// For returns the first key of an action in a scope, or "".
+func For(scope Scope, action Action) string {
+	for _, b := range In(scope) {
+		if b.Action == action {
+			return b.Keys[0]
+		}
+	}
+	return ""
+}
+
 func table() []Binding { return slices.Concat(consoleKeys(), attachedKeys()) }

@@ -7,8 +7,13 @@ import (
 	"strings"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/tui/internal/auditlog"
+	"github.com/purserhq/purser/tui/internal/grants"
+	"github.com/purserhq/purser/tui/internal/joining"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/paneops"
+	"github.com/purserhq/purser/tui/internal/reach"
 	"github.com/purserhq/purser/tui/internal/table"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
@@ -34,7 +39,7 @@ func New(env *view.Env) *View {
 	v.table = table.New(func(r row) string { return r.ID },
 		column{Title: "NAME", Min: 14, Max: 32, Cell: v.name},
 		column{Title: "LINK", Min: 9, Max: 16, Cell: v.link},
-		column{Title: "CUSTODIAN", Max: 20, Spare: 2, Cell: func(r row) table.Cell { return table.Cell{Text: cmp.Or(r.Custodian, "you")} }},
+		column{Title: "CUSTODIAN", Max: 32, Spare: 2, Cell: custodian},
 		column{Title: "VERSION", Max: 12, Spare: 3, Cell: func(r row) table.Cell { return table.Cell{Text: r.Version, Tone: theme.Dim} }},
 		column{Title: "PANES", Max: 5, Spare: 1, Cell: func(r row) table.Cell { return table.Cell{Text: strconv.Itoa(r.panes)} }},
 		column{Title: "STATES", Min: 20, Cell: rollUp},
@@ -48,6 +53,13 @@ func (v *View) name(r row) table.Cell {
 		return table.Cell{Text: r.Name + " (here)"}
 	}
 	return table.Cell{Text: r.Name}
+}
+
+func custodian(r row) table.Cell {
+	if r.TransferTo != "" {
+		return table.Cell{Text: r.Custodian + " → " + r.TransferTo + "?", Tone: theme.Warn}
+	}
+	return table.Cell{Text: cmp.Or(r.Custodian, "you")}
 }
 
 func (v *View) link(r row) table.Cell {
@@ -107,14 +119,25 @@ func (v *View) List() table.List { return v.table }
 // Commands implements [view.View].
 func (v *View) Commands() view.Commands {
 	r, ok := v.table.Selected()
+	env, m := v.env, r.Machine
+	commands := view.Commands{
+		keys.Open:            {Run: func() view.Outcome { return view.Outcome{Narrow: &m} }},
+		keys.NewPane:         paneops.NewShell(env, m),
+		keys.Share:           grants.GrantOn(env, m),
+		keys.Ask:             grants.Ask(env, proto.Grant{Machine: m.Name, MachineID: m.ID, On: access.Machine, Caps: access.Operate}),
+		keys.WhoHasAccess:    reach.Show(env, m, nil),
+		keys.OpenAudit:       auditlog.Open(env, auditlog.Scope{Log: m.ID}),
+		keys.Describe:        describe(env, m),
+		keys.Rename:          view.Opens(whyNoChange(env, m), func() view.Dialog { return rename(env, m) }),
+		keys.Remove:          view.Opens(whyNoChange(env, m), func() view.Dialog { return confirmRemove(env, m) }),
+		keys.Transfer:        transfer(env, m),
+		keys.ConfirmTransfer: confirmTransfer(env, m),
+	}
 	if !ok {
-		none := view.Command{Why: "no machine is selected; Esc clears the filter", Hidden: true}
-		return view.Commands{keys.Open: none, keys.NewPane: none}
+		commands.Needless("no machine is selected; Esc clears the filter")
 	}
-	return view.Commands{
-		keys.Open:    {Run: func() view.Outcome { return view.Outcome{Narrow: &r.Machine} }},
-		keys.NewPane: paneops.NewShell(v.env, r.Machine),
-	}
+	commands[keys.Invite] = joining.Enrol(env)
+	return commands
 }
 
 // Advice implements [view.View]. This machine is always listed, so a list of one is bare.
@@ -122,7 +145,7 @@ func (v *View) Advice() []string {
 	if len(v.env.Fleet.Machines) > 1 {
 		return nil
 	} else if !v.env.InTeam() {
-		return []string{"This is the only machine.", "Others join through a team. Press 4 to host one here."}
+		return []string{"This is the only machine.", "Others join through a team. Press 8 to host one here."}
 	}
-	return []string{"This is the only machine that you can see.", "`purser invite --machine` prints a code that enrols another of yours."}
+	return []string{"This is the only machine that you can see.", "Press i for a code that enrols another of yours."}
 }

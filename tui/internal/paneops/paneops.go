@@ -10,9 +10,11 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/auditlog"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/grants"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/reach"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -20,28 +22,35 @@ import (
 // Commands returns the commands of [keys.OnPane] for p, if selected is set. New shells start on machine.
 func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine) view.Commands {
 	name := view.Name(p)
+	host, _ := env.Machine(p.MachineID)
 	needs := func(need access.Caps) string { return env.WhyNot(need, p.Caps, p.MachineID, name) }
 	ended, running := "", name+" is still running; only a pane that has ended can be respawned"
 	if p.ExitCode != nil {
 		ended, running = name+" has ended; R runs it again", ""
 	}
+	var suspended string
+	if p.Suspended && !env.IsHere(p.MachineID) {
+		suspended = name + " is suspended, and takes no input from afar until " + host.Custodian + " resumes it"
+	}
 	open := func(dialog func(*view.Env, proto.Pane) view.Dialog) func() view.Outcome {
 		return func() view.Outcome { return view.Outcome{Open: dialog(env, p)} }
 	}
 	commands := view.Commands{
-		keys.Attach:   {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p} }},
-		keys.Watch:    {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p, Watch: true} }},
-		keys.Rename:   {Why: needs(access.Operate), Run: open(rename)},
-		keys.SendLine: {Why: cmp.Or(needs(access.Control), ended), Run: open(sendLine)},
-		keys.Close:    {Why: needs(access.Operate), Run: open(confirmClose)},
-		keys.Respawn:  {Why: cmp.Or(running, needs(access.Operate)), Hidden: running != "", Run: func() view.Outcome { return respawn(env, p) }},
-		keys.Share:    grants.Share(env, p),
-		keys.Copy:     {Run: func() view.Outcome { return view.Outcome{Copy: name, Say: "copied " + name} }},
+		keys.Attach:        {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p} }},
+		keys.Watch:         {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p, Watch: true} }},
+		keys.Rename:        {Why: needs(access.Operate), Run: open(rename)},
+		keys.SendLine:      {Why: cmp.Or(needs(access.Control), ended, suspended), Run: open(sendLine)},
+		keys.Close:         {Why: needs(access.Operate), Run: open(confirmClose)},
+		keys.Respawn:       {Why: cmp.Or(running, needs(access.Operate)), Hidden: running != "", Run: func() view.Outcome { return respawn(env, p) }},
+		keys.Share:         grants.Share(env, p),
+		keys.Ask:           grants.AskForPane(env, p),
+		keys.WhoHasAccess:  reach.Show(env, host, &p),
+		keys.ToggleSuspend: toggleSuspend(env, host, p),
+		keys.OpenAudit:     auditlog.Open(env, auditlog.Scope{Log: p.MachineID, Pane: p.ID, PaneName: p.Name}),
+		keys.Copy:          {Run: func() view.Outcome { return view.Outcome{Copy: name, Say: "copied " + name} }},
 	}
 	if !selected {
-		for action := range commands {
-			commands[action] = view.Command{Why: "no pane is selected; n starts a shell", Hidden: true}
-		}
+		commands.Needless("no pane is selected; n starts a shell")
 	}
 	commands[keys.NewPane] = NewShell(env, machine)
 	return commands
@@ -83,14 +92,9 @@ func respawn(env *view.Env, p proto.Pane) view.Outcome {
 }
 
 func rename(env *view.Env, p proto.Pane) view.Dialog {
-	field := form.NewText("Name", p.Name)
-	return &form.Form{Title: "Rename " + view.Name(p), Verb: "rename", Fields: []form.Field{field}, Submit: func() view.Outcome {
-		name := strings.TrimSpace(field.Value())
-		return view.Outcome{Doing: "renaming " + view.Name(p), Work: func(ctx context.Context) view.Outcome {
-			_, err := env.Client.Rename(ctx, client.Ref(p), name)
-			return view.Done(err, "renamed "+p.Name+" to "+name)
-		}}
-	}}
+	return form.Rename(view.Name(p), p.Name, func(ctx context.Context, to string) (proto.Pane, error) {
+		return env.Client.Rename(ctx, client.Ref(p), to)
+	})
 }
 
 func sendLine(env *view.Env, p proto.Pane) view.Dialog {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/paneops"
@@ -26,24 +25,47 @@ type View struct {
 
 // New returns the view, showing every machine.
 func New(env *view.Env) *View {
-	return &View{env: env, table: paneops.NewTable(env,
-		paneops.Since(env, "FOR", 3),
-		paneops.Column{Title: "ACCESS", Max: 16, Spare: 2, Cell: sharing},
-		paneops.Column{Title: "TITLE", Min: 14, Spare: 1, Cell: title},
-	)}
+	v := &View{env: env}
+	v.table = table.New(client.Ref, append(paneops.Columns(env),
+		paneops.Since(env, "FOR", 4),
+		paneops.Column{Title: "ACCESS", Min: 13, Max: 36, Spare: 1, Sparse: true, Cell: v.sharing},
+		paneops.Column{Title: "VIEWERS", Min: 8, Max: 24, Spare: 2, Sparse: true, Cell: table.Text(viewers)},
+		paneops.Column{Title: "TITLE", Min: 14, Spare: 3, Cell: title},
+	)...)
+	v.table.Dim = func(p proto.Pane) bool { return !env.Reachable(p.MachineID) }
+	return v
 }
 
-// sharing says who else can reach a pane of mine, or what I hold on someone else's.
-func sharing(p proto.Pane) table.Cell {
-	if held := p.Caps.Names(); len(held) > 0 && !p.Caps.Has(access.Operate) {
-		return table.Cell{Text: held[len(held)-1], Tone: theme.Dim}
+// sharing says who else can reach a pane of mine, or what I hold on someone else's, and for how long.
+func (v *View) sharing(p proto.Pane) table.Cell {
+	m, _ := v.env.Machine(p.MachineID)
+	var parts []string
+	tone, shares := theme.Busy, v.env.Shares(p)
+	if p.Suspended {
+		parts, tone = append(parts, "suspended"), theme.Warn
 	}
-	var names []string
-	for _, share := range p.Shared {
-		names = append(names, "+"+share.Name)
+	if !m.Mine {
+		parts = append(parts, p.Caps.Strongest().String())
 	}
+	for _, g := range shares {
+		if m.Mine {
+			parts = append(parts, "+"+proto.Holder(g.To))
+		}
+		if left := v.env.LeftCell(g); g.ExpiresAt != nil {
+			parts, tone = append(parts, left.Text), max(tone, left.Tone)
+		}
+	}
+	return table.Cell{Text: strings.Join(parts, " "), Tone: tone}
+}
+
+// viewers names who is attached: first, with a star, whoever has the keyboard.
+func viewers(p proto.Pane) string {
+	names := slices.DeleteFunc(slices.Clone(p.Viewers), func(name string) bool { return name == p.Keyboard })
 	slices.Sort(names)
-	return table.Cell{Text: strings.Join(slices.Compact(names), " "), Tone: theme.Busy}
+	if names = slices.Compact(names); p.Keyboard != "" {
+		names = slices.Insert(names, 0, "*"+p.Keyboard)
+	}
+	return strings.Join(names, " ")
 }
 
 func title(p proto.Pane) table.Cell {
@@ -63,8 +85,13 @@ func (v *View) Narrow(m *proto.Machine) {
 	v.Refresh()
 }
 
-// Narrowed reports whether only one machine's panes are shown.
-func (v *View) Narrowed() bool { return v.only != nil }
+// Widen implements [view.Narrowed].
+func (v *View) Widen() func() {
+	if v.only == nil {
+		return nil
+	}
+	return func() { v.Narrow(nil) }
+}
 
 // Refresh implements [view.View]. It widens the list if its machine has gone.
 func (v *View) Refresh() {

@@ -2,7 +2,6 @@ package preview
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/purserhq/purser/proto"
@@ -18,7 +17,7 @@ func (m *Model) Render(width, height int) []string {
 	box := theme.Box{
 		Title:  theme.Strong.Render(view.Name(p)) + " " + tone.Render(state),
 		Corner: theme.Dim.Render(fmt.Sprintf("%dx%d", p.Cols, p.Rows)),
-		Footer: theme.Dim.Render(theme.Clean(details(p))),
+		Footer: theme.Dim.Render(theme.Clean(details(m.env, p))),
 		Border: theme.Dim,
 	}
 	why := m.target.why
@@ -59,18 +58,26 @@ func crop(s screen.Screen, height int) []screen.Line {
 }
 
 // details is what the list has no room for, the most important first.
-func details(p proto.Pane) string {
+func details(env *view.Env, p proto.Pane) string {
 	var parts []string
 	if p.ExitCode != nil && *p.ExitCode != proto.ExitLost {
 		parts = append(parts, fmt.Sprintf("exit %d", *p.ExitCode))
 	}
+	if p.Suspended {
+		parts = append(parts, "suspended")
+	}
 	if len(p.Viewers) > 0 {
 		parts = append(parts, "attached: "+strings.Join(p.Viewers, ", "))
 	}
-	for _, share := range p.Shared {
-		if part := "shared with " + share.Name; !slices.Contains(parts, part) {
-			parts = append(parts, part)
+	if p.Keyboard != "" {
+		parts = append(parts, "keyboard: "+p.Keyboard)
+	}
+	for _, g := range env.Shares(p) {
+		who := "shared with " + proto.Holder(g.To)
+		if env.Holds(g) {
+			who = "shared by " + g.By
 		}
+		parts = append(parts, fmt.Sprintf("%s (%s, %s)", who, g.Caps.Strongest(), env.Left(g.ExpiresAt)))
 	}
 	if len(p.Command) > 0 {
 		parts = append(parts, strings.Join(p.Command, " "))

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -15,6 +16,9 @@ const gap = 2
 func (t *Table[T]) measure() {
 	t.natural = make([]int, len(t.columns))
 	for i, c := range t.columns {
+		if c.Sparse && !slices.ContainsFunc(t.all, func(row T) bool { return c.Cell(row).Text != "" }) {
+			continue
+		}
 		width := max(c.Min, len(c.Title))
 		for _, row := range t.all {
 			if width >= c.Max {
@@ -33,8 +37,10 @@ func (t *Table[T]) widths() []int {
 	widths := make([]int, len(t.columns))
 	room := t.width - 1
 	for i, c := range t.columns {
-		widths[i] = max(c.Min, len(c.Title))
-		room -= gap + widths[i]
+		if t.natural[i] > 0 {
+			widths[i] = max(c.Min, len(c.Title))
+			room -= gap + widths[i]
+		}
 	}
 	for room < 0 {
 		spare := -1

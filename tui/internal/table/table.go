@@ -22,7 +22,19 @@ type Column[T any] struct {
 	Min, Max int
 	// Spare columns are left out of a table too narrow for them, the highest first.
 	Spare int
-	Cell  func(T) Cell
+	// A Sparse column, which must have a Max, is left out while no row has anything in it.
+	Sparse bool
+	Cell   func(T) Cell
+}
+
+// Text returns the function for a column's cells that are plain text.
+func Text[T any](text func(T) string) func(T) Cell {
+	return func(row T) Cell { return Cell{Text: text(row)} }
+}
+
+// Faint is Text for a column that matters less.
+func Faint[T any](text func(T) string) func(T) Cell {
+	return func(row T) Cell { return Cell{text(row), theme.Dim} }
 }
 
 // List is a table of rows of any type.
@@ -42,7 +54,7 @@ type Table[T any] struct {
 
 	id      func(T) string
 	columns []Column[T]
-	// natural is how wide each column would like to be.
+	// natural is how wide each column would like to be; 0 if it is sparse and empty.
 	natural []int
 
 	all, shown     []T

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -11,31 +12,83 @@ import (
 	"github.com/purserhq/purser/proto/client"
 )
 
-// Env is what the views share. Only the root changes it, and Work may use only its Client.
+// Env is what the views share. It changes only in the root's Update, and Work may use only its Client.
 type Env struct {
 	Client *client.Client
-	// Size is the terminal's.
-	Size proto.Size
-	Now  time.Time
+	// Size is the terminal's, and DetailSize the room that a [Detailed] view has.
+	Size, DetailSize proto.Size
+	Now              time.Time
 
 	Fleet client.Fleet
-	// Waiting holds the panes that want attention, longest wait first.
-	Waiting  []proto.Pane
+	// Waiting holds what wants attention, longest wait first.
+	Waiting []Item
+	// Changes rises when the fleet changes in a way that an audit log would record.
+	Changes uint64
+	// Contexts are the teams that this home can act in, as last read.
+	Contexts []client.Membership
+	// Withdrawn is the id of the request that the person last took back, whose end is no news to them.
+	Withdrawn string
+
 	machines map[string]proto.Machine
+	grants   map[place][]proto.Grant
+	// holders has the To of every grant that would be the person's.
+	holders map[string]bool
+}
+
+// Item is a pane that wants attention or, if Request is set, a request that the person can answer.
+type Item struct {
+	Pane    proto.Pane
+	Request *proto.AccessRequest
+}
+
+// ID names an item across updates.
+func (i Item) ID() string {
+	if i.Request != nil {
+		return i.Request.ID
+	}
+	return client.Ref(i.Pane)
+}
+
+// Since is when it began to wait.
+func (i Item) Since() time.Time {
+	if i.Request != nil {
+		return i.Request.CreatedAt
+	}
+	return i.Pane.Since
 }
 
 // SetFleet replaces the fleet, and what is worked out from it.
 func (e *Env) SetFleet(fleet client.Fleet) {
+	if !sameRecord(e.Fleet, fleet) {
+		e.Changes++
+	}
 	e.Fleet, e.Waiting, e.machines = fleet, nil, make(map[string]proto.Machine, len(fleet.Machines))
 	for _, m := range fleet.Machines {
 		e.machines[m.ID] = m
 	}
+	e.indexGrants()
 	for _, p := range fleet.Panes {
 		if p.Attention {
-			e.Waiting = append(e.Waiting, p)
+			e.Waiting = append(e.Waiting, Item{Pane: p})
 		}
 	}
-	slices.SortStableFunc(e.Waiting, func(a, b proto.Pane) int { return a.Since.Compare(b.Since) })
+	for i, r := range fleet.Requests {
+		if !e.Asked(r) {
+			e.Waiting = append(e.Waiting, Item{Request: &fleet.Requests[i]})
+		}
+	}
+	slices.SortStableFunc(e.Waiting, func(a, b Item) int { return a.Since().Compare(b.Since()) })
+}
+
+// sameRecord reports whether two fleets differ only in what their programs have done.
+func sameRecord(a, b client.Fleet) bool {
+	if !slices.EqualFunc(a.Panes, b.Panes, func(a, b proto.Pane) bool {
+		return a.ID == b.ID && a.Name == b.Name && a.PID == b.PID && a.Suspended == b.Suspended && a.Keyboard == b.Keyboard && slices.Equal(a.Viewers, b.Viewers)
+	}) {
+		return false
+	}
+	a.Panes, b.Panes = nil, nil
+	return reflect.DeepEqual(a, b)
 }
 
 // Here returns this machine.
@@ -84,14 +137,13 @@ func (e *Env) WhyNot(need, held access.Caps, machineID, what string) string {
 		return e.WhyUnreachable(machineID)
 	}
 	m, _ := e.Machine(machineID)
-	if need == access.Operate {
+	if m.Mine || m.Ceiling != 0 && !m.Ceiling.Has(need) {
+		return fmt.Sprintf("that needs %s, which %s allows nobody from afar; its remote.ceiling is set in its own config.toml", need, m.Name)
+	} else if need == access.Operate {
 		what = m.Name
 	}
-	return fmt.Sprintf("that needs %s on %s, which you do not hold; ask %s to grant it", need, what, cmp.Or(m.Custodian, "its custodian"))
+	return fmt.Sprintf("that needs %s on %s, which you do not hold; press t to ask %s for it", need, what, cmp.Or(m.Custodian, "its custodian"))
 }
-
-// InTeam reports whether this home has joined a team.
-func (e *Env) InTeam() bool { return e.Fleet.Me.Team != "" }
 
 // Ago writes how long ago t was.
 func (e *Env) Ago(t time.Time) string {

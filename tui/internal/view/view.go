@@ -4,12 +4,14 @@ package view
 
 import (
 	"context"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/table"
+	"github.com/purserhq/purser/tui/internal/theme"
 )
 
 // View is one of the console's lists.
@@ -35,10 +37,46 @@ type PaneView interface {
 	Select(proto.Pane) bool
 }
 
+// Sectioned is a view of several lists, of which it shows one. Its scopes include [keys.InSections],
+// whose commands the root supplies.
+type Sectioned interface {
+	Sections() (names []string, shown int)
+	ShowSection(int)
+}
+
+// Narrowed is a view that can show part of what it has.
+type Narrowed interface {
+	// Widen returns what shows all of it again, or nil if there is nothing to undo.
+	Widen() func()
+}
+
+// Footed is a view with a few words to say under its list.
+type Footed interface{ Footer() (string, theme.Tone) }
+
+// Detailed is a view that can say more of its selected row, where a pane's preview would be.
+type Detailed interface {
+	// Detail returns no lines if there is no more to say.
+	Detail(width int) (title string, lines []string)
+}
+
+// Reader is a view of something that is not pushed. While it is shown, the root reads for it without
+// holding up the keys: at first, after any work, and soon after [Env.Changes] rises.
+type Reader interface{ Reading() Reading }
+
+// Reading is how a Reader gets what it shows.
+type Reading struct {
+	// What is comparable, and is read at once whenever it changes.
+	What any
+	// Every, if set, is how often to read even though nothing is known to have changed.
+	Every time.Duration
+	// Read does the I/O, and returns the change to make to the view. With none, nothing is read.
+	Read func(context.Context) (show func())
+}
+
 // Dialog takes every key while it is open.
 type Dialog interface {
-	// Scope and Commands are as for a View. Input gets the keys and pastes that no command takes.
-	Scope() keys.Scope
+	// Scopes and Commands are as for a View. Input gets the keys and pastes that no command takes.
+	Scopes() []keys.Scope
 	Commands() Commands
 	Input(tea.Msg)
 	// Render returns lines of equal width, within the space given.
@@ -67,6 +105,19 @@ func Do(change func()) Command {
 	return Command{Run: func() Outcome { change(); return Outcome{} }}
 }
 
+// Opens is the command that opens a dialog, unless there is a reason why not.
+func Opens(why string, dialog func() Dialog) Command {
+	return Command{Why: why, Run: func() Outcome { return Outcome{Open: dialog()} }}
+}
+
+// Needless turns commands that act on a row into ones that say why they cannot, and hides them.
+func (c Commands) Needless(why string) Commands {
+	for action := range c {
+		c[action] = Command{Why: why, Hidden: true}
+	}
+	return c
+}
+
 // Dismiss is the command that closes a dialog.
 func Dismiss() Command { return Command{Run: func() Outcome { return Outcome{Close: true} }} }
 
@@ -83,6 +134,12 @@ type Outcome struct {
 	// dropped if it fails. Its own outcome follows; success closes the dialog.
 	Work  func(context.Context) Outcome
 	Doing string
+	// Change is made first, even if there is an Err. It is how Work changes a view.
+	Change func()
+	// Until, if set, keeps the keys that follow waiting until the fleet shows what Work has done.
+	Until func() bool
+	// Push shows a view over the present one, until Esc.
+	Push View
 	// Select shows a pane, waiting for it if the fleet does not have it yet.
 	Select *proto.Pane
 	// Narrow shows the panes of one machine.
@@ -101,3 +158,14 @@ func Done(err error, say string) Outcome {
 	}
 	return Outcome{Say: say}
 }
+
+// Try is the outcome that does some work, and then says done or why not.
+func Try[T any](doing, done string, work func(context.Context) (T, error)) Outcome {
+	return Outcome{Doing: doing, Work: func(ctx context.Context) Outcome {
+		_, err := work(ctx)
+		return Done(err, done)
+	}}
+}
+
+// Invalid is the outcome of a form that cannot be submitted as it is.
+func Invalid(why string) Outcome { return Outcome{Err: proto.Errorf(proto.CodeInvalid, "%s", why)} }

@@ -1,4 +1,4 @@
-package grants
+package joining
 
 import (
 	"context"
@@ -26,6 +26,24 @@ func listenAddress(network bool, port string) (string, error) {
 	return net.JoinHostPort(host, port), nil
 }
 
+// Host is the command that hosts a team here, or brings back the one that was.
+func Host(env *view.Env) view.Command {
+	if env.Fleet.Me.Hosted && env.Fleet.ServerError != nil {
+		return view.Command{Run: func() view.Outcome { return host(env, proto.HostArgs{}, client.JoinOptions{}) }}
+	} else if env.InTeam() {
+		return view.Command{Why: "you are already in the team at " + env.Fleet.Me.Server.URL, Hidden: true}
+	}
+	return view.Opens("", func() view.Dialog { return hostForm(env) })
+}
+
+// NoTeam is the advice for someone who is in no team, under a heading.
+func NoTeam(heading string) []string {
+	return []string{
+		heading, "Press h to host one here, for this machine only or for the network.",
+		"To join one instead, get a code from its owner and run `purser join CODE`.",
+	}
+}
+
 func hostForm(env *view.Env) *form.Form {
 	_, defaultPort, _ := net.SplitHostPort(proto.DefaultListen)
 	audience := form.NewChoice("For", "this machine only", "the network")
@@ -45,7 +63,7 @@ func hostForm(env *view.Env) *form.Form {
 			if err != nil {
 				return view.Outcome{Err: err}
 			}
-			options := client.JoinOptions{As: strings.TrimSpace(name.Value()), Machine: strings.TrimSpace(machine.Value())}
+			options := client.JoinOptions{As: name.Trimmed(), Machine: machine.Trimmed()}
 			return host(env, proto.HostArgs{Listen: address}, options)
 		},
 	}
