@@ -25,9 +25,26 @@ func alone() client.Fleet {
 	return client.Fleet{Machines: []proto.Machine{{Name: "here", Online: true, Mine: true, Caps: access.Operate}}}
 }
 
+func nasty() string {
+	return "日本語 👩‍👩‍👧 ❤️ \x1b[2J\r\n" + strings.Repeat("long ", 2000)
+}
+
+// request is bob's, for control of a pane here.
+func request(id string, wait time.Duration) proto.AccessRequest {
+	return proto.AccessRequest{
+		ID: id, Machine: "here", MachineID: "m-here", From: "bob", FromID: "u2", Caps: access.Control, On: "pane:p-recent", PaneName: "recent", CreatedAt: noon().Add(-wait),
+	}
+}
+
+func asking(requests ...proto.AccessRequest) client.Fleet {
+	fleet := crowded()
+	fleet.Requests = requests
+	return fleet
+}
+
 func crowded() client.Fleet {
 	me, end := proto.Member{ID: "u1", Name: "ada", Role: proto.RoleOwner}, noon().Add(time.Hour)
-	nasty := "日本語 👩‍👩‍👧 ❤️ \x1b[2J\r\n" + strings.Repeat("long ", 2000)
+	nasty, open := nasty(), proto.Facts{Ceiling: access.Operate.Implied(), HoldsCredential: true}
 	pane := func(name, machine string, caps access.Caps, wait time.Duration) proto.Pane {
 		return proto.Pane{
 			ID: "p-" + name, Name: name, Machine: machine, MachineID: "m-" + machine, Caps: caps.Implied(), State: proto.NeedsYou,
@@ -36,11 +53,12 @@ func crowded() client.Fleet {
 	}
 	return client.Fleet{
 		Me:      client.Membership{Team: "t", Member: me, MachineID: "m-here"},
-		Members: []proto.Member{me, {ID: "u2", Name: "bob"}},
+		Members: []proto.Member{me, {ID: "u2", Name: "bob"}, {ID: "u3", Name: "cy", Deactivated: true}},
+		Groups:  []proto.Group{{ID: "o1", Name: "ops", Members: []string{"ada", "bob"}}},
 		Machines: []proto.Machine{
-			{ID: "m-here", Name: "here", Online: true, Mine: true, Caps: access.Operate},
-			{ID: "m-far", Name: "far", Online: true, Custodian: "bob", Version: nasty},
-			{ID: "m-gone", Name: "gone", Mine: true, Caps: access.Operate},
+			{ID: "m-here", Name: "here", Online: true, Mine: true, Caps: access.Operate, Custodian: "ada", Facts: open},
+			{ID: "m-far", Name: "far", Online: true, Custodian: "bob", Version: nasty, Facts: open},
+			{ID: "m-gone", Name: "gone", Mine: true, Caps: access.Operate, Custodian: "ada", TransferTo: "bob"},
 		},
 		Panes: []proto.Pane{
 			pane("mine", "here", access.Operate, 0), pane("recent", "here", access.Operate, time.Minute),
@@ -84,12 +102,18 @@ func expectSelected(t *testing.T, m *root, name string) {
 
 // eachScreen visits every view and dialog, empty and full.
 func eachScreen(t *testing.T, visit func(name string, m *root)) {
+	loud, own := request("r1", 2*time.Hour), request("r2", 0)
+	loud.Note, loud.PaneName, own.FromID = nasty(), nasty(), "u1"
 	for fleet, paths := range map[string][]string{
-		"alone":   {"1", "2", "3", "4", "4h", "?"},
-		"crowded": {"1", "1j\r", "2", "2G", "3", "4", "/", "/nothing\r", "r", "i", "s", "x", "4n", "4x", "4i", "?", "Gx"},
+		"alone": {"1", "2", "3", "4", "4h", "?", "7", "7f", "8", "8]", "8]]", "8[", "8[n"},
+		"crowded": {
+			"1", "1j\r", "1r", "1x", "1T", "1GT", "1i", "1jt", "2", "2G", "3", "4", "/", "/nothing\r", "r", "i", "s", "snobody", "jjt", "l", "x", "?", "Gx",
+			"4n", "4n\t\t", "4e", "4x", "4i", "7]]f", "8", "8x", "8je", "8jp", "8jx", "8]", "8]e", "8]x", "8]]n", "8]]]",
+		},
+		"asking": {"3", "3A", "3E", "4", "4x"},
 	} {
 		for _, path := range paths {
-			m := console(t, map[string]client.Fleet{"alone": alone(), "crowded": crowded()}[fleet])
+			m := console(t, map[string]client.Fleet{"alone": alone(), "crowded": crowded(), "asking": asking(loud, own)}[fleet])
 			press(m, path)
 			visit(fmt.Sprintf("%s after %q", fleet, path), m)
 		}
@@ -98,7 +122,7 @@ func eachScreen(t *testing.T, visit func(name string, m *root)) {
 
 func TestEveryActionIsHandled(t *testing.T) {
 	unhandled := map[string]bool{}
-	for _, scope := range []keys.Scope{keys.InFilter, keys.InForm, keys.InConfirm, keys.InPage} {
+	for _, scope := range []keys.Scope{keys.InFilter, keys.InForm, keys.InShare, keys.InConfirm, keys.InPage} {
 		for _, b := range keys.In(scope) {
 			unhandled[fmt.Sprint(scope, ": ", b.Action)] = true
 		}
@@ -139,13 +163,14 @@ func TestEveryScreenFitsEverySize(t *testing.T) {
 }
 
 func TestAKeyThatCannotBeUsedSaysWhy(t *testing.T) {
-	down := crowded()
+	down, member, capped := crowded(), crowded(), crowded()
+	member.Me.Member.Role, capped.Machines[1].Ceiling = proto.RoleMember, access.Observe.Implied()
 	down.ServerError = errors.New("the server is down")
 	for _, c := range []struct {
 		fleet       client.Fleet
 		typed, want string
 	}{
-		{crowded(), "jji", "needs control on far/watched, which you do not hold; ask bob"},
+		{crowded(), "jji", "needs control on far/watched, which you do not hold; press t to ask bob"},
 		{crowded(), "jjx", "needs operate on far"},
 		{crowded(), "jjj\r", "needs observe on far/listed"},
 		{crowded(), "jjj", "No preview: that needs observe"},
@@ -154,7 +179,17 @@ func TestAKeyThatCannotBeUsedSaysWhy(t *testing.T) {
 		{crowded(), "1jn", "needs operate on far"},
 		{crowded(), "R", "still running"},
 		{down, "jj\r", "until the server answers"},
-		{down, "4x", "the server is down"},
+		{down, "4e", "the server is down"},
+		{down, "a", "the server is down"},
+		{crowded(), "jjs", "only its custodian, bob, can share"},
+		{crowded(), "jjp", "needs control on far/watched"},
+		{crowded(), "t", "nobody to ask"},
+		{crowded(), "1jC", "confirmed on far itself"},
+		{member, "1jx", "only its custodian, bob, an owner or an admin"},
+		{member, "8jx", "only an owner or admin can change a member"},
+		{member, "8]n", "only an owner or admin can change groups"},
+		{member, "7]v", "only an owner or admin can verify"},
+		{capped, "jji", "far allows nobody from afar"},
 		{alone(), "4n", "needs a team"},
 		{alone(), "x", "no pane is selected"},
 	} {

@@ -128,17 +128,13 @@ func TestConsoleHostsInvitesSharesAndRevokes(t *testing.T) {
 	x.Type("h\tada\tbox\t0\r") // port 0: any free one
 	x.Wait("Press i to invite", "● connected")
 	x.Type("ibob\r")
-	code := regexp.MustCompile(`(?s)purser join '(.*)'\s+It works`).FindStringSubmatch(x.Wait("It works once", "y copy"))
-	if code == nil {
-		t.Fatalf("there is no code on the screen:\n%s", x.Screen())
-	}
-	bob.Run("join", code[1], "--machine", "far")
+	bob.Run("join", codeOn(t, x, "It works once"), "--machine", "far")
 	x.Type("q")
 	x.Wait("No grants.")
 
 	y := openConsole(bob)
-	x.Type("2s\t\tc")
-	x.Wait("a shell as your user")
+	x.Type("2s\tc")
+	x.Wait("control is a shell as this user")
 	x.Type("o\tsoon\r")
 	x.Wait("not a length of time")
 	x.Type("\x152h\r")
@@ -149,7 +145,7 @@ func TestConsoleHostsInvitesSharesAndRevokes(t *testing.T) {
 
 	y.Wait("box/work", "on-the-screen")
 	y.Type("i")
-	y.Wait("needs control on box/work", "ask ada")
+	y.Wait("needs control on box/work", "press t to ask ada")
 	y.Type("\r")
 	y.WaitGone("2 Panes")
 	y.Wait("on-the-screen")

@@ -4,14 +4,17 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/home"
 )
 
 // stage sets the scene. ada, at the console, keeps laptop and build; grace keeps db. Each has shared
-// a pane with the other.
+// a pane with the other. linus, who keeps no machine, watches the tests with the group oncall, and asks to type there.
 func (f *fleet) stage(ctx context.Context) (*client.Client, error) {
 	laptop, err := f.join(ctx, f.server.Hosting().OwnerCode, "ada", "laptop")
 	if err != nil {
@@ -53,6 +56,28 @@ func (f *fleet) stage(ctx context.Context) (*client.Client, error) {
 	if _, err := laptop.Grant(ctx, proto.GrantRequest{To: "grace", Caps: access.Control, On: access.Pane("deploy")}); err != nil {
 		return nil, err
 	}
-	_, err = db.Grant(ctx, proto.GrantRequest{To: "ada", Caps: access.Observe, On: access.Pane("migrate"), History: true})
-	return laptop, err
+	if _, err := db.Grant(ctx, proto.GrantRequest{To: "ada", Caps: access.Observe, On: access.Pane("migrate"), History: true}); err != nil {
+		return nil, err
+	}
+	return laptop, f.stageRequest(ctx, laptop)
+}
+
+func (f *fleet) stageRequest(ctx context.Context, ada *client.Client) error {
+	invite, err := ada.Invite(ctx, proto.InviteRequest{Name: "linus"})
+	if err != nil {
+		return err
+	}
+	linus := client.New(home.Dir(filepath.Join(f.dir, "linus")), nil) // he needs no daemon
+	if _, err := linus.Join(ctx, invite.Code, client.JoinOptions{NoMachine: true}); err != nil {
+		return err
+	}
+	if _, err := ada.NewGroup(ctx, "oncall", []string{"grace", "linus"}); err != nil {
+		return err
+	}
+	shift := proto.Lifetime{TTLSeconds: (8 * time.Hour).Seconds()}
+	if _, err := ada.Grant(ctx, proto.GrantRequest{Machine: "build", To: "group:oncall", Caps: access.Observe, On: access.Pane("tests"), Lifetime: shift}); err != nil {
+		return err
+	}
+	_, err = linus.Request(ctx, proto.GrantRequest{Machine: "build", Caps: access.Control, On: access.Pane("tests"), Note: "I think I know why refund is a cent short"})
+	return err
 }

@@ -25,7 +25,7 @@ func (s seen) name() string {
 	if s.pane.ID != "" {
 		return view.Name(s.pane)
 	}
-	return view.Where(proto.Grant{Machine: s.way.Machine, On: cmp.Or(s.way.On, access.Machine), PaneName: s.way.PaneName})
+	return view.Where(proto.Grant{Machine: s.way.Machine, On: s.way.On, PaneName: s.way.PaneName})
 }
 
 // Seen implements [view.View]: what one person can see and reach.
@@ -105,7 +105,7 @@ func join(panes []proto.Pane, ways []proto.Reach) (rows []seen) {
 	for _, p := range panes {
 		row := seen{pane: p}
 		if i := slices.IndexFunc(ways, func(r proto.Reach) bool {
-			return r.Machine == p.Machine && slices.Contains([]access.Target{access.Pane(p.ID), access.AllPanes, access.Machine, ""}, r.On)
+			return r.Machine == p.Machine && slices.Contains([]access.Target{access.Pane(p.ID), access.AllPanes, access.Machine}, r.On)
 		}); i >= 0 {
 			row.way, used[i] = ways[i], used[i] || ways[i].On == access.Pane(p.ID)
 		}

@@ -2,9 +2,7 @@
 package reach
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -117,22 +115,19 @@ func newWho(env *view.Env, m proto.Machine, p *proto.Pane) *Who {
 		column{Title: "MAY", Min: 8, Max: 24, Cell: func(r proto.Reach) table.Cell { return view.CapsCell(r.Caps) }},
 		column{Title: "THROUGH", Min: 9, Max: 24, Cell: table.Text(through)},
 		column{Title: "ON", Min: 12, Max: 48, Cell: table.Text(func(r proto.Reach) string {
-			return view.Where(proto.Grant{Machine: m.Name, On: cmp.Or(r.On, access.Machine), PaneName: r.PaneName})
+			return view.Where(proto.Grant{Machine: m.Name, On: r.On, PaneName: r.PaneName})
 		})},
 		column{Title: "LEFT", Min: 7, Max: 7, Cell: func(r proto.Reach) table.Cell { return env.LeftCell(grantOf(env, r)) }},
 		column{Title: "HISTORY", Max: 7, Spare: 1, Cell: func(r proto.Reach) table.Cell { return view.HistoryCell(r.History) }},
 		column{Title: "UNTIL", Min: 12, Max: 12, Spare: 3, Sparse: true, Cell: table.Text(until)},
 		column{Title: "GRANT", Min: 14, Max: 14, Spare: 2, Cell: table.Faint(func(r proto.Reach) string { return r.Grant })},
 	)
-	on := access.Machine
+	var on access.Target // none is anything on the machine
 	if p != nil {
 		on = access.Pane(p.ID)
 	}
 	v.ask = func(ctx context.Context) (func() []proto.Reach, error) {
 		reaches, err := env.Client.Access(ctx, m.ID, on, "")
-		if p == nil {
-			return func() []proto.Reach { return v.withParts(reaches) }, err
-		}
 		return func() []proto.Reach { return reaches }, err
 	}
 	return v
@@ -143,37 +138,6 @@ func until(r proto.Reach) string {
 		return ""
 	}
 	return r.ExpiresAt.Local().Format("2 Jan 15:04")
-}
-
-// withParts adds, to those who reach a machine as a whole, those who reach only a part of it.
-func (v *Who) withParts(reaches []proto.Reach) []proto.Reach {
-	listed, members := map[string]bool{}, map[string][]string{}
-	for _, r := range reaches {
-		listed[r.Grant] = true
-	}
-	for _, group := range v.env.Fleet.Groups {
-		members["group:"+group.Name] = group.Members
-	}
-	active := map[string]bool{v.env.Me().Name: true}
-	for _, m := range v.env.Others() {
-		active[m.Name], members["user:"+m.Name] = true, []string{m.Name}
-	}
-	members["user:"+v.env.Me().Name] = []string{v.env.Me().Name}
-	m, _ := v.env.Machine(v.machine.ID)
-	for _, g := range v.env.Fleet.Grants {
-		if g.MachineID != m.ID || listed[g.ID] {
-			continue
-		}
-		for _, who := range members[g.To] {
-			if active[who] && who != m.Custodian && (v.seesAll() || who == v.env.Me().Name) {
-				reaches = append(reaches, proto.Reach{
-					Who: who, Machine: m.Name, Caps: g.Caps.Implied() & m.Ceiling, Through: g.To, Grant: g.ID,
-					On: g.On, PaneName: g.PaneName, History: g.History, ExpiresAt: g.ExpiresAt,
-				})
-			}
-		}
-	}
-	return slices.DeleteFunc(reaches, func(r proto.Reach) bool { return r.Caps == 0 && r.Grant != "" })
 }
 
 func (v *Who) seesAll() bool { return v.machine.Mine || v.env.Me().Role.Manages() }
