@@ -69,9 +69,10 @@ func (m *root) keepRead() {
 }
 
 func (m *root) takeAnswer(a answer) {
-	if a.to == nil {
+	switch a.to {
+	case nil:
 		a.show()
-	} else if a.to == m.reading {
+	case m.reading:
 		a.to.cancel = nil
 		a.show()
 	}

@@ -92,11 +92,11 @@ func New(env *view.Env) *View {
 	type column = table.Column[audit.Entry]
 	v := &View{env: env, team: env.Fleet.Me.Team}
 	v.table = table.New(func(e audit.Entry) string { return strconv.FormatUint(e.Seq, 10) },
-		column{Title: "#", Max: 8, Spare: 2, Cell: table.Faint(func(e audit.Entry) string { return strconv.FormatUint(e.Seq, 10) })},
+		column{Title: "#", Max: 8, Spare: 2, Extra: true, Cell: table.Faint(func(e audit.Entry) string { return strconv.FormatUint(e.Seq, 10) })},
 		column{Title: "TIME", Min: 8, Max: 16, Cell: table.Text(v.when)},
 		column{Title: "WHO", Min: 5, Max: 16, Cell: table.Text(who)},
-		column{Title: "EVENT", Min: 8, Max: 18, Cell: event},
-		column{Title: "MACHINE", Max: 16, Spare: 1, Sparse: true, Cell: table.Text(func(e audit.Entry) string { return e.Machine })},
+		column{Title: "EVENT", Min: 12, Max: 18, Cell: event},
+		column{Title: "MACHINE", Max: 16, Spare: 1, Extra: true, Sparse: true, Cell: table.Text(func(e audit.Entry) string { return e.Machine })},
 		column{Title: "PANE", Min: 6, Max: 20, Sparse: true, Cell: table.Text(func(e audit.Entry) string { return cmp.Or(e.PaneName, e.Pane) })},
 		column{Title: "WHAT", Min: 28, Cell: table.Text(audit.Entry.Summary)},
 	)

@@ -35,7 +35,7 @@ func New(env *view.Env) *View {
 		column{Title: "LEFT", Min: 7, Max: 7, Cell: v.left},
 		column{Title: "HISTORY", Max: 7, Spare: 2, Cell: func(r row) table.Cell { return view.HistoryCell(r.History) }},
 		column{Title: "BY", Min: 6, Max: 24, Spare: 1, Cell: table.Text(func(r row) string { return r.By })},
-		column{Title: "ID", Min: 14, Max: 14, Spare: 3, Cell: table.Faint(func(r row) string { return r.ID })},
+		column{Title: "ID", Min: 14, Max: 14, Spare: 3, Extra: true, Cell: table.Faint(func(r row) string { return r.ID })},
 	)
 	v.table.Dim = func(r row) bool { return env.Fleet.ServerError != nil && !env.IsHere(r.MachineID) }
 	return v

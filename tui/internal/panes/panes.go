@@ -25,9 +25,10 @@ type View struct {
 
 // New returns the view, showing every machine.
 func New(env *view.Env) *View {
-	v := &View{env: env}
+	v, since := &View{env: env}, paneops.Since(env, "FOR", 4)
+	since.Extra = true
 	v.table = table.New(client.Ref, append(paneops.Columns(env),
-		paneops.Since(env, "FOR", 4),
+		since,
 		paneops.Column{Title: "ACCESS", Min: 13, Max: 36, Spare: 1, Sparse: true, Cell: v.sharing},
 		paneops.Column{Title: "VIEWERS", Min: 8, Max: 24, Spare: 2, Sparse: true, Cell: table.Text(viewers)},
 		paneops.Column{Title: "TITLE", Min: 14, Spare: 3, Cell: title},

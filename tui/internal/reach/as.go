@@ -82,7 +82,7 @@ func newSeen(env *view.Env, who string) *Seen {
 		column{Title: "THROUGH", Min: 9, Max: 24, Cell: table.Text(func(s seen) string { return through(s.way) })},
 		column{Title: "LEFT", Min: 7, Max: 7, Cell: func(s seen) table.Cell { return env.LeftCell(grantOf(env, s.way)) }},
 		column{Title: "HISTORY", Max: 7, Spare: 2, Cell: func(s seen) table.Cell { return view.HistoryCell(s.way.History) }},
-		column{Title: "TITLE", Min: 14, Spare: 3, Cell: table.Text(func(s seen) string { return cmp.Or(s.pane.Title, s.pane.Message) })},
+		column{Title: "TITLE", Min: 14, Spare: 3, Extra: true, Cell: table.Text(func(s seen) string { return cmp.Or(s.pane.Title, s.pane.Message) })},
 	)
 	v.ask = func(ctx context.Context) (func() []seen, error) {
 		panes, err := env.Client.PanesAs(ctx, who)

@@ -119,8 +119,8 @@ func newWho(env *view.Env, m proto.Machine, p *proto.Pane) *Who {
 		})},
 		column{Title: "LEFT", Min: 7, Max: 7, Cell: func(r proto.Reach) table.Cell { return env.LeftCell(grantOf(env, r)) }},
 		column{Title: "HISTORY", Max: 7, Spare: 1, Cell: func(r proto.Reach) table.Cell { return view.HistoryCell(r.History) }},
-		column{Title: "UNTIL", Min: 12, Max: 12, Spare: 3, Sparse: true, Cell: table.Text(until)},
-		column{Title: "GRANT", Min: 14, Max: 14, Spare: 2, Cell: table.Faint(func(r proto.Reach) string { return r.Grant })},
+		column{Title: "UNTIL", Min: 12, Max: 12, Spare: 3, Extra: true, Sparse: true, Cell: table.Text(until)},
+		column{Title: "GRANT", Min: 14, Max: 14, Spare: 2, Extra: true, Cell: table.Faint(func(r proto.Reach) string { return r.Grant })},
 	)
 	var on access.Target // none is anything on the machine
 	if p != nil {

@@ -35,24 +35,24 @@ func (t *Table[T]) measure() {
 // widths shares out the table's width. A column that is left out gets none.
 func (t *Table[T]) widths() []int {
 	widths := make([]int, len(t.columns))
-	room := t.width - 1
+	room, roomIfWhole := t.width-1, t.width-1
 	for i, c := range t.columns {
 		if t.natural[i] > 0 {
 			widths[i] = max(c.Min, len(c.Title))
-			room -= gap + widths[i]
+			room, roomIfWhole = room-gap-widths[i], roomIfWhole-gap-t.natural[i]
 		}
 	}
-	for room < 0 {
+	for roomIfWhole < 0 {
 		spare := -1
 		for i, c := range t.columns {
-			if widths[i] > 0 && c.Spare > 0 && (spare < 0 || c.Spare > t.columns[spare].Spare) {
+			if widths[i] > 0 && c.Spare > 0 && (room < 0 || c.Extra) && (spare < 0 || c.Spare > t.columns[spare].Spare) {
 				spare = i
 			}
 		}
 		if spare < 0 {
 			break
 		}
-		room, widths[spare] = room+gap+widths[spare], 0
+		room, roomIfWhole, widths[spare] = room+gap+widths[spare], roomIfWhole+gap+t.natural[spare], 0
 	}
 	for grew := true; grew; { // a column each in turn, so that one long name cannot starve the rest
 		grew = false

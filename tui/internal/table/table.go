@@ -22,6 +22,8 @@ type Column[T any] struct {
 	Min, Max int
 	// Spare columns are left out of a table too narrow for them, the highest first.
 	Spare int
+	// An Extra column is a spare one that is left out as soon as it would cut another's text.
+	Extra bool
 	// A Sparse column, which must have a Max, is left out while no row has anything in it.
 	Sparse bool
 	Cell   func(T) Cell

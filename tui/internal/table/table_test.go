@@ -120,3 +120,19 @@ func TestOnlyTheRowsInViewAreRendered(t *testing.T) {
 		t.Errorf("rendering the last 10 rows looked at %d", len(asked))
 	}
 }
+
+func TestExtraAndEmptyColumnsMakeRoom(t *testing.T) {
+	same := Text(func(s string) string { return s })
+	table := New(func(s string) string { return s },
+		Column[string]{Title: "NAME", Max: 30, Cell: same},
+		Column[string]{Title: "ID", Max: 2, Spare: 1, Extra: true, Cell: same},
+		Column[string]{Title: "LONG", Max: 4, Sparse: true, Cell: Text(func(s string) string { return s[min(len(s), 5):] })},
+	)
+	table.Resize(20, 4)
+	for row, want := range map[string]string{"short": "NAME ID", "rather long": "NAME LONG"} {
+		table.SetRows([]string{row})
+		if got := strings.Join(strings.Fields(ansi.Strip(table.Render()[0])), " "); got != want {
+			t.Errorf("with %q the columns are %s, want %s", row, got, want)
+		}
+	}
+}

@@ -30,7 +30,7 @@ func devices(env *view.Env) *section {
 		})},
 		column{Title: "SIGNED IN", Min: 17, Max: 17, Spare: 1, Cell: table.Text(func(d proto.Device) string { return stamp(d.CreatedAt) })},
 		column{Title: "LAST USED", Min: 17, Max: 17, Cell: table.Text(func(d proto.Device) string { return stamp(d.LastUsed) })},
-		column{Title: "ID", Min: 14, Max: 14, Spare: 2, Cell: table.Faint(func(d proto.Device) string { return d.ID })},
+		column{Title: "ID", Min: 14, Max: 14, Spare: 2, Extra: true, Cell: table.Faint(func(d proto.Device) string { return d.ID })},
 	)
 	return &section{
 		name: "Devices", scope: keys.OnDevice, list: t, needsServer: true, bare: 1,
