@@ -134,7 +134,7 @@ func (m *root) do(command tea.Cmd) { m.commands = append(m.commands, command) }
 func (m *root) say(text string, tone theme.Tone) { m.notice = form.Note{Text: text, Tone: tone} }
 
 func (m *root) setFleet(fleet client.Fleet) {
-	if proto.CodeOf(m.env.Fleet.ServerError) == proto.CodeUnreachable && fleet.ServerError == nil && m.job == nil {
+	if proto.CodeOf(m.env.Fleet.ServerError) == proto.CodeUnreachable && fleet.ServerError == nil && m.job == nil && m.notice.Tone != theme.Good {
 		m.say("", theme.Plain) // whatever it said about the server is out of date
 	}
 	if was := m.env.Fleet.Me; was.Team != fleet.Me.Team || was.Context != fleet.Me.Context {

@@ -57,7 +57,7 @@ func TestConsoleManagesDevicesAndCodes(t *testing.T) {
 	team := fleettest.NewTeam(t)
 	x, phone := teamConsole(team.Alice), fleettest.NewHome(t)
 	x.Type("8]]n\r")
-	phone.Run("join", codeOn(t, x, "It works once"), "--no-machine")
+	phone.Run("join", codeOn(t, x, "It works once"), "--machine", "phone")
 
 	x.Type("q]icy\r")
 	code := codeOn(t, x, "It works once")

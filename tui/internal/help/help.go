@@ -31,7 +31,7 @@ func New(here []keys.Scope, commands view.Commands, prefix string) *Page {
 	for _, scope := range here {
 		p.sections = append(p.sections, section(string(scope), scope, commands))
 	}
-	for _, scope := range append(keys.Listed(), keys.Prefixed, keys.Watching, keys.Scrolling) {
+	for _, scope := range append(keys.Listed(), keys.Prefixed, keys.Picking, keys.Watching, keys.Scrolling) {
 		title := string(scope)
 		if scope == keys.Prefixed {
 			title = "Attached, after " + prefix
