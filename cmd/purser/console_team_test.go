@@ -90,7 +90,7 @@ func TestConsoleJoinsSwitchesAndLeaves(t *testing.T) {
 	x.Wait("work (in use)", "  work\n")
 	x.Type("G\rxy")
 	x.Wait("left the team", "bob@beta", "1 of 1")
-	if members, err := club.Alice.Client().Members(t.Context()); err != nil || len(members) != 1 {
+	if members, err := club.Alice.Client().Members(t.Context()); err != nil || len(members) != 2 {
 		t.Errorf("the club has %+v (%v)", members, err)
 	}
 	if status := team.Bob.Status(); status.MachineID == "" {

@@ -29,7 +29,7 @@ func New(env *view.Env) *View {
 	since.Extra = true
 	v.table = table.New(client.Ref, append(paneops.Columns(env),
 		since,
-		paneops.Column{Title: "ACCESS", Min: 13, Max: 36, Spare: 1, Sparse: true, Cell: v.sharing},
+		paneops.Column{Title: "ACCESS", Min: 13, Max: 36, Spare: 1, Sparse: true, Whole: true, Cell: v.sharing},
 		paneops.Column{Title: "VIEWERS", Min: 8, Max: 24, Spare: 2, Sparse: true, Cell: table.Text(viewers)},
 		paneops.Column{Title: "TITLE", Min: 14, Spare: 3, Cell: title},
 	)...)

@@ -54,6 +54,11 @@ func (t *Table[T]) widths() []int {
 		}
 		room, roomIfWhole, widths[spare] = room+gap+widths[spare], roomIfWhole+gap+t.natural[spare], 0
 	}
+	for i, c := range t.columns {
+		if more := min(t.natural[i]-widths[i], room); c.Whole && widths[i] > 0 && more > 0 {
+			widths[i], room = widths[i]+more, room-more
+		}
+	}
 	for grew := true; grew; { // a column each in turn, so that one long name cannot starve the rest
 		grew = false
 		for i, c := range t.columns {

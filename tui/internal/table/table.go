@@ -24,6 +24,8 @@ type Column[T any] struct {
 	Spare int
 	// An Extra column is a spare one that is left out as soon as it would cut another's text.
 	Extra bool
+	// A Whole column gets its width before the others grow, because its text misleads if it is cut.
+	Whole bool
 	// A Sparse column, which must have a Max, is left out while no row has anything in it.
 	Sparse bool
 	Cell   func(T) Cell
