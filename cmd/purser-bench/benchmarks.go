@@ -30,6 +30,8 @@ func benchmarks() []benchmark {
 		{"memory-coloured", func(b *bench) { b.memory("coloured") }},
 		{"idle", (*bench).idle},
 		{"commands", (*bench).commands},
+		{"access-decide", (*bench).decide},
+		{"access-cut", (*bench).cutOff},
 	}
 }
 

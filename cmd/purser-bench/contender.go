@@ -77,6 +77,8 @@ type contender struct {
 	send, screen []string
 	// servers returns the processes whose memory and time count.
 	servers func() []int
+	// guest is the home that attaches, if that is another.
+	guest *scratch
 }
 
 func (b *bench) newPurser() *contender {
@@ -135,7 +137,7 @@ func (b *bench) newBare() *contender {
 // newRelayed attaches from a second home, through a server with TLS.
 func (b *bench) newRelayed() *contender {
 	c, guest := b.newPurser(), b.scratch()
-	c.cleanups = append(c.cleanups, guest.close)
+	c.guest, c.cleanups = guest, append(c.cleanups, guest.close)
 	serve := c.command(b.purser, "serve", "--json", "--listen", "127.0.0.1:0", "--tls", "self", "--data", c.path("server"))
 	out, err := serve.StdoutPipe()
 	must(err)

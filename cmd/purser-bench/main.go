@@ -28,7 +28,10 @@ func run() (err error) {
 	flag.StringVar(&b.purser, "purser", "bin/purser", "the binary to measure")
 	flag.IntVar(&b.rounds, "rounds", 7, "how many times to take each timing, the contenders in turn")
 	only := flag.String("only", "", "run only the benchmarks whose name matches this `regexp`")
-	flag.Parse()
+	stamp := flag.String("stamp", "", "be a pane's program, and note each line of input in this `file`; the benchmarks use it")
+	if flag.Parse(); *stamp != "" {
+		return stampInput(*stamp)
+	}
 	pattern, err := regexp.Compile(*only)
 	if err != nil {
 		return err
