@@ -92,3 +92,12 @@ func (j *joined) Write(p []byte) (int, error) {
 	}
 	return j.Conn.Write(p)
 }
+
+// Close does not wait for the peer to agree. It may have gone silent, and until this returns,
+// yamux's readers spin.
+func (j *joined) Close() error {
+	if polite, ok := j.Conn.(*accepted); ok {
+		_ = polite.socket.Close()
+	}
+	return j.Conn.Close()
+}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/purserhq/purser/proto"
 )
@@ -28,6 +29,10 @@ const (
 	pingTimeout  = 20 * time.Second
 	closeTimeout = 10 * time.Second
 )
+
+// PinnedALPN is offered in the TLS handshake by a caller who holds a pin, to be shown the key that
+// the pin names and not whatever certificate the server has for others. It is never chosen.
+const PinnedALPN = "purser-pinned"
 
 var errWrongPin = errors.New("its certificate is not the one pinned when you joined")
 
@@ -42,13 +47,22 @@ type Server struct {
 	url, token string
 	client     *http.Client
 	clock
+	proxy *proxy // nil if the server is dialled directly
 }
 
-// NewServer prepares calls to the server at an endpoint. The token may be empty.
+// NewServer prepares calls to the server at an endpoint, through the proxy that the environment
+// names for it, if any. The token may be empty.
 func NewServer(at proto.Endpoint, token string) *Server {
+	return newServer(at, token, httpproxy.FromEnvironment(), (&net.Dialer{Timeout: dialTimeout}).DialContext)
+}
+
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+func newServer(at proto.Endpoint, token string, proxies *httpproxy.Config, dial dialFunc) *Server {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	if at.Pin != "" {
 		config.InsecureSkipVerify = true // the pin replaces the check against authorities
+		config.NextProtos = []string{"http/1.1", PinnedALPN}
 		config.VerifyConnection = func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || Pin(state.PeerCertificates[0]) != at.Pin {
 				return errWrongPin
@@ -56,17 +70,39 @@ func NewServer(at proto.Endpoint, token string) *Server {
 			return nil
 		}
 	}
-	return &Server{url: at.URL, token: token, client: &http.Client{
+	via := proxyFor(at.URL, proxies)
+	if via != nil {
+		dial = via.through(dial)
+	}
+	return &Server{url: at.URL, token: token, proxy: via, client: &http.Client{
 		Transport: &http.Transport{
-			Proxy:                 http.ProxyFromEnvironment,
-			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:       config,
-			TLSHandshakeTimeout:   dialTimeout,
+			DialContext:           dial,
+			DialTLSContext:        secured(dial, config), // the transport's own offers no ALPN for a WebSocket
 			ResponseHeaderTimeout: 2 * dialTimeout,
 			DisableKeepAlives:     true, // calls are rare, and an idle connection would need an owner
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+}
+
+// secured adds TLS to the connections of dial.
+func secured(dial dialFunc, config *tls.Config) dialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		named := config.Clone()
+		named.ServerName, _, _ = net.SplitHostPort(address) // it has just been dialled
+		conn := tls.Client(socket, named)
+		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+		defer cancel()
+		if err := conn.HandshakeContext(ctx); err != nil {
+			_ = socket.Close()
+			return nil, err
+		}
+		return conn, nil
+	}
 }
 
 func (s *Server) header() http.Header {
@@ -116,15 +152,26 @@ func (s *Server) Dial(ctx context.Context, route string) (net.Conn, error) {
 }
 
 func (s *Server) unreachable(err error) error {
+	where, fix := s.url, "check that it is running, then try again"
+	if s.proxy != nil {
+		where += " through " + s.proxy.String()
+	}
 	if errors.Is(err, errWrongPin) {
-		return proto.Errorf(proto.CodeUnreachable, "refusing the server at %s: %v; ask its owner whether it was replaced", s.url, errWrongPin)
+		return proto.Errorf(proto.CodeUnreachable, "refusing the server at %s: %v; ask its owner whether it was replaced", where, errWrongPin)
+	}
+	if fault, ok := errors.AsType[*proxyFault](err); ok {
+		fix = fault.fix
+	} else if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		fix = "add its authority to this machine's, or name that authority's certificate in SSL_CERT_FILE"
+	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		fix = "check this machine's clock, and ask the server's owner to look at its certificate"
 	}
 	if e, ok := errors.AsType[*net.OpError](err); ok {
 		err = e.Err
 	} else if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
-	return proto.Errorf(proto.CodeUnreachable, "cannot reach the server at %s (%v); check that it is running, then try again", s.url, err)
+	return proto.Errorf(proto.CodeUnreachable, "cannot reach the server at %s (%s); %s", where, proto.Clean(err.Error(), 300), fix)
 }
 
 func (s *Server) refusal(resp *http.Response) error {
@@ -172,7 +219,8 @@ func (c *dialled) Close() error {
 
 // Accept answers a WebSocket request and returns its byte stream, refusing other pages' requests.
 // Close delivers what was written, waiting a few seconds at most; cancelling ctx cuts the stream
-// at once. On an error the response has been written.
+// at once. The stream pings the caller, so one who has vanished behind a proxy holds nothing for
+// long. On an error the response has been written.
 func Accept(ctx context.Context, w http.ResponseWriter, r *http.Request) (net.Conn, error) {
 	hijack := &hijacker{ResponseWriter: w}
 	ws, err := websocket.Accept(hijack, r, nil)
@@ -183,7 +231,10 @@ func Accept(ctx context.Context, w http.ResponseWriter, r *http.Request) (net.Co
 		_ = hijack.socket.Close() // the library's CloseNow would wait for a Close that is under way
 		_ = ws.CloseNow()
 	})
-	return &accepted{Conn: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), ws: ws, socket: hijack.socket}, nil
+	pings, stop := context.WithCancel(ctx)
+	c := &accepted{Conn: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), ws: ws, socket: hijack.socket, stop: stop}
+	c.pinger.Go(func() { keepAlive(pings, ws) })
+	return c, nil
 }
 
 // hijacker keeps hold of the socket under a WebSocket.
@@ -207,11 +258,15 @@ type accepted struct {
 	net.Conn
 	ws     *websocket.Conn
 	socket net.Conn
+	stop   context.CancelFunc
+	pinger sync.WaitGroup
 }
 
 func (c *accepted) Close() error {
 	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout)) // the library's own limits miss a half-sent frame
 	err := c.ws.Close(websocket.StatusNormalClosure, "")
 	_ = c.Conn.Close() // only releases the adapter's timers by now
+	c.stop()           // only now, since a ping that is cancelled cuts the connection
+	c.pinger.Wait()
 	return err
 }
