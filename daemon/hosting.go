@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"os"
+	"reflect"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/home"
@@ -27,9 +29,9 @@ func (c *call) host(ctx context.Context) error {
 	case t.enrolment != nil && statErr != nil:
 		return proto.Errorf(proto.CodeExists, "this machine is already in the team at %s; to host another, use another PURSER_HOME or `purser serve`", t.enrolment.Server.URL)
 	case old != nil:
-		args = proto.HostArgs{Listen: cmp.Or(args.Listen, old.Listen), PublicURL: cmp.Or(args.PublicURL, old.PublicURL), TLS: cmp.Or(args.TLS, old.TLS)}
+		args = amend(old.HostArgs, args)
 	}
-	if wasServing := t.server != nil; !wasServing || args != t.hosting.HostArgs {
+	if wasServing := t.server != nil; !wasServing || !reflect.DeepEqual(args, t.hosting.HostArgs) {
 		d.stopServer()
 		if err := d.startServer(ctx, args); err != nil {
 			if wasServing {
@@ -46,6 +48,36 @@ func (c *call) host(ctx context.Context) error {
 		}
 	}
 	return c.reply(t.server.Hosting())
+}
+
+// amend fills in what args leave out. A new TLS mode leaves the old mode's settings behind.
+func amend(old, args proto.HostArgs) proto.HostArgs {
+	args.Listen, args.PublicURL = cmp.Or(args.Listen, old.Listen), cmp.Or(args.PublicURL, old.PublicURL)
+	args.Advertise = cmp.Or(args.Advertise, old.Advertise)
+	if args.TLS+args.Cert+args.Key == "" || args.Mode() == old.Mode() {
+		args.TLS, args.Cert, args.Key = old.TLS, cmp.Or(args.Cert, old.Cert), cmp.Or(args.Key, old.Key)
+		args.ACME.Email = cmp.Or(args.ACME.Email, old.ACME.Email)
+		if args.ACME.Directory = cmp.Or(args.ACME.Directory, old.ACME.Directory); args.ACME.Directory == old.ACME.Directory {
+			args.ACME.AcceptTerms = args.ACME.AcceptTerms || old.ACME.AcceptTerms // each authority has its own
+		}
+	}
+	return args
+}
+
+// hostAgain goes on trying saved settings that failed, ever less often. After a reboot the address
+// may not be up yet, and nobody may be there to ask again.
+func (d *Daemon) hostAgain(ctx context.Context, pause time.Duration) {
+	time.AfterFunc(pause, func() {
+		t := &d.team
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.left || t.hostFault == nil {
+			return
+		}
+		if t.hostFault = d.startServer(ctx, t.hosting.HostArgs); t.hostFault != nil {
+			d.hostAgain(ctx, min(2*pause, 15*time.Minute))
+		}
+	})
 }
 
 func (d *Daemon) saveHosting(h hosting) error {

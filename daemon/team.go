@@ -104,6 +104,7 @@ func (d *Daemon) resumeTeam(ctx context.Context) {
 	if t.hosting != nil && !t.hosting.Stopped {
 		if t.hostFault = d.startServer(ctx, t.hosting.HostArgs); t.hostFault != nil {
 			d.settings.Log.Error("hosting the team", "error", t.hostFault)
+			d.hostAgain(ctx, time.Second)
 		}
 	}
 	if t.enrolment != nil {

@@ -11,11 +11,58 @@ import (
 	"encoding/pem"
 	"errors"
 	"net"
+	"slices"
 	"strings"
+	"time"
 	"unicode"
 
+	"golang.org/x/crypto/acme"
+
+	"github.com/purserhq/purser/proto/link"
 	"github.com/purserhq/purser/server/internal/store"
 )
+
+// issued is a certificate that an authority signed for the public name, and that is renewed while
+// the server runs.
+type issued interface {
+	// first returns the certificate that the server starts with. Its error is a *proto.Error.
+	first(context.Context) (*tls.Certificate, error)
+	// current returns the one for a handshake.
+	current(*tls.ClientHelloInfo) (*tls.Certificate, error)
+}
+
+// tlsConfig shows the server's own certificate to callers who hold its pin, and the issued one, if
+// there is one, to everyone else. So a pin survives renewals, and moves from one TLS mode to another.
+func tlsConfig(own *tls.Certificate, named issued) *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
+	if _, ok := named.(*acmeCert); ok {
+		config.NextProtos = append(config.NextProtos, acme.ALPNProto)
+	}
+	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if named == nil || slices.Contains(hello.SupportedProtos, link.PinnedALPN) {
+			return own, nil
+		}
+		return named.current(hello)
+	}
+	return config
+}
+
+// distrust says why this machine's authorities do not vouch for a certificate, its age apart.
+func distrust(cert *tls.Certificate, now time.Time) error {
+	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), CurrentTime: now}
+	if now.After(cert.Leaf.NotAfter) {
+		options.CurrentTime = cert.Leaf.NotAfter
+	}
+	for _, der := range cert.Certificate[1:] {
+		parent, err := x509.ParseCertificate(der)
+		if err != nil {
+			return err
+		}
+		options.Intermediates.AddCert(parent)
+	}
+	_, err := cert.Leaf.Verify(options)
+	return err
+}
 
 // selfSigned returns a new certificate for hosts. Its key is the one in the store, and a pin names
 // the key, so the pin outlives restarts and changes of address.

@@ -9,8 +9,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -26,7 +26,7 @@ const (
 	flushTimeout = 500 * time.Millisecond
 )
 
-// ListenSettings describes a server and its address.
+// ListenSettings describes a server and its address. Advertise is the caller's to act on.
 type ListenSettings struct {
 	// Data and Log are as in Settings.
 	Data string
@@ -39,44 +39,39 @@ type Listener struct {
 	server  *Server
 	http    *http.Server
 	hosting proto.Hosting
-	running sync.WaitGroup // the accept loop, and connections that the HTTP server still owns
+	// published is closed when the server knows its public URL, which requests wait for.
+	published chan struct{}
+	running   sync.WaitGroup // the accept loop, and connections that the HTTP server still owns
 }
 
 // Listen starts a server, which runs until Close; ctx bounds only the start. Every error is a
 // *proto.Error.
 func Listen(ctx context.Context, settings ListenSettings) (*Listener, error) {
-	settings.Listen = cmp.Or(settings.Listen, proto.DefaultListen)
-	settings.TLS = cmp.Or(strings.ToLower(settings.TLS), "auto")
-	if err := checkHostArgs(settings.HostArgs); err != nil {
+	args := settings.HostArgs
+	args.Listen, args.TLS = cmp.Or(args.Listen, proto.DefaultListen), args.Mode()
+	if err := checkHostArgs(args); err != nil {
 		return nil, err
 	}
 	s, err := open(ctx, Settings{Data: settings.Data, Log: settings.Log})
 	if err != nil {
 		return nil, err
 	}
-	socket, err := bind(ctx, settings.Listen)
+	socket, err := bind(ctx, args.Listen)
 	if err != nil {
 		_ = s.Close() // the first failure is the one to report
 		return nil, err
 	}
-	l := &Listener{server: s}
-	config, err := l.announce(ctx, settings.HostArgs, socket.Addr().(*net.TCPAddr))
-	if err != nil {
-		_, _ = socket.Close(), s.Close()
+	l := &Listener{server: s, published: make(chan struct{})}
+	l.http = l.newHTTP()
+	if err := l.start(ctx, args, socket); err != nil {
+		_, _ = l.Close(), socket.Close()
 		return nil, err
 	}
-	if config != nil {
-		socket = tls.NewListener(socket, config)
-	}
-	l.serve(socket)
 	return l, nil
 }
 
 // checkHostArgs refuses what it can before anything is written.
 func checkHostArgs(args proto.HostArgs) error {
-	if args.TLS != "auto" && args.TLS != "self" && args.TLS != "off" {
-		return proto.Errorf(proto.CodeInvalid, "this release has no TLS mode %q; use --tls auto or self, or --tls off behind a proxy that holds your certificate", args.TLS)
-	}
 	_, port, err := net.SplitHostPort(args.Listen)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
@@ -84,10 +79,27 @@ func checkHostArgs(args proto.HostArgs) error {
 	if err != nil {
 		return proto.Errorf(proto.CodeInvalid, "%q is not an address to listen on; write HOST:PORT, like %s, or :7433 for every interface", args.Listen, proto.DefaultListen)
 	}
+	var public publicURL
 	if args.PublicURL != "" {
-		_, err = parsePublicURL(args.PublicURL)
+		if public, err = parsePublicURL(args.PublicURL); err != nil {
+			return err
+		}
 	}
-	return err
+	switch files := args.TLS == "files"; {
+	case !slices.Contains([]string{"auto", "self", "acme", "off", "files"}, args.TLS):
+		return proto.Errorf(proto.CodeInvalid, "there is no TLS mode %q; use --tls auto, self, acme or off, or give --cert and --key", args.TLS)
+	case files && (args.Cert == "" || args.Key == ""):
+		return proto.Errorf(proto.CodeInvalid, "a certificate of your own needs both --cert FILE and --key FILE")
+	case !files && args.Cert+args.Key != "":
+		return proto.Errorf(proto.CodeInvalid, "--tls %s does not use --cert or --key; leave out one or the other", args.TLS)
+	case args.TLS != "acme" && args.ACME != proto.ACME{}:
+		return proto.Errorf(proto.CodeInvalid, "the --acme flags do nothing without --tls acme; add it, or leave them out")
+	case args.TLS == "acme":
+		return checkACME(args.ACME, public)
+	case files && args.PublicURL != "" && !public.https:
+		return proto.Errorf(proto.CodeInvalid, "a server with a certificate is reached by https; begin --public-url with that")
+	}
+	return nil
 }
 
 func bind(ctx context.Context, address string) (net.Listener, error) {
@@ -104,10 +116,10 @@ func bind(ctx context.Context, address string) (net.Listener, error) {
 	return nil, proto.Errorf(proto.CodeFailed, "cannot listen on %s (%v); give --listen an address of this machine and a port above 1023", address, err)
 }
 
-// announce works out how the bound address is reached, tells the server, and returns the TLS
-// configuration, if there is to be one.
-func (l *Listener) announce(ctx context.Context, args proto.HostArgs, bound *net.TCPAddr) (*tls.Config, error) {
-	secure := args.TLS == "self" || args.TLS == "auto" && !bound.IP.IsLoopback()
+// start works out how the bound address is reached, serves it, and tells the server.
+func (l *Listener) start(ctx context.Context, args proto.HostArgs, socket net.Listener) error {
+	s, bound := l.server, socket.Addr().(*net.TCPAddr)
+	secure := args.TLS != "off" && (args.TLS != "auto" || !bound.IP.IsLoopback())
 	at := func(host string) string {
 		u := url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(bound.Port))}
 		if secure {
@@ -116,34 +128,67 @@ func (l *Listener) announce(ctx context.Context, args proto.HostArgs, bound *net
 		return u.String()
 	}
 	publicHost, localHost := reachedAt(bound.AddrPort().Addr(), interfaceAddrs)
-	local := proto.Endpoint{URL: at(localHost)}
 	public, err := parsePublicURL(cmp.Or(args.PublicURL, at(publicHost)))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var config *tls.Config
+	l.hosting = proto.Hosting{Team: s.team.ID, Listen: bound.String(), Local: proto.Endpoint{URL: at(localHost)}}
+	var named issued
 	if secure {
-		cert, err := l.server.selfSigned(ctx, public.host, localHost)
+		own, err := s.selfSigned(ctx, public.host, localHost)
 		if err != nil {
-			return nil, l.server.folder.unusable(err)
+			return s.folder.unusable(err)
 		}
-		config = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
-		if local.Pin = link.Pin(cert.Leaf); public.https {
-			public.Pin = local.Pin
+		switch args.TLS {
+		case "files":
+			named = &certFiles{cert: args.Cert, key: args.Key, host: public.host, clock: s.clock, log: s.log}
+		case "acme":
+			named = s.acme(args.ACME, public.host, bound.String())
+		}
+		socket = tls.NewListener(socket, tlsConfig(&own, named))
+		l.hosting.Local.Pin = link.Pin(own.Leaf)
+	}
+	l.running.Go(func() { // already, since an ACME authority calls back before it issues
+		if err := l.http.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("stopped accepting connections", "error", err)
+		}
+	})
+	pinned := public.https
+	if named != nil {
+		cert, err := named.first(ctx)
+		if err != nil {
+			return err
+		}
+		why := distrust(cert, s.clock.Now())
+		if pinned = why != nil; pinned {
+			l.hosting.Notice = "this machine does not trust the certificate (" + proto.Clean(why.Error(), 200) +
+				"), so codes pin the server's own key instead, which no renewal changes; if an intermediate certificate is missing, add it"
 		}
 	}
-	l.hosting = proto.Hosting{Team: l.server.team.ID, Listen: bound.String(), Public: public.Endpoint, Local: local}
-	return config, l.server.publish(ctx, public)
+	if pinned {
+		public.Pin = l.hosting.Local.Pin
+	}
+	l.hosting.Public = public.Endpoint
+	if err := s.publish(ctx, public); err != nil {
+		return err
+	}
+	close(l.published)
+	return nil
 }
 
-func (l *Listener) serve(socket net.Listener) {
-	log := l.server.log
-	l.http = &http.Server{
-		Handler:           l.server,
+func (l *Listener) newHTTP() *http.Server {
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case <-l.published:
+			case <-l.server.life.Done(): // it then refuses
+			}
+			l.server.ServeHTTP(w, r)
+		}),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeader,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(l.server.log.Handler(), slog.LevelWarn),
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
@@ -153,11 +198,6 @@ func (l *Listener) serve(socket net.Listener) {
 			}
 		},
 	}
-	l.running.Go(func() {
-		if err := l.http.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("stopped accepting connections", "error", err)
-		}
-	})
 }
 
 // Hosting says where the server is. Its OwnerCode holds the Public endpoint.

@@ -139,7 +139,7 @@ func TestWhatStopsTheStart(t *testing.T) {
 		{"", good, proto.CodeInvalid, "--data"},
 		{spare, proto.HostArgs{Listen: taken}, proto.CodeExists, "--listen"},
 		{spare, proto.HostArgs{Listen: "7433"}, proto.CodeInvalid, "HOST:PORT"},
-		{spare, proto.HostArgs{Listen: anyPort, TLS: "acme"}, proto.CodeInvalid, "acme"},
+		{spare, proto.HostArgs{Listen: anyPort, TLS: "on"}, proto.CodeInvalid, "no TLS mode"},
 		{spare, proto.HostArgs{Listen: anyPort, PublicURL: "team.example"}, proto.CodeInvalid, "--public-url"},
 		{spare, proto.HostArgs{Listen: anyPort, PublicURL: "https://a:b@team.example"}, proto.CodeInvalid, "--public-url"},
 		{spare, proto.HostArgs{Listen: anyPort, PublicURL: "https://team.example/?a"}, proto.CodeInvalid, "--public-url"},
