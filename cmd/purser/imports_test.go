@@ -16,7 +16,7 @@ func TestImports(t *testing.T) {
 		t.Fatal(err)
 	}
 	mayImport := map[string][]string{
-		"cmd": {"cmd", "tui", "daemon", "server", "proto"}, "proto": {"proto"},
+		"cmd": {"cmd", "assets", "tui", "daemon", "server", "proto"}, "proto": {"proto"},
 		"tui": {"tui", "proto"}, "daemon": {"daemon", "proto"}, "server": {"server", "proto"},
 	}
 	onlyIn := map[string]string{"github.com/coder/websocket": "proto/link", "github.com/hashicorp/yamux": "proto/link", "charm.land/": "tui", "github.com/ncruces/": "server"}

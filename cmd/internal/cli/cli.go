@@ -149,7 +149,7 @@ func (a *app) root() *cobra.Command {
 		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), []*cobra.Command{a.attentionCommand()})},
 		{"Sharing", a.grantCommands()},
 		{"Team", a.teamCommands()},
-		{"This machine", []*cobra.Command{a.demoCommand(), a.daemonCommand(), a.configCommand(), a.versionCommand()}},
+		{"This machine", []*cobra.Command{a.demoCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

@@ -45,44 +45,26 @@ func (a *app) daemonCommand() *cobra.Command {
 		return daemon.RunKeeper(a.home)
 	})
 	keeper.Hidden = true
-	cmd.AddCommand(stopCmd, keeper,
-		a.command("run", "Run the daemon in the foreground", 0, 0, a.runDaemon),
+	cmd.AddCommand(stopCmd, keeper, a.runCommand(),
 		a.command("status", "Describe the daemon, without starting it", 0, 0, a.daemonStatus),
 		a.command("start", "Start the daemon, as any command does", 0, 0, a.startDaemon),
 		a.command("restart", "Replace the daemon with this binary's; the panes run on", 0, 0, func(ctx context.Context, _ []string) error {
-			if running, _ := daemon.Running(a.home); running {
-				self, err := os.Executable()
-				if err == nil {
-					err = a.client.Stop(ctx, proto.StopArgs{Restart: []string{self, "daemon", "run"}})
-				}
-				if err != nil {
-					return err
-				}
+			if _, err := keepNetworkEnv(a.home); err != nil {
+				return err
+			} else if err := a.makeWay(ctx); err != nil {
+				return err
 			}
 			return a.startDaemon(ctx, nil)
 		}))
 	return cmd
 }
 
-// launch starts the daemon on first use.
-func (a *app) launch(ctx context.Context) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	command := []string{self, "daemon", "run"}
-	if running, keeping := daemon.Running(a.home); !running && !keeping {
-		wrapper, warning := outliveLogin()
-		if len(wrapper) > 0 && daemon.Launch(ctx, a.home, append(wrapper, command...)) == nil {
-			return nil
-		} else if warning != "" {
-			note("purser: %s", warning)
+func (a *app) startDaemon(ctx context.Context, _ []string) error {
+	if running, _ := daemon.Running(a.home); !running {
+		if _, err := keepNetworkEnv(a.home); err != nil {
+			return err
 		}
 	}
-	return daemon.Launch(ctx, a.home, command)
-}
-
-func (a *app) startDaemon(ctx context.Context, _ []string) error {
 	status, err := a.client.Status(ctx)
 	if err != nil {
 		return err
@@ -113,6 +95,9 @@ func (a *app) daemonStatus(ctx context.Context, _ []string) error {
 		add("link", "up, to %s", s.Server)
 	} else if s.Server != "" {
 		add("link", "down: %s", s.LinkError)
+		if networkEnvDiffers(a.home) {
+			add("problem", "the daemon's proxy or certificate variables are not this shell's; `purser daemon restart` gives it these and keeps the panes")
+		}
 	}
 	if s.Hosting != "" {
 		add("hosting", "%s", s.Hosting)
@@ -133,20 +118,18 @@ func (a *app) daemonStatus(ctx context.Context, _ []string) error {
 // cheap, and slack would be the larger part of the memory.
 const gcPercent = 25
 
-func (a *app) runDaemon(ctx context.Context, _ []string) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
+// runDaemon serves until it is stopped. keeper is the command that starts the keeper, and ready is
+// called when the socket is open.
+func (a *app) runDaemon(ctx context.Context, self string, keeper []string, ready func() error) error {
 	debug.SetGCPercent(gcPercent)
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	settings := daemon.Settings{
 		Home: a.home, Version: a.version, Log: log,
-		Keeper: []string{self, "daemon", "keeper"}, Self: []string{self, "daemon", "run"},
+		Keeper: keeper, Self: resumeCommand(self),
 		Host: func(ctx context.Context, data string, args proto.HostArgs) (daemon.Server, error) {
-			return server.Listen(ctx, server.ListenSettings{Data: data, HostArgs: args, Log: log})
+			return listen(ctx, server.ListenSettings{Data: data, HostArgs: args, Log: log})
 		},
 	}
 	live := liveConfig{path: config.Path(a.home), log: log, good: daemon.DefaultConfig()}
@@ -154,6 +137,9 @@ func (a *app) runDaemon(ctx context.Context, _ []string) error {
 		d, err := daemon.New(ctx, settings, live.load())
 		if err != nil {
 			return err
+		}
+		if err := ready(); err != nil {
+			log.Warn("starting", "error", err)
 		}
 		watch, stopWatching := context.WithCancel(ctx)
 		var watching sync.WaitGroup

@@ -9,6 +9,9 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,7 +25,25 @@ import (
 func listenFlags(flags *pflag.FlagSet, args *proto.HostArgs) {
 	flags.StringVar(&args.Listen, "listen", "", "listen on this `address` (default "+proto.DefaultListen+")")
 	flags.StringVar(&args.PublicURL, "public-url", "", "the `URL` at which others reach the server, for its codes")
-	flags.StringVar(&args.TLS, "tls", "", "`mode`: auto (the default: plain on loopback, self-signed elsewhere), self or off")
+	flags.StringVar(&args.TLS, "tls", "", "`mode`: auto (the default: plain on loopback, self-signed elsewhere), self, acme or off")
+	flags.Func("cert", "serve your own certificate and its chain, from this PEM `file`; renewals are picked up", absolute(&args.Cert))
+	flags.Func("key", "the PEM `file` with the key of --cert", absolute(&args.Key))
+	flags.StringVar(&args.ACME.Directory, "acme-directory", "", "the `URL` of the authority for --tls acme (default: Let's Encrypt)")
+	flags.StringVar(&args.ACME.Email, "acme-email", "", "the `address` to which that authority may write")
+	flags.BoolVar(&args.ACME.AcceptTerms, "acme-accept-terms", false, "accept that authority's terms of service")
+	flags.BoolFunc("advertise", "let others on the local network find the server with purser discover", func(value string) error {
+		on, err := strconv.ParseBool(value)
+		args.Advertise = &on
+		return err
+	})
+}
+
+// absolute sets a path that a daemon can open from its own directory. Links stay, since a renewal moves them.
+func absolute(path *string) func(string) error {
+	return func(value string) (err error) {
+		*path, err = filepath.Abs(value)
+		return err
+	}
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -37,12 +58,13 @@ func (a *app) serveCommand() *cobra.Command {
 			settings.Data = a.home.Path("server")
 		}
 		settings.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
-		listener, err := server.Listen(ctx, settings)
+		listener, err := listen(ctx, settings)
 		if err != nil {
 			return err
 		}
 		hosting := listener.Hosting()
 		note("Serving at %s, with its data in %s.", hosting.Public.URL, settings.Data)
+		noteCertificate(hosting)
 		if hosting.OwnerCode != "" {
 			note("The team has no owner yet. To become it, run `purser join CODE` with this code, which is also in owner.invite there:")
 		}
@@ -78,6 +100,7 @@ func (a *app) hostCommand() *cobra.Command {
 		}
 		note("Hosting a team at %s; you are %s, on the machine %s. `purser invite NAME` adds someone.", hosting.Public.URL, me.Member.Name, me.Machine)
 		warnIfLoopback(hosting.Public.URL)
+		noteCertificate(hosting)
 		if before.Team != "" && before.Server != me.Server {
 			note("purser: the server was at %s, and whoever joined it there can no longer reach it; `purser host` with the old --listen and --tls undoes that", before.Server.URL)
 		}
@@ -93,8 +116,18 @@ func (a *app) hostCommand() *cobra.Command {
 	return cmd
 }
 
+func noteCertificate(hosting proto.Hosting) {
+	if hosting.Notice != "" {
+		note("purser: %s", hosting.Notice)
+	}
+}
+
+func isLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
 func warnIfLoopback(serverURL string) {
-	if u, err := url.Parse(serverURL); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
+	if u, err := url.Parse(serverURL); err == nil && isLoopback(u.Hostname()) {
 		note("purser: %s is a loopback address, which only this machine can reach; for others, give `host` or `serve` --listen 0.0.0.0:%s or --public-url", u.Host, cmp.Or(u.Port(), "7433"))
 	}
 }

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/purserhq/purser/cmd/internal/mdns"
+	"github.com/purserhq/purser/daemon"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server"
+)
+
+func (a *app) discoverCommand() *cobra.Command {
+	var wait string
+	cmd := a.command("discover", "List the servers that advertise on the local network; joining one still takes a code", 0, 0, func(ctx context.Context, _ []string) error {
+		length, err := proto.ParseDuration(wait)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, length)
+		defer cancel()
+		found, err := mdns.Browse(ctx)
+		if err != nil {
+			return err
+		}
+		err = listing(a, found, "No server answered. One does if it is on this network, and was given --advertise.", "NAME URL PIN",
+			func(s mdns.Server) []string { return []string{s.Name, s.URL, s.Pin} })
+		if len(found) > 0 {
+			note("Anyone on the network can answer, and this grants nothing. To join, ask an owner for a code, and run `purser join CODE`.")
+		}
+		return err
+	})
+	cmd.Flags().StringVar(&wait, "wait", "2s", "listen for this `long`")
+	return cmd
+}
+
+// listen starts a server, and advertises it if its settings say so.
+func listen(ctx context.Context, settings server.ListenSettings) (daemon.Server, error) {
+	advertise := settings.Advertise != nil && *settings.Advertise
+	if advertise {
+		if err := checkAdvertised(settings.HostArgs); err != nil {
+			return nil, err
+		}
+	}
+	listener, err := server.Listen(ctx, settings)
+	if err != nil {
+		return nil, err
+	} else if !advertise {
+		return listener, nil
+	}
+	hosting := listener.Hosting()
+	name, _ := os.Hostname()                        // without one, the team's id names it
+	bound, _ := netip.ParseAddrPort(hosting.Listen) // it came from a socket
+	responder, err := mdns.Advertise(mdns.Server{Name: name, Team: hosting.Team, Endpoint: hosting.Public}, bound.Addr(), settings.Log)
+	if err != nil {
+		_ = listener.Close() // the first failure is the one to report
+		return nil, err
+	}
+	return advertised{listener, responder}, nil
+}
+
+// checkAdvertised refuses to tell others of an address that they cannot reach. What is malformed is
+// left for the server to explain.
+func checkAdvertised(args proto.HostArgs) error {
+	host, port, _ := net.SplitHostPort(cmp.Or(args.Listen, proto.DefaultListen))
+	fix := "add --listen 0.0.0.0:" + port + ", or the --public-url of a proxy in front of it"
+	if public, err := url.Parse(args.PublicURL); err == nil && args.PublicURL != "" {
+		host, fix = public.Hostname(), "give --public-url an address that they can"
+	}
+	if isLoopback(host) {
+		return usage("--advertise would tell others of %s, which they cannot reach; %s", host, fix)
+	}
+	return nil
+}
+
+type advertised struct {
+	daemon.Server
+	responder *mdns.Responder
+}
+
+func (a advertised) Close() error { return errors.Join(a.responder.Close(), a.Server.Close()) }
