@@ -70,7 +70,7 @@ func TestATeamOnALocalNetwork(t *testing.T) {
 	cable(t, 0, alpha, beta)
 	alice.Fails(2, "add --listen 0.0.0.0:7433", "host", "--advertise")
 	alice.Fails(2, "give --public-url", "serve", "--advertise", "--listen", ":7433", "--public-url", "http://localhost:7433")
-	alice.Fails(2, "shorten --public-url", "serve", "--advertise", "--data", "long", "--public-url", "http://10.77.0.1/"+strings.Repeat("x", 240))
+	alice.Fails(2, "shorten --public-url", "serve", "--advertise", "--public-url", "http://10.77.0.1/"+strings.Repeat("x", 240))
 
 	alice.Run("host", "--as", "alice", "--machine", "alpha", "--listen", "0.0.0.0:7433")
 	if found := discovered(bob); len(found) != 0 {

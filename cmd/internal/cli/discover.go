@@ -77,7 +77,7 @@ func checkAdvertised(args proto.HostArgs) error {
 	if isLoopback(host) {
 		return usage("--advertise would tell others of %s, which they cannot reach; %s", host, fix)
 	}
-	return nil
+	return mdns.CheckURL(args.PublicURL)
 }
 
 type advertised struct {

@@ -30,10 +30,18 @@ type advert struct {
 	text           []string
 }
 
+// CheckURL says whether a URL is short enough to be advertised.
+func CheckURL(address string) error {
+	if len(address) > maxURL {
+		return proto.Errorf(proto.CodeInvalid, "a URL of over %d bytes cannot be advertised; shorten --public-url, or leave out --advertise", maxURL)
+	}
+	return nil
+}
+
 func newAdvert(s Server) (advert, error) {
 	u, err := url.Parse(s.URL)
-	if err != nil || len(s.URL) > maxURL {
-		return advert{}, proto.Errorf(proto.CodeInvalid, "a URL of over %d bytes cannot be advertised; shorten --public-url, or leave out --advertise", maxURL)
+	if err = cmp.Or(err, CheckURL(s.URL)); err != nil {
+		return advert{}, err
 	}
 	port, err := net.LookupPort("tcp", cmp.Or(u.Port(), u.Scheme))
 	name, _, _ := strings.Cut(s.Name, ".")
