@@ -66,7 +66,7 @@ func waitListening(t *testing.T, addresses ...string) {
 	}
 }
 
-func waitLinked(t *testing.T, h *fleettest.Home) {
+func waitForLink(t *testing.T, h *fleettest.Home) {
 	t.Helper()
 	fleettest.Until(t, "the machine's link", func() (bool, any) {
 		status, err := h.Client().Status(t.Context())
@@ -79,7 +79,7 @@ func joinShareSend(t *testing.T, alice, bob *fleettest.Home) (proto.JoinCode, *f
 	t.Helper()
 	text := alice.Run("invite", "bob")
 	bob.Run("join", text, "--machine", "beta")
-	waitLinked(t, bob)
+	waitForLink(t, bob)
 	probe := alice.Probe("work", "")
 	alice.Run("share", "work", "--to", "bob", "--control")
 	bob.Run("send", "alpha/work", "hello")
@@ -379,7 +379,7 @@ func TestForwardProxy(t *testing.T) {
 		bob.Run("daemon", "restart")
 		joinShareSend(t, alice, bob)
 		bob.Kill(bob.Status().PID)
-		waitLinked(t, bob)
+		waitForLink(t, bob)
 		if info, err := os.Stat(bob.State.Path("network.json")); err != nil || info.Mode().Perm() != 0o600 {
 			t.Errorf("the password is kept as %v, %v", info, err)
 		}
