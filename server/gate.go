@@ -1,7 +1,6 @@
 package server
 
 import (
-	"errors"
 	"math"
 	"net/http"
 	"net/netip"
@@ -64,7 +63,7 @@ func (s *Server) try(c *call, secret string, check func() error) error {
 	err := check()
 	if err == nil {
 		s.throttle.Worked(secret)
-	} else if proto.CodeOf(err) == proto.CodeUnauthenticated && !errors.Is(err, team.ErrDeactivated) {
+	} else if team.BadGuess(err) {
 		s.throttle.Failed(from, secret, s.clock.Now())
 	}
 	return err

@@ -43,22 +43,29 @@ func TestFailedCredentialsAreSlowedDown(t *testing.T) {
 	refused(t, failure(f.join(code, proto.JoinRequest{})), proto.CodeRateLimited)
 	refused(t, failure(dial(t, f.ann.api(), proto.RouteLink)), proto.CodeRateLimited)
 	must(phone.me())
-	must(f.ann.revokeDevice("phone"))
-	refused(t, failure(phone.me()), proto.CodeUnauthenticated)
-	refused(t, failure(phone.me()), proto.CodeRateLimited)
+	must(f.ann.me())
 
 	f.clock.skip(3 * time.Second)
 	must(unseen.me())
 	f.mustJoin(code, proto.JoinRequest{})
+	refused(t, failure(f.join(code, proto.JoinRequest{})), proto.CodeUnauthenticated)
+	refused(t, failure(f.join(code, proto.JoinRequest{})), proto.CodeRateLimited) // that it once worked no longer helps
 }
 
-func TestADeactivatedMemberIsAlwaysToldSo(t *testing.T) {
+func TestACredentialThatWasRealIsAlwaysToldWhy(t *testing.T) {
 	f := newStillFixture(t)
-	dee := f.add("dee", proto.RoleMember)
+	dee, rem, phone := f.add("dee", proto.RoleMember), f.add("rem", proto.RoleMember), f.ann.another("phone")
 	must(f.ann.setActive("dee", false))
+	must(f.ann.removeMember("rem"))
+	must(f.ann.revokeDevice("phone"))
+	f.stop()
+	f.start()
 	for range 20 {
 		refused(t, failure(dee.me()), proto.CodeUnauthenticated, "deactivated")
+		refused(t, failure(rem.me()), proto.CodeUnauthenticated, "no longer in the team")
+		refused(t, failure(phone.me()), proto.CodeUnauthenticated, "revoked")
 	}
+	must(f.ann.me())
 }
 
 func TestOnlyATrustedProxySaysWhoIsCalling(t *testing.T) {

@@ -47,4 +47,17 @@ func (t Tx) TouchDevice(id string, now, stale time.Time) error {
 }
 
 // DeleteDevice deletes a device and the codes that were made with it.
-func (t Tx) DeleteDevice(id string) error { return t.exec(`DELETE FROM devices WHERE id = $1`, id) }
+func (t Tx) DeleteDevice(id string) error { return t.deleteDevices(`id = $1`, id) }
+
+func (t Tx) deleteDevices(condition, arg string) error {
+	if err := t.exec(`INSERT INTO revoked_devices (token_hash) SELECT token_hash FROM devices WHERE `+condition, arg); err != nil {
+		return err
+	}
+	return t.exec(`DELETE FROM devices WHERE `+condition, arg)
+}
+
+// WasDevice reports whether a deleted device held the token with this hash.
+func (t Tx) WasDevice(hash string) (bool, error) {
+	n, err := t.count(`SELECT COUNT(*) FROM revoked_devices WHERE token_hash = $1`, hash)
+	return n > 0, err
+}

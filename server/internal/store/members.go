@@ -26,4 +26,9 @@ func (t Tx) UpdateMember(m proto.Member) error {
 }
 
 // DeleteMember deletes a member with their devices, codes and places in groups.
-func (t Tx) DeleteMember(id string) error { return t.exec(`DELETE FROM members WHERE id = $1`, id) }
+func (t Tx) DeleteMember(id string) error {
+	if err := t.deleteDevices(`member_id = $1`, id); err != nil {
+		return err
+	}
+	return t.exec(`DELETE FROM members WHERE id = $1`, id)
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -15,8 +16,17 @@ import (
 // useStale is how old a device's last use must be before a new one is written.
 const useStale = 5 * time.Minute
 
-// ErrDeactivated refuses a credential that is real, and so is no failed guess.
-var ErrDeactivated = proto.Errorf(proto.CodeUnauthenticated, "you have been deactivated in this team; ask an owner or admin to reactivate you")
+var (
+	errDeactivated = proto.Errorf(proto.CodeUnauthenticated, "you have been deactivated in this team; ask an owner or admin to reactivate you")
+	errRevoked     = proto.Errorf(proto.CodeUnauthenticated,
+		"this device's credential was revoked, or you are no longer in the team; ask for a new code and run `purser join CODE`")
+)
+
+// BadGuess reports whether err refuses a code, or a token that was never real. A console that was left
+// open on a revoked device retries for ever, and must not use up its neighbours' chances.
+func BadGuess(err error) bool {
+	return proto.CodeOf(err) == proto.CodeUnauthenticated && !errors.Is(err, errDeactivated) && !errors.Is(err, errRevoked)
+}
 
 // Caller is a member, and the id of the device that they are using.
 type Caller struct {
@@ -34,7 +44,13 @@ func (c Caller) Principal() access.Principal {
 func (t *Team) CallerByToken(ctx context.Context, token string) (Caller, error) {
 	found, err := look(ctx, t, func(tx store.Tx) (store.Credential, error) {
 		c, found, err := tx.Credential(hash(token))
-		if err == nil && !found {
+		if err != nil || found {
+			return c, err
+		}
+		revoked, err := tx.WasDevice(hash(token))
+		if revoked {
+			err = errRevoked
+		} else if err == nil {
 			err = unknownToken("member")
 		}
 		return c, err
@@ -42,7 +58,7 @@ func (t *Team) CallerByToken(ctx context.Context, token string) (Caller, error) 
 	if err != nil {
 		return Caller{}, err
 	} else if found.Member.Deactivated {
-		return Caller{}, ErrDeactivated
+		return Caller{}, errDeactivated
 	}
 	who := Caller{found.Member, found.Device.ID}
 	t.NoteUse(ctx, who, found.Device.LastUsed)
@@ -85,8 +101,7 @@ func Removed(name string) *proto.Error {
 }
 
 func unknownToken(kind string) error {
-	return proto.Errorf(proto.CodeUnauthenticated,
-		"the server does not know that credential as a %s's, and it may have been revoked; ask for a new code and run `purser join CODE`", kind)
+	return proto.Errorf(proto.CodeUnauthenticated, "the server does not know that credential as a %s's; ask for a new code and run `purser join CODE`", kind)
 }
 
 // newSecret returns 130 random bits, which need no salt or slow hash. The prefix lets a person, or

@@ -88,9 +88,9 @@ func (r *Roster) Standing(who Caller) (Caller, error) {
 	m, found := r.members.byID[r.holders[who.Device]]
 	switch {
 	case !found:
-		return Caller{}, unknownToken("member")
+		return Caller{}, errRevoked
 	case m.Deactivated:
-		return Caller{}, ErrDeactivated
+		return Caller{}, errDeactivated
 	}
 	return Caller{m, who.Device}, nil
 }

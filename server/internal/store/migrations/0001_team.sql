@@ -35,6 +35,11 @@ CREATE TABLE devices (
 );
 CREATE INDEX devices_by_member ON devices (member_id);
 
+-- A revoked token is told apart from a guess.
+CREATE TABLE revoked_devices (
+    token_hash TEXT PRIMARY KEY
+);
+
 CREATE TABLE member_groups (
     id       TEXT PRIMARY KEY,
     name     TEXT NOT NULL,
