@@ -103,6 +103,7 @@ func (c *call) standing(viewer *pane.Viewer) proto.Attachment {
 			a.Requests = append(a.Requests, r)
 		}
 	}
+	a.HoldsCredential = a.Custodian && len(a.Requests) > 0 && c.d.facts().HoldsCredential
 	return a
 }
 

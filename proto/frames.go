@@ -81,6 +81,8 @@ type Attachment struct {
 	Waiting []string `json:"waiting,omitempty"`
 	// Requests are those for access to this pane: all for the custodian, and else the viewer's own.
 	Requests []AccessRequest `json:"requests,omitempty"`
+	// HoldsCredential is as in Facts. It comes with requests that the viewer can answer.
+	HoldsCredential bool `json:"holds_credential,omitempty"`
 	// Left is how long the caller's access has to run, in nanoseconds; 0 if it does not end.
 	// ControlLeft is the same for their control.
 	Left        time.Duration `json:"left_ns,omitempty"`

@@ -39,7 +39,7 @@ func TestPairing(t *testing.T) {
 	guest.Type("x")
 	guest.Wait("t asks for control")
 	guest.Type(prefix + "t")
-	owner.Wait("bob asks for control on pane:p for 1h", "A approves")
+	owner.Wait("bob asks for control on pane:p for 1h", "credential", "A approves")
 	if queue := alice.Run("attention"); !strings.Contains(queue, "bob asks for control") {
 		t.Errorf("the queue is:\n%s", queue)
 	}
@@ -108,6 +108,11 @@ func TestBothSidesAreWarnedBeforeAGrantEnds(t *testing.T) {
 	guest.Wait("not approved")
 	owner.Type(prefix + "e")
 	guest.Wait("1h left")
+
+	alice.Run("share", "p", "--to", "bob", "--ttl", "2m") // which ends nothing, since the hour stands
+	alice.Run("share", "p", "--to", "bob", "--control", "--ttl", "3m")
+	owner.Wait("bob's control ends in 3m")
+	guest.Wait("control ends in 3m")
 }
 
 func TestSuspendingSurvivesARestartAndNeedsNoServer(t *testing.T) {

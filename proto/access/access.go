@@ -129,12 +129,12 @@ func Decide(p *Policy, who Principal, need Caps, target Target, now time.Time) D
 	} else {
 		p.each(who, target, func(b *bucket, passes Caps) {
 			for i, g := range b.longest {
-				if one := Caps(1) << i; g == nil || passes&one == 0 {
-					continue
-				} else if !g.Live(now) {
+				switch one := Caps(1) << i; {
+				case g == nil || passes&one == 0 || longest[i] != nil && !outlasts(g.Expires, longest[i].Expires):
+				case g.Live(now):
+					held, longest[i] = held|one, g
+				default:
 					lapsed |= one
-				} else if held |= one; longest[i] == nil || outlasts(g.Expires, longest[i].Expires) {
-					longest[i] = g
 				}
 			}
 		})

@@ -20,15 +20,10 @@ type Policy struct {
 	rules   Rules
 	ceiling Caps
 	// groups lists, by a member's id, the groups that they are in.
-	groups  map[string][]string
-	holders map[string]*holder
-}
-
-// holder is what one member or group has been given.
-type holder struct {
-	on map[Target]*bucket
-	// last is the grant that ends last.
-	last *Grant
+	groups map[string][]string
+	// on holds the buckets by target and then by holder, and last each holder's grant that ends last.
+	on   map[Target]map[string]*bucket
+	last map[string]*Grant
 }
 
 // bucket is one holder's grants on one target.
@@ -41,27 +36,29 @@ type bucket struct {
 // NewPolicy indexes rules, which must not be changed afterwards. No remote caller, not even the
 // custodian, will hold more than ceiling includes; [Operate] is no limit.
 func NewPolicy(rules Rules, ceiling Caps) *Policy {
-	p := &Policy{rules: rules, ceiling: ceiling.Implied(), groups: map[string][]string{}, holders: map[string]*holder{}}
+	p := &Policy{rules: rules, ceiling: ceiling.Implied(), groups: map[string][]string{}, on: map[Target]map[string]*bucket{}, last: map[string]*Grant{}}
 	for i := range rules.Grants {
 		g := &rules.Grants[i]
 		carries := g.carries()
 		if g.To == "" || carries == 0 {
 			continue
 		}
-		h := p.holders[g.To]
-		if h == nil {
-			h = &holder{on: map[Target]*bucket{}, last: g}
-			p.holders[g.To] = h
+		if last := p.last[g.To]; last == nil {
+			p.last[g.To] = g
 			for _, member := range rules.Groups[g.To] {
 				p.groups[member] = append(p.groups[member], g.To)
 			}
-		} else if outlasts(g.Expires, h.last.Expires) {
-			h.last = g
+		} else if outlasts(g.Expires, last.Expires) {
+			p.last[g.To] = g
 		}
-		b := h.on[g.reach()]
+		reach := g.reach()
+		if p.on[reach] == nil {
+			p.on[reach] = map[string]*bucket{}
+		}
+		b := p.on[reach][g.To]
 		if b == nil {
 			b = new(bucket)
-			h.on[g.reach()] = b
+			p.on[reach][g.To] = b
 		}
 		b.grants = append(b.grants, g)
 		for i, other := range b.longest {
@@ -84,29 +81,29 @@ func (p *Policy) Owns(who Principal) bool {
 	return who.Local || who.ID != "" && who.ID == p.rules.Custodian
 }
 
-// eachHolder visits who, and each group that they are in, if that has been given anything.
-func (p *Policy) eachHolder(who Principal, visit func(*holder)) {
+// eachHolder visits who, and each group of theirs that has been given anything.
+func (p *Policy) eachHolder(who Principal, visit func(id string)) {
 	if _, isGroup := p.rules.Groups[who.ID]; who.ID == "" || isGroup {
 		return
 	}
-	if h := p.holders[who.ID]; h != nil {
-		visit(h)
-	}
+	visit(who.ID)
 	for _, group := range p.groups[who.ID] {
-		visit(p.holders[group])
+		visit(group)
 	}
 }
 
 // each visits the buckets that reach target for who, with what each can pass on to it.
 func (p *Policy) each(who Principal, target Target, visit func(*bucket, Caps)) {
-	covering := target.covering(make([]Target, 0, 8))
-	p.eachHolder(who, func(h *holder) {
-		for _, on := range covering {
-			if b := h.on[on]; b != nil {
-				visit(b, passed(on, target))
-			}
+	for _, on := range target.covering(make([]Target, 0, 8)) {
+		if holders := p.on[on]; holders != nil {
+			passes := passed(on, target)
+			p.eachHolder(who, func(id string) {
+				if b := holders[id]; b != nil {
+					visit(b, passes)
+				}
+			})
 		}
-	})
+	}
 }
 
 // Through calls visit with each live grant by which who holds something on target, and what it
@@ -130,7 +127,7 @@ func (p *Policy) Holds(who Principal, g Grant) bool {
 // the server's question: the relay does not read requests, so it cannot ask a narrower one.
 func (p *Policy) Reaches(who Principal, now time.Time) bool {
 	reaches := p.Owns(who)
-	p.eachHolder(who, func(h *holder) { reaches = reaches || h.last.Live(now) })
+	p.eachHolder(who, func(id string) { reaches = reaches || p.last[id] != nil && p.last[id].Live(now) })
 	return reaches
 }
 

@@ -135,9 +135,12 @@ func (s *session) standing(area proto.Size) message {
 	if r, ok := s.offer(); ok {
 		text := r.String()
 		if r.Caps.Has(access.Control) {
-			text += "; that is a shell as this user."
+			text += "; that is a shell as this user"
 		}
-		if text += fmt.Sprintf("  %s A approves, D denies.", s.Prefix); r.Note != "" {
+		if r.Caps.Has(access.Control) && status.HoldsCredential {
+			text += ", within reach of the member's credential here"
+		}
+		if text += fmt.Sprintf(".  %s A approves, D denies.", s.Prefix); r.Note != "" {
 			text += fmt.Sprintf("  Their note: %q", r.Note)
 		}
 		return message{"Request", text, true, true}

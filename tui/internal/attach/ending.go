@@ -11,8 +11,9 @@ import (
 
 // ending is a grant that will run out: the viewer's own, or for the custodian someone else's.
 type ending struct {
-	at   time.Time
-	caps access.Caps
+	at time.Time
+	// control says that only control ends, and watching goes on.
+	control bool
 	// who and grant are empty for the viewer's own.
 	who, grant string
 }
@@ -25,9 +26,10 @@ func (e ending) soon() bool { return time.Until(e.at) <= proto.ExpiryWarning }
 func (e ending) String() string {
 	left := proto.FormatDuration(time.Until(e.at))
 	if e.who != "" {
-		return e.who + " has " + left + " left"
-	} else if e.caps == access.Control {
-		return "control: " + left + " left"
+		left = e.who + " has " + left
+	}
+	if e.control {
+		left = "control: " + left
 	}
 	return left + " left"
 }
@@ -40,13 +42,24 @@ func (s *session) nextEnd() (first ending, ok bool) {
 		}
 	}
 	if status := s.status; status.ControlLeft > 0 && (status.Left == 0 || status.Left-status.ControlLeft > time.Second) {
-		consider(ending{at: s.statusAt.Add(status.ControlLeft), caps: access.Control})
+		consider(ending{at: s.statusAt.Add(status.ControlLeft), control: true})
 	} else if status.Left > 0 {
 		consider(ending{at: s.statusAt.Add(status.Left)})
 	}
-	for _, share := range s.status.Pane.Shared {
-		if share.Until != nil && s.status.Custodian {
-			consider(ending{*share.Until, share.Caps, share.Name, share.Grant})
+	shares := s.status.Pane.Shared
+	for _, share := range shares {
+		if share.Until == nil || !s.status.Custodian {
+			continue
+		}
+		var stays access.Caps // through their other grants
+		for _, other := range shares {
+			if other.Name == share.Name && (other.Until == nil || other.Until.After(*share.Until)) {
+				stays |= other.Caps
+			}
+		}
+		if e := (ending{at: *share.Until, who: share.Name, grant: share.Grant}); !stays.Has(share.Caps) {
+			e.control = stays.Has(access.Observe) && share.Caps.Has(access.Control)
+			consider(e)
 		}
 	}
 	return first, ok
@@ -85,13 +98,14 @@ func (s *session) watchClock() {
 }
 
 func (s *session) warning(end ending) string {
-	left := proto.FormatDuration(time.Until(end.at))
-	if end.who != "" {
-		return fmt.Sprintf("%s's access ends in %s.  %s e gives them another hour.", end.who, left, s.Prefix)
-	} else if end.caps == access.Control {
-		return fmt.Sprintf("Your control ends in %s.  %s e asks for another hour.", left, s.Prefix)
+	left, what := proto.FormatDuration(time.Until(end.at)), "access"
+	if end.control {
+		what = "control"
 	}
-	return fmt.Sprintf("Your access ends in %s.  %s e asks for another hour.", left, s.Prefix)
+	if end.who != "" {
+		return fmt.Sprintf("%s's %s ends in %s.  %s e gives them another hour.", end.who, what, left, s.Prefix)
+	}
+	return fmt.Sprintf("Your %s ends in %s.  %s e asks for another hour.", what, left, s.Prefix)
 }
 
 // extend gives what is about to end another hour, or asks for that.

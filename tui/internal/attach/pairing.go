@@ -70,6 +70,8 @@ func (s *session) setStatus(status proto.Attachment) {
 	}
 	if news := s.news(was); news != "" {
 		s.notify(news)
+	} else if len(status.Waiting) > len(was.Waiting) && status.Keyboard {
+		s.notice = "" // it would hide the question
 	}
 	if r, _ := s.ownRequest(); r.ID != s.awaited.ID {
 		approved := s.until(s.awaited.Caps).After(s.heldUntil.Add(2 * time.Second))
@@ -85,7 +87,7 @@ func (s *session) setStatus(status proto.Attachment) {
 		if s.offered != "" {
 			s.offeredAt = time.Now()
 		} else {
-			s.extra = append(s.extra, '\a')
+			s.extra, s.notice = append(s.extra, '\a'), ""
 		}
 		s.offered = r.ID
 	}
