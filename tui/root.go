@@ -142,7 +142,9 @@ func (m *root) setFleet(fleet client.Fleet) {
 		m.readContexts()
 	}
 	m.env.SetFleet(fleet)
-	m.news.Take(m.env)
+	if m.news.Take(m.env) && m.notice.Tone == theme.Good {
+		m.say("", theme.Plain) // it said that the request is pending
+	}
 	m.refresh()
 	m.ready = true
 	m.setTimer()

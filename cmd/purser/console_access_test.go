@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,6 +100,15 @@ func TestConsoleAsksAndAnswers(t *testing.T) {
 	y.Wait("alice approved your request: you hold control on alpha/work", "shared by alice (control, ")
 	y.Type("ihello\r")
 	probe.Expect("hello\r")
+
+	x.Type("2")
+	y.Type("t\tnever\r")
+	x.Wait("with no end; it waits in Attention")
+	x.Type("oE\t2h\r")
+	x.Wait("granted bob control on alpha/work for 2h")
+	if grants := fleettest.JSON[[]proto.Grant](team.Alice, "grants"); !slices.ContainsFunc(grants, func(g proto.Grant) bool { return lasts(g, 2*time.Hour) }) {
+		t.Errorf("after approval on other terms the grants are %+v", grants)
+	}
 }
 
 func TestConsoleSuspendsAndRevokesWithTheServerDown(t *testing.T) {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
@@ -76,6 +78,10 @@ func TestConsoleManagesDevicesAndCodes(t *testing.T) {
 	if _, err := phone.Client().Me(t.Context()); proto.CodeOf(err) != proto.CodeUnauthenticated {
 		t.Errorf("a revoked device gets %v", err)
 	}
+	x.Type("x")
+	x.Wait("Sign out of the team here?")
+	x.Type("y")
+	x.Wait("signed out", "enrolled, no member")
 }
 
 func TestConsoleJoinsSwitchesAndLeaves(t *testing.T) {
@@ -111,6 +117,15 @@ func TestConsoleManagesMachines(t *testing.T) {
 	x.Wait("✓ Verified", "now pinned", own.Fingerprint)
 	x.Type("qd")
 	x.Wait("the one pinned before")
+	pins, err := filepath.Rel(team.Alice.Dir, team.Alice.State.Path("pins.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	team.Alice.WriteFile(pins, strings.Replace(team.Alice.ReadFile(pins), own.Fingerprint, "SHA256:other", 1))
+	x.Type("qd")
+	x.Wait("beta is not verified", "has changed")
+	x.Type(own.Fingerprint + "\r")
+	x.Wait("✓ Verified")
 	x.Type("qrgamma\r")
 	y.Wait("bob@gamma")
 

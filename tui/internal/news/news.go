@@ -36,10 +36,11 @@ type Desk struct {
 	requests map[string]proto.AccessRequest
 }
 
-// Take compares a new fleet with the last that the server gave.
-func (d *Desk) Take(env *view.Env) {
+// Take compares a new fleet with the last that the server gave. It reports whether a request of the
+// person's was answered.
+func (d *Desk) Take(env *view.Env) (answered bool) {
 	if env.WhyNoServer() != "" {
-		return
+		return false
 	}
 	before := *d
 	d.team, d.held, d.requests = env.Fleet.Me.Team, map[string]proto.Grant{}, map[string]proto.AccessRequest{}
@@ -59,10 +60,10 @@ func (d *Desk) Take(env *view.Env) {
 	}
 	if before.team != d.team {
 		d.items = nil
-		return
+		return false
 	}
 	for _, g := range before.held {
-		if _, ok := d.held[g.ID]; ok {
+		if _, ok := d.held[g.ID]; ok || env.Outlasted(g) {
 			continue
 		} else if g.ExpiresAt != nil && g.ExpiresAt.Sub(env.Now) < clockSlack {
 			d.add(env, g.ID, theme.Warn, env.Whose(g)+" has expired")
@@ -75,7 +76,7 @@ func (d *Desk) Take(env *view.Env) {
 	}
 	for _, r := range before.requests {
 		if _, ok := d.requests[r.ID]; !ok {
-			d.answered(env, r, fresh)
+			answered = d.ended(env, r, fresh) || answered
 		}
 	}
 	for _, r := range env.Fleet.Requests {
@@ -83,6 +84,7 @@ func (d *Desk) Take(env *view.Env) {
 			d.add(env, r.ID, theme.Warn, "▲ "+r.String()+"; it waits in Attention (3)")
 		}
 	}
+	return answered
 }
 
 func moved(a, b *time.Time) bool {
@@ -100,18 +102,21 @@ func terms(env *view.Env, g proto.Grant) string {
 	return what + " for " + env.Left(g.ExpiresAt)
 }
 
-// answered tells the asker what became of a request that has gone.
-func (d *Desk) answered(env *view.Env, r proto.AccessRequest, fresh []proto.Grant) {
+// ended tells the asker what became of a request that has gone, and reports whether there was anything to tell.
+func (d *Desk) ended(env *view.Env, r proto.AccessRequest, fresh []proto.Grant) bool {
 	if d.drop(r.ID); !env.Asked(r) || r.ID == env.Withdrawn {
-		return
+		return false
 	}
 	if i := slices.IndexFunc(fresh, func(g proto.Grant) bool { return g.MachineID == r.MachineID && g.On == r.On }); i >= 0 {
 		d.add(env, fresh[i].ID, theme.Good, fresh[i].By+" approved your request: you hold "+terms(env, fresh[i]))
-	} else if !slices.ContainsFunc(env.Fleet.Requests, func(again proto.AccessRequest) bool {
+		return true
+	} else if slices.ContainsFunc(env.Fleet.Requests, func(again proto.AccessRequest) bool {
 		return env.Asked(again) && again.MachineID == r.MachineID && again.On == r.On
 	}) {
-		d.add(env, r.ID, theme.Warn, fmt.Sprintf("your request for %s on %s was not approved", r.Caps.Strongest(), view.Where(view.Wanted(r))))
+		return false
 	}
+	d.add(env, r.ID, theme.Warn, fmt.Sprintf("your request for %s on %s was not approved", r.Caps.Strongest(), view.Where(view.Wanted(r))))
+	return true
 }
 
 func (d *Desk) drop(about string) {
