@@ -11,6 +11,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/view"
 )
 
 func expectNotShown(t *testing.T, m *root, text string) {
@@ -241,4 +242,13 @@ func TestALogIsReadAgainOnlyWhenItMayHaveGrown(t *testing.T) {
 			t.Errorf("after %s, read is %v", step.what, got)
 		}
 	}
+}
+
+func TestKeysWaitUntilTheListShowsAChange(t *testing.T) {
+	m, fleet := console(t, crowded()), crowded()
+	m.apply(view.Outcome{Until: func() bool { return m.env.Fleet.Panes[0].Suspended }})
+	press(m, "p")
+	fleet.Panes[0].Suspended = true
+	m.Update(fleet)
+	expectShown(t, m, "Resume here/mine")
 }

@@ -185,7 +185,7 @@ func (m *root) apply(o view.Outcome) {
 	case o.Push != nil:
 		m.active, m.under = o.Push, append(m.under, m.active)
 	case o.Until != nil:
-		m.await("waiting for the server", proto.Errorf(proto.CodeTimeout, "the server has not answered yet"), o.Until)
+		m.await("updating the list", proto.Errorf(proto.CodeTimeout, "that was done, but the list does not show it yet"), o.Until)
 	case o.Select != nil:
 		p := *o.Select
 		m.await("listing "+view.Name(p), proto.Errorf(proto.CodeTimeout, "%s was started, but is not listed yet", view.Name(p)), func() bool { return m.show(p) })

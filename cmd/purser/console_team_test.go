@@ -78,10 +78,12 @@ func TestConsoleManagesDevicesAndCodes(t *testing.T) {
 	if _, err := phone.Client().Me(t.Context()); proto.CodeOf(err) != proto.CodeUnauthenticated {
 		t.Errorf("a revoked device gets %v", err)
 	}
-	x.Type("x")
-	x.Wait("Sign out of the team here?")
-	x.Type("y")
-	x.Wait("signed out", "enrolled, no member")
+
+	y := teamConsole(team.Bob)
+	y.Type("8]]")
+	y.Wait("(this one)")
+	y.Type("xy")
+	y.Wait("signed out", "enrolled, no member")
 }
 
 func TestConsoleJoinsSwitchesAndLeaves(t *testing.T) {
@@ -132,9 +134,9 @@ func TestConsoleManagesMachines(t *testing.T) {
 	x.Type("T\r")
 	x.Wait("bob → alice?")
 	x.Type("Ty")
-	x.WaitGone("bob → alice?")
+	x.Wait("withdrew the transfer")
 	x.Type("T\r")
-	x.Wait("proposed alice")
+	x.Wait("proposed alice", "bob → alice?")
 	y.Type("1")
 	y.Wait("C confirm transfer")
 	y.Type("C")

@@ -182,7 +182,7 @@ func TestConsoleHonoursNoColor(t *testing.T) {
 	t.Parallel()
 	h := fleettest.NewHome(t)
 	h.Shell("red", `printf '\033[31mcoloured'; exit 1`)
-	coloured := regexp.MustCompile(`\x1b\[([0-9]*;)*([349][0-8]|10[0-7])[;:m]`)
+	coloured := regexp.MustCompile(`\x1b\[([0-9]*;)*([349][0-8]|10[0-7])([;:][0-9;:]*)?m`)
 	for env, want := range map[string]bool{"NO_COLOR=1": false, "NO_COLOR=": true} {
 		x := openConsole(h.With(env))
 		if x.Wait("✗ failed", "› red", "│coloured"); coloured.MatchString(x.Raw()) != want {

@@ -26,6 +26,9 @@ func whyNoChange(env *view.Env, m proto.Machine) string {
 func rename(env *view.Env, m proto.Machine) view.Dialog {
 	return form.Rename(m.Name, m.Name, func(ctx context.Context, to string) (proto.Machine, error) {
 		return env.Client.ChangeMachine(ctx, m.ID, proto.MachineChange{Name: to})
+	}, func(to string) bool {
+		now, ok := env.Machine(m.ID)
+		return !ok || now.Name == to
 	})
 }
 
@@ -43,6 +46,9 @@ func transfer(env *view.Env, m proto.Machine) view.Command {
 	propose := func(to, done string) view.Outcome {
 		return view.Try("changing "+m.Name, done, func(ctx context.Context) (proto.Machine, error) {
 			return env.Client.ChangeMachine(ctx, m.ID, proto.MachineChange{TransferTo: &to})
+		}).Awaiting(func() bool {
+			now, ok := env.Machine(m.ID)
+			return !ok || now.TransferTo != m.TransferTo
 		})
 	}
 	why := whyNoChange(env, m)

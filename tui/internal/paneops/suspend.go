@@ -25,7 +25,7 @@ func toggleSuspend(env *view.Env, m proto.Machine, p proto.Pane) view.Command {
 	}
 	suspend := view.Try("suspending "+name, "suspended "+name+": it takes no input from afar, and can still be watched", func(ctx context.Context) (proto.Pane, error) {
 		return env.Client.Suspend(ctx, client.Ref(p))
-	})
+	}).Awaiting(toggled(env, p))
 	if m.Mine {
 		return view.Command{Why: why, Run: func() view.Outcome { return suspend }}
 	}
@@ -35,6 +35,10 @@ func toggleSuspend(env *view.Env, m proto.Machine, p proto.Pane) view.Command {
 			Effect: "Nobody can type in it from afar, you included, and only " + m.Custodian + " can resume it.",
 		}
 	})
+}
+
+func toggled(env *view.Env, p proto.Pane) func() bool {
+	return func() bool { return listed(env, p, func(now proto.Pane) bool { return now.Suspended != p.Suspended }) }
 }
 
 func resumeForm(env *view.Env, p proto.Pane) view.Dialog {
@@ -50,7 +54,7 @@ func resumeForm(env *view.Env, p proto.Pane) view.Dialog {
 				outcome := view.Done(err, "resumed "+name)
 				outcome.Close = true // the line may have gone in, so Enter must not be left ready to send it again
 				return outcome
-			}}
+			}}.Awaiting(toggled(env, p))
 		},
 	}
 }

@@ -64,10 +64,8 @@ func contexts(env *view.Env) *section {
 
 func switchTo(env *view.Env, m client.Membership) view.Outcome {
 	return view.Outcome{Doing: "switching to " + m.Context, Work: func(context.Context) view.Outcome {
-		outcome := view.Done(env.Client.UseContext(m.Context), "switched to "+m.Context)
-		outcome.Until = func() bool { return env.Fleet.Me.Device == m.Device && !env.Fleet.Connecting }
-		return outcome
-	}}
+		return view.Done(env.Client.UseContext(m.Context), "switched to "+m.Context)
+	}}.Awaiting(func() bool { return env.Fleet.Me.Device == m.Device && !env.Fleet.Connecting })
 }
 
 func renameContext(env *view.Env, m client.Membership) view.Dialog {
@@ -79,7 +77,7 @@ func renameContext(env *view.Env, m client.Membership) view.Dialog {
 			err = c.UseContext(to)
 		}
 		return to, err
-	})
+	}, nil)
 }
 
 // leave is the command that leaves the team in use. If its server is gone, the team can still be forgotten.

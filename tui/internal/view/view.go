@@ -169,3 +169,15 @@ func Try[T any](doing, done string, work func(context.Context) (T, error)) Outco
 
 // Invalid is the outcome of a form that cannot be submitted as it is.
 func Invalid(why string) Outcome { return Outcome{Err: proto.Errorf(proto.CodeInvalid, "%s", why)} }
+
+// Awaiting returns o with an Until for when its Work succeeds.
+func (o Outcome) Awaiting(until func() bool) Outcome {
+	if work := o.Work; work != nil {
+		o.Work = func(ctx context.Context) Outcome {
+			outcome := work(ctx)
+			outcome.Until = until
+			return outcome
+		}
+	}
+	return o
+}
