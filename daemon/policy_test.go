@@ -290,3 +290,53 @@ func TestNobodyGetsMoreThanTheModelAllows(t *testing.T) {
 		t.Errorf("the walk held each level only %v times", seen)
 	}
 }
+
+func TestTheCeilingBindsTheCustodiansKeysAndTheReportsToTheServer(t *testing.T) {
+	b, id, expect := pairingBench(t)
+	owner := b.attach("custodian", id, "{}")
+	owner.keys("1")
+	b.configure(func(c *Config) { c.Ceiling = access.Observe })
+	owner.keys("2")
+	expect("1")
+	for ceiling, listed := range map[access.Caps]int{access.Observe: 1, 0: 0} {
+		b.configure(func(c *Config) { c.Ceiling = ceiling })
+		_ = linked{b.Daemon}.Report(t.Context(), func(r proto.Report) error {
+			if r.Facts.Ceiling != ceiling.Implied() || len(r.Panes.Set) != listed || listed > 0 && r.Panes.Set[0].Command != nil {
+				t.Errorf("under the ceiling %q the server is told %+v", ceiling, r.Panes)
+			}
+			return os.ErrClosed
+		})
+	}
+}
+
+func TestAViewerSeesOnlyTheRequestsThatAreTheirs(t *testing.T) {
+	b := newBench(t)
+	id := b.pane("exec cat")
+	if err := (linked{b.Daemon}).ApplyPolicy("m", proto.PolicyPush{
+		Version: 1, Now: time.Now(), Requests: []proto.AccessRequest{{FromID: "bob", On: access.Pane(id)}, {FromID: "cy", On: access.Pane(id)}, {FromID: "bob", On: "pane:other"}},
+		Policy: access.Rules{Custodian: "ann", Grants: []access.Grant{{ID: "g", To: "bob", Caps: access.Observe, On: access.AllPanes}}},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	for who, want := range map[string]int{"ann": 2, "bob": 1} {
+		g := b.attach(who, id, "{}")
+		b.until("a status", func() bool { return g.status.Load().Name == who })
+		if got := g.status.Load().Requests; len(got) != want {
+			t.Errorf("%s is shown %+v", who, got)
+		}
+	}
+}
+
+func TestAQuietStreamEndsWithItsGrant(t *testing.T) {
+	b := newBench(t)
+	id := b.pane("exec cat")
+	b.grant(access.Grant{ID: "g", Caps: access.Observe, On: access.AllPanes})
+	stream, err := b.relay("guest", proto.OpRead, id, `{"follow":true}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.grant(access.Grant{ID: "g", Caps: access.Observe, On: access.AllPanes, Expires: time.Now().Add(50 * time.Millisecond)})
+	if code := ending(t, stream); code != proto.CodeAccessExpired {
+		t.Errorf("it ended with %s", code)
+	}
+}

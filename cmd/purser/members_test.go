@@ -74,6 +74,9 @@ func TestRenamingAndTransferringAMachine(t *testing.T) {
 	alice.Run("machines", "transfer", "build", "--to", "bob")
 	alice.Fails(4, "on the machine itself", "machines", "transfer", "build", "--confirm")
 	bob.Fails(3, "no machine", "screen", "build/p")
+	if err := box.Client().ConfirmTransfer(t.Context(), "x_anotherone22"); proto.CodeOf(err) != proto.CodeNotFound {
+		t.Errorf("confirming what was not shown: %v", err)
+	}
 	asked := box.Terminal(200, 24, "machines", "transfer", "--confirm")
 	asked.Wait("Make bob the custodian of build, as alice proposed?")
 	if asked.Type("y\r"); asked.Exit() != 0 {
@@ -197,4 +200,9 @@ func TestDescribePinsTheHostKey(t *testing.T) {
 	bob.Fails(1, "not the one that you gave", "describe", "omega", "--trust", own.Fingerprint)
 	bob.Run("describe", "omega", "--trust", fleettest.JSON[client.Described](alice, "describe").Fingerprint)
 	bob.Run("describe", "omega")
+
+	alice.Run("machines", "remove", "omega") // another machine takes the name
+	fleettest.NewHome(t).Run("join", alice.Run("invite", "--machine"), "--machine", "omega")
+	alice.Run("grant", "omega", "--to", "bob", "--caps", "view", "--on", "*")
+	bob.Fails(1, "has changed", "describe", "omega")
 }
