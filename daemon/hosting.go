@@ -53,7 +53,7 @@ func (c *call) host(ctx context.Context) error {
 // amend fills in what args leave out. A new TLS mode leaves the old mode's settings behind.
 func amend(old, args proto.HostArgs) proto.HostArgs {
 	args.Listen, args.PublicURL = cmp.Or(args.Listen, old.Listen), cmp.Or(args.PublicURL, old.PublicURL)
-	args.Advertise = cmp.Or(args.Advertise, old.Advertise)
+	args.Advertise, args.TrustedProxies = cmp.Or(args.Advertise, old.Advertise), cmp.Or(args.TrustedProxies, old.TrustedProxies)
 	if args.TLS+args.Cert+args.Key == "" || args.Mode() == old.Mode() {
 		args.TLS, args.Cert, args.Key = old.TLS, cmp.Or(args.Cert, old.Cert), cmp.Or(args.Key, old.Key)
 		args.ACME.Email = cmp.Or(args.ACME.Email, old.ACME.Email)

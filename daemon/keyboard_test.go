@@ -163,7 +163,7 @@ func TestTheLogSaysWhoTypedHowMuchAndNeverWhat(t *testing.T) {
 	bob.keys("2\r")
 	expect("hunter2\r")
 	for range 50 {
-		b.relay("dee", proto.OpTitle, id, "{}")
+		_, _ = b.relay("dee", proto.OpTitle, id, "{}")
 	}
 	entries, err := b.client.Audit(t.Context(), "", audit.Query{Pane: id})
 	typed, refused := map[string]int64{}, 0

@@ -130,7 +130,7 @@ func TestAFloorIsSetWhenAGrantFirstGivesObserve(t *testing.T) {
 	b := newBench(t)
 	id := b.pane("exec cat")
 	p, who := b.panes.Find(id), access.Principal{ID: "guest"}
-	print := func() int64 {
+	echo := func() int64 {
 		want := p.Offset() + int64(len("x\r\nx\r\n"))
 		if _, err := b.client.Send(t.Context(), id, clientLine("x")); err != nil {
 			t.Fatal(err)
@@ -147,9 +147,9 @@ func TestAFloorIsSetWhenAGrantFirstGivesObserve(t *testing.T) {
 		}
 	}
 	b.grant(access.Grant{ID: "g", Caps: access.View, On: access.Pane(id)})
-	first := print()
+	first := echo()
 	expect("widened from view", first, access.Grant{Caps: access.Observe})
-	print()
+	echo()
 	expect("extended and widened", first, access.Grant{Caps: access.Control, Expires: time.Now().Add(time.Hour)})
 	expect("with history", 0, access.Grant{Caps: access.Control, History: true})
 	expect("without it again", first, access.Grant{Caps: access.Control})

@@ -17,6 +17,9 @@ type HostArgs struct {
 	Cert string `json:"cert,omitempty"`
 	Key  string `json:"key,omitempty"`
 	ACME ACME   `json:"acme,omitzero"`
+	// TrustedProxies lists, with commas, the addresses or networks that are believed about whom a
+	// request is from, as loopback is; or it is "none".
+	TrustedProxies string `json:"trusted_proxies,omitempty"`
 	// Advertise makes the server known to `purser discover` on the local network.
 	Advertise *bool `json:"advertise,omitempty"`
 }

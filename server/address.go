@@ -36,6 +36,22 @@ func parsePublicURL(raw string) (publicURL, error) {
 	return publicURL{Endpoint: proto.Endpoint{URL: u.String()}, host: u.Hostname(), prefix: u.Path, https: u.Scheme == "https"}, nil
 }
 
+// parseNetworks reads HostArgs.TrustedProxies.
+func parseNetworks(list string) (networks []netip.Prefix, err error) {
+	for word := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+		network, err := netip.ParsePrefix(word)
+		if addr, single := netip.ParseAddr(word); single == nil {
+			network, err = addr.Prefix(addr.BitLen())
+		}
+		if err == nil {
+			networks = append(networks, network)
+		} else if !strings.EqualFold(word, "none") {
+			return nil, proto.Errorf(proto.CodeInvalid, "%.80q is not an address or a network; give --trusted-proxy a list like 192.0.2.7,198.51.100.0/24", word)
+		}
+	}
+	return networks, nil
+}
+
 // reachedAt returns the hosts by which others, and this machine, reach a bound address.
 func reachedAt(bound netip.Addr, interfaces func() []netip.Addr) (public, local string) {
 	if bound = bound.Unmap(); !bound.IsUnspecified() {

@@ -52,7 +52,11 @@ func Listen(ctx context.Context, settings ListenSettings) (*Listener, error) {
 	if err := checkHostArgs(args); err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, Settings{Data: settings.Data, Log: settings.Log})
+	proxies, err := parseNetworks(args.TrustedProxies)
+	if err != nil {
+		return nil, err
+	}
+	s, err := open(ctx, Settings{Data: settings.Data, Log: settings.Log, TrustedProxies: proxies})
 	if err != nil {
 		return nil, err
 	}

@@ -68,6 +68,8 @@ func TestEveryFormOfTargetCanBeGranted(t *testing.T) {
 		{3, "no machine of yours matches", "b* --to bob --caps view --on *"},
 		{2, "did you mean observe?", "alpha --to bob --caps obsreve --on pane:*"},
 		{2, `did you mean "pane:web"?`, "alpha --to bob --caps view --on pnae:web"},
+		{2, "did you mean pane?", "alpha --to bob --caps view --on pain:web"},
+		{2, "--any-kind", "alpha --to bob --caps view --on window:1"},
 		{3, "did you mean web?", "alpha --to bob --caps view --on pane:wbe"},
 		{3, "did you mean web?", "alpha --to bob --caps ports --on port:wbe/80"},
 		{2, "use view, operate", "alpha --to bob --caps control --on *"},
@@ -79,6 +81,7 @@ func TestEveryFormOfTargetCanBeGranted(t *testing.T) {
 	if left := alice.Run("grants", "--json"); left != "[]" {
 		t.Errorf("a refused grant was made: %s", left)
 	}
+	alice.Run("grant", "alpha", "--to", "bob", "--caps", "view", "--on", "window:1", "--any-kind")
 }
 
 func TestAGlobGrantsOnAllMyMachinesOrNone(t *testing.T) {

@@ -160,7 +160,7 @@ func TestOnePersonInTwoTeams(t *testing.T) {
 	me.Run("--context", "work", "share", "mine", "--to", "alice")
 	me.With("PURSER_CONTEXT=work").WaitScreen("beta/mine", "probing")
 	work.Alice.WaitScreen("beta/mine", "probing")
-	me.Fails(3, "did you mean work?", "context", "wrok")
+	me.Fails(3, "did you mean work?", "context", "worc")
 	me.Run("context", "work")
 	me.Fails(3, "no pane", "screen", "beta/theirs")
 	me.Run("context", "remove", "club")

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/near"
 )
 
 const (
@@ -55,6 +57,7 @@ func timeLeft(end *time.Time) string {
 type terms struct {
 	proto.GrantRequest
 	ttl, caps, on string
+	anyKind       bool
 }
 
 func (t *terms) register(cmd *cobra.Command) {
@@ -101,6 +104,8 @@ func (a *app) grant(ctx context.Context, t terms) error {
 		return usage("--ttl is empty; give a length of time such as 15m, or never")
 	} else if err := t.parse(); err != nil {
 		return err
+	} else if err := a.checkKind(ctx, t); err != nil {
+		return err
 	}
 	if !client.IsGlob(t.Machine) {
 		g, err := a.client.Grant(ctx, t.GrantRequest)
@@ -116,6 +121,28 @@ func (a *app) grant(ctx context.Context, t terms) error {
 		ids = append(ids, g.ID)
 	}
 	return a.result(grants, strings.Join(ids, "\n"))
+}
+
+// browserKind is the kind of the one product that is Purser's own.
+const browserKind = "browser-profile"
+
+// checkKind refuses a product's kind that no such machine serves, since that is most often a slip.
+func (a *app) checkKind(ctx context.Context, t terms) error {
+	kind, _ := t.On.Split()
+	if !t.On.Product() || t.anyKind {
+		return nil
+	}
+	known := []string{access.KindPane, access.KindRuntime, access.KindRoot, access.KindPort, browserKind}
+	machines, _ := a.client.Machines(ctx) // without them, only Purser's own kinds are known
+	for _, m := range machines {
+		if match, _ := path.Match(t.Machine, m.Name); match || t.Machine == m.ID {
+			known = append(known, m.Kinds...)
+		}
+	}
+	if slices.Contains(known, kind) {
+		return nil
+	}
+	return usage("--on: %s serves no kind %q (--any-kind is for a product that is not running yet); %s", t.Machine, kind, near.Suggest(kind, known, "it has"))
 }
 
 func (a *app) granted(ctx context.Context, g proto.Grant, err error) error {
@@ -156,6 +183,7 @@ func (a *app) grantCommand() *cobra.Command {
 	cmd.Flags().StringVar(&t.To, "to", "", "`who` gets it: NAME, user:NAME or group:NAME")
 	cmd.Flags().StringVar(&t.caps, "caps", "", capsHelp)
 	cmd.Flags().StringVar(&t.on, "on", "", targetHelp)
+	cmd.Flags().BoolVar(&t.anyKind, "any-kind", false, "take a product's kind that the machine is not serving now")
 	return cmd
 }
 

@@ -31,6 +31,7 @@ func listenFlags(flags *pflag.FlagSet, args *proto.HostArgs) {
 	flags.StringVar(&args.ACME.Directory, "acme-directory", "", "the `URL` of the authority for --tls acme (default: Let's Encrypt)")
 	flags.StringVar(&args.ACME.Email, "acme-email", "", "the `address` to which that authority may write")
 	flags.BoolVar(&args.ACME.AcceptTerms, "acme-accept-terms", false, "accept that authority's terms of service")
+	flags.StringVar(&args.TrustedProxies, "trusted-proxy", "", "believe X-Forwarded-For from this `list` of addresses or networks, besides loopback; or none")
 	flags.BoolFunc("advertise", "let others on the local network find the server with purser discover", func(value string) error {
 		on, err := strconv.ParseBool(value)
 		args.Advertise = &on
@@ -101,7 +102,7 @@ func (a *app) hostCommand() *cobra.Command {
 		note("Hosting a team at %s; you are %s, on the machine %s. `purser invite NAME` adds someone.", hosting.Public.URL, me.Member.Name, me.Machine)
 		warnIfLoopback(hosting.Public.URL)
 		noteCertificate(hosting)
-		if before.Team != "" && before.Server != me.Server {
+		if before.Team == me.Team && before.Server != me.Server {
 			note("purser: the server was at %s, and whoever joined it there can no longer reach it; `purser host` with the old --listen and --tls undoes that", before.Server.URL)
 		}
 		return a.result(struct {

@@ -121,7 +121,7 @@ func (a *app) joinCommand() *cobra.Command {
 		}
 		if me.Machine != "" {
 			note("This machine is enrolled as %s. Nobody else can reach it until it is shared.", me.Machine)
-			note("`purser service install` brings it back after a reboot.")
+			a.adviseMachine(ctx)
 		} else if !who.NoMachine {
 			note("This machine stays in the team that it is enrolled in, since a machine is in only one.")
 		}
@@ -130,6 +130,16 @@ func (a *app) joinCommand() *cobra.Command {
 	joinFlags(cmd.Flags(), &who)
 	cmd.Flags().BoolVar(&who.NoMachine, "no-machine", false, "join without enrolling this machine")
 	return cmd
+}
+
+// adviseMachine says what would keep a newly enrolled machine from being online, now or after a reboot.
+func (a *app) adviseMachine(ctx context.Context) {
+	if status, err := a.client.Status(ctx); err == nil && !status.Linked {
+		note("purser: its link is not up yet (%s)%s", status.LinkError, when(networkEnvDiffers(a.home), "; `purser daemon restart` gives the daemon this shell's proxy settings"))
+	}
+	if !a.hasService() {
+		note("`purser service install` brings it back after a reboot.")
+	}
 }
 
 func (a *app) leaveCommand() *cobra.Command {
