@@ -192,6 +192,9 @@ func TestAccessSaysWhoThroughWhatAndUntilWhen(t *testing.T) {
 	if as, own := alice.Run("ls", "--as", "cy", "--json"), cy.Run("ls", "--fleet", "--json"); as != own || strings.Contains(as, "other") {
 		t.Errorf("the preview is\n%s\nand cy sees\n%s", as, own)
 	}
+	if r := alice.Try("revoke", alice.Run("share", "p", "--to", "bob")); !strings.Contains(r.Stderr, "bob still has control") {
+		t.Errorf("revoking one of bob's said %+v", r)
+	}
 	if r := alice.Try("revoke", "--to", "bob"); !strings.Contains(r.Stderr, "bob still has observe on pane:p of alpha, through group:ops") {
 		t.Errorf("revoking bob's own said %+v", r)
 	}

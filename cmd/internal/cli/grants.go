@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -225,114 +224,5 @@ func (a *app) extendCommand() *cobra.Command {
 		return a.granted(ctx, g, err)
 	})
 	read = changeFlags(cmd)
-	return cmd
-}
-
-func (a *app) revokeCommand() *cobra.Command {
-	var to string
-	var all bool
-	cmd := a.command("revoke (ID | --to WHO | --all)", "End a grant, cutting off whoever is using it", 0, 1, func(ctx context.Context, args []string) error {
-		if !exactlyOne(len(args) == 1, to != "", all) {
-			return usage("give one of a grant's id, --to and --all; `purser grants` lists them")
-		} else if len(args) == 0 {
-			return a.revokeAll(ctx, to)
-		}
-		g, err := a.client.Revoke(ctx, strings.TrimSpace(args[0]))
-		if err != nil {
-			return err
-		}
-		noteRevoked(g)
-		return a.result(g, "")
-	})
-	cmd.Flags().StringVar(&to, "to", "", "end all that this member or group (`who`) was given on your machines")
-	cmd.Flags().BoolVar(&all, "all", false, "end every grant on your machines")
-	return cmd
-}
-
-func noteRevoked(g proto.Grant) {
-	note("Revoked %s's %s on %s of %s.", proto.Holder(g.To), g.Caps, targetName(g), g.Machine)
-}
-
-func (a *app) revokeAll(ctx context.Context, to string) error {
-	ended, err := a.client.RevokeAll(ctx, to)
-	for _, g := range ended {
-		noteRevoked(g)
-	}
-	if err != nil && (len(ended) == 0 || proto.CodeOf(err) != proto.CodeUnreachable) {
-		return err
-	} else if err != nil {
-		note("purser: that is this machine only; any other that you keep needs the server, or the same command there: %v", err)
-	}
-	var still []proto.Reach
-	if to != "" && err == nil && !strings.HasPrefix(to, "group:") {
-		still, err = a.client.Access(ctx, "", "", proto.Holder(to)) // it names the near matches of an unknown member
-		machines, _ := a.client.Machines(ctx)                       // only for the warnings
-		still = slices.DeleteFunc(still, func(r proto.Reach) bool {
-			return r.Grant == "" || !slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Mine && m.Name == r.Machine })
-		})
-	}
-	for _, r := range still {
-		note("purser: %s still has %s on %s of %s, through %s (%s)", r.Who, r.Caps.Strongest(), r.On.WithPane(r.PaneName), r.Machine, r.Through, r.Grant)
-	}
-	if len(ended) == 0 && proto.CodeOf(err) == proto.CodeNotFound {
-		return err
-	} else if len(ended) == 0 && to != "" {
-		return proto.Errorf(proto.CodeNotFound, "%s was given no grant on a machine of yours; `purser grants` lists them", to)
-	} else if len(ended) == 0 {
-		note("There are no grants on your machines. To give up one that you hold, name its id.")
-	}
-	return a.result(struct {
-		Revoked []proto.Grant `json:"revoked"`
-	}{append([]proto.Grant{}, ended...)}, "")
-}
-
-// splitTarget reads [MACHINE/]TARGET, in which a bare name is a pane's.
-func splitTarget(s string) (machine string, on access.Target, err error) {
-	if before, after, ok := strings.Cut(s, "/"); ok && !strings.Contains(before, ":") {
-		machine, s = before, cmp.Or(after, "*")
-	}
-	if s != "*" && !strings.Contains(s, ":") {
-		s = string(access.Pane(s))
-	}
-	if on, err = access.ParseTarget(s); err != nil {
-		err = usage("%v", err)
-	}
-	return machine, on, err
-}
-
-func (a *app) accessCommand() *cobra.Command {
-	var as, machine string
-	cmd := a.command("access [TARGET] [--as WHO]", "Say who can reach a pane or other target, through which grant and until when", 0, 1, func(ctx context.Context, args []string) (err error) {
-		var on access.Target
-		if len(args) == 1 {
-			var named string
-			if named, on, err = splitTarget(args[0]); err != nil {
-				return err
-			}
-			machine = cmp.Or(named, machine)
-		} else if machine != "" {
-			on = access.Machine
-		} else if as == "" {
-			return usage("name a target, such as build, alpha/build, alpha/root:/srv or 'alpha/*'; or give --as to see all that someone reaches")
-		}
-		reaches, err := a.client.Access(ctx, machine, on, proto.Holder(as))
-		if err != nil {
-			return err
-		}
-		none := proto.Holder(as) + " reaches nothing that you keep."
-		if on != "" {
-			none = "To " + proto.Holder(as) + " this is hidden, as if it did not exist."
-		}
-		return listing(a, reaches, none, "WHO MACHINE CAN THROUGH GRANT ON HISTORY UNTIL", func(r proto.Reach) []string {
-			until := "no end"
-			if r.ExpiresAt != nil {
-				until = r.ExpiresAt.Local().Format("2 Jan 15:04") + " (" + timeLeft(r.ExpiresAt) + " left)"
-			}
-			return []string{r.Who, r.Machine, r.Caps.Strongest().String(), r.Through, r.Grant, string(r.On.WithPane(r.PaneName)), when(r.History, "yes"), until}
-		})
-	})
-	cmd.Long = cmd.Short + ".\n\nTARGET is a PANE, or [MACHINE/] and a target as `grant --on` takes it. `purser ls --as WHO` lists the panes that someone sees."
-	cmd.Flags().StringVar(&as, "as", "", "only what this `member` reaches; with no target, on all that you keep")
-	cmd.Flags().StringVar(&machine, "machine", "", "the `machine` that the target is on (default: this one)")
 	return cmd
 }
