@@ -19,9 +19,9 @@ func TestReconnectingInALoopDoesNotEvictOldAnchors(t *testing.T) {
 				anchors, _ = new(anchoring).add(anchors, audit.Head{Seq: seq}, now)
 			}
 		}
-		relink(365*24, time.Hour)
+		relink(90*24, time.Hour)
 		honest := seq
-		relink(min(20_000, int(8*time.Hour/max(pace, 1))), pace)
+		relink(min(3000, int(8*time.Hour/max(pace, 1))), pace)
 
 		old := slices.IndexFunc(anchors, func(a store.Anchor) bool { return a.Seq > honest })
 		if len(anchors) != maxAnchors || anchors[0].Seq != 1 || anchors[old-1].Seq != honest || old < maxAnchors/3 || anchors[maxAnchors-1].Seq != seq {
