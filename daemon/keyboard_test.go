@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -140,9 +141,13 @@ func TestSuspendingDropsQueuedInputForGood(t *testing.T) {
 	b.until("the program", func() bool { return len(p.Screen(0, 0).Lines[0]) > 0 })
 	const size = 512 << 10
 	b.attach("bob", id, "{}").keys(strings.Repeat("x", size))
-	if _, err := p.Suspend("ann"); err != nil || p.Resume(t.Context(), nil, nil, nil) != nil || os.WriteFile(dir+"/go", nil, 0o600) != nil {
-		t.Fatal("suspending and resuming failed")
+	var suspending sync.WaitGroup
+	suspending.Go(func() { _, _ = p.Suspend("ann") })
+	b.until("the suspension", func() bool { return p.Info().Suspended }) // which is over before the queue is next looked at
+	if p.Resume(t.Context(), nil, nil, nil) != nil || os.WriteFile(dir+"/go", nil, 0o600) != nil {
+		t.Fatal("resuming failed")
 	}
+	suspending.Wait()
 	b.until("its end", func() bool { return p.Info().ExitCode != nil })
 	got, _ := os.ReadFile(dir + "/got")
 	entries, err := b.client.Audit(t.Context(), "", audit.Query{Who: "bob"})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"pgregory.net/rapid"
 
@@ -142,6 +143,26 @@ func TestDecide(t *testing.T) {
 	}
 	if new(access.Policy).Owns(access.Principal{}) {
 		t.Error("nobody owns a machine without a custodian")
+	}
+}
+
+// apart returns t with each of its clocks moved by its own amount, as a suspend or a step does. The
+// time package has no way to say that.
+func apart(t *testing.T, from time.Time, wall, monotonic time.Duration) time.Time {
+	moved := from.Add(wall)
+	(*struct{ _, monotonic int64 })(unsafe.Pointer(&moved)).monotonic += int64(monotonic - wall)
+	if moved.Sub(from) != monotonic || moved.Round(0).Sub(from.Round(0)) != wall {
+		t.Fatal("time.Time is laid out otherwise")
+	}
+	return moved
+}
+
+// Case 38.
+func TestEitherClockEndsAGrant(t *testing.T) {
+	now := time.Now()
+	g := access.Grant{Expires: now.Add(time.Hour)}
+	if g.Live(apart(t, now, 2*time.Hour, time.Minute)) || g.Live(apart(t, now, -time.Hour, 2*time.Hour)) || !g.Live(apart(t, now, -time.Hour, time.Minute)) {
+		t.Error("a grant outlasts a suspend or a clock set back, or ends early")
 	}
 }
 
