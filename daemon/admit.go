@@ -75,9 +75,14 @@ func (c *call) stillAdmitted() error {
 		return nil
 	}
 	switch verdict, err := c.admit(); {
-	case err == nil || errors.Is(err, errLapsed) || proto.CodeOf(err) == proto.CodeProtocol:
+	case err == nil:
+		if *c.restsOn.Load() != verdict.Grant {
+			c.restsOn.Store(new(verdict.Grant))
+		}
+		return nil
+	case errors.Is(err, errLapsed) || proto.CodeOf(err) == proto.CodeProtocol:
 		return err
-	case verdict.Expired:
+	case verdict.Expired && verdict.Grant == *c.restsOn.Load(): // and not some other that ran out before
 		return proto.Errorf(proto.CodeAccessExpired, "your access has expired")
 	}
 	return proto.Errorf(proto.CodeAccessRevoked, "your access was revoked")
@@ -103,6 +108,9 @@ func (a *attachments) take(who access.Principal, args proto.AttachArgs, limit in
 	}
 	console := [2]string{who.ID, proto.Clean(args.Console, proto.MaxName)}
 	shared := args.Preview && console[1] != ""
+	if args.Switching {
+		limit++
+	}
 	switch counted := shared && a.previews[console] > 0; {
 	case counted && a.previews[console] >= maxPreviews:
 		return nil, proto.Errorf(proto.CodeTooLarge, "a console can show %d panes of one machine at once; show fewer", maxPreviews)

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -87,7 +88,7 @@ func (b *bench) grant(grants ...access.Grant) {
 	b.t.Helper()
 	const serverSkew = 10 * time.Minute
 	for i := range grants {
-		if grants[i].To = "guest"; !grants[i].Expires.IsZero() {
+		if grants[i].To, grants[i].ID = "guest", cmp.Or(grants[i].ID, proto.NewID('g')); !grants[i].Expires.IsZero() {
 			grants[i].Expires = grants[i].Expires.Add(serverSkew)
 		}
 	}

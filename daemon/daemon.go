@@ -33,6 +33,9 @@ import (
 type Settings struct {
 	Home    home.Dir
 	Version string
+	// ConfigFile is the absolute path of the user's settings, if they are in a file. Like Home, it is out
+	// of every grant's reach.
+	ConfigFile string
 	// Keeper is the command of a process that calls [RunKeeper] for Home, and Self of one that runs
 	// this daemon again. The keeper uses Self after a crash.
 	Keeper, Self []string
@@ -167,7 +170,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	if err != nil {
 		return nil, err
 	}
-	if d.gate, err = gate.Open(gate.Settings{Path: dir.Path("policy.json"), Now: settings.Now, Record: d.recordPolicy, Changed: d.changes.raise}, config.ceiling()); err != nil {
+	if d.gate, err = gate.Open(gate.Settings{Path: dir.Path("policy.json"), Private: d.private(), Now: settings.Now, Record: d.recordPolicy, Changed: d.changes.raise}, config.ceiling()); err != nil {
 		d.panes.Shutdown(errRestarting)
 		return nil, err
 	}

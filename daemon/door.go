@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purserhq/purser/daemon/internal/pane"
@@ -68,6 +69,8 @@ type call struct {
 	// target is what the capability is checked against, and verdict the answer that let the call in.
 	target  access.Target
 	verdict access.Decision
+	// restsOn is the id of the grant that last let it go on.
+	restsOn atomic.Pointer[string]
 	// cancel ends the call, with the reason that the caller is given.
 	cancel  context.CancelCauseFunc
 	helpers sync.WaitGroup
@@ -115,7 +118,7 @@ func (c *call) run(ctx context.Context) (err error) {
 	if c.recordAdmission(err); err != nil {
 		return err
 	}
-	if !c.who.Local {
+	if c.restsOn.Store(&c.verdict.Grant); !c.who.Local {
 		c.onPolicy(ctx, changed, func() {
 			if err := c.stillAdmitted(); err != nil {
 				c.cancel(err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -31,9 +32,19 @@ func (l linked) ApplyPolicy(id string, push proto.PolicyPush) error {
 	return l.d.gate.Apply(id, push, offsets)
 }
 
+func (l linked) LastPolicy(id string) (epoch, version uint64) { return l.d.gate.Had(id) }
+
 func (d *Daemon) facts() proto.Facts {
 	_, err := os.Stat(d.settings.Home.Path(home.ContextsFile))
-	return proto.Facts{Ceiling: d.gate.Ceiling(), HoldsCredential: err == nil}
+	return proto.Facts{Ceiling: d.gate.Ceiling(), HoldsCredential: err == nil, Private: d.private()}
+}
+
+func (d *Daemon) private() []access.Target {
+	folders := []access.Target{access.Root(string(d.settings.Home))}
+	if file := d.settings.ConfigFile; file != "" {
+		folders = append(folders, access.Root(filepath.Dir(file)))
+	}
+	return slices.Compact(folders)
 }
 
 // Report tells the server no more of the panes than the ceiling lets a remote caller see.

@@ -112,16 +112,16 @@ func TestEveryOperationCapabilityTargetAndDoor(t *testing.T) {
 				held.onPane = caps.String()
 			}
 			for who, holder := range map[string]string{"guest": "guest", "member": "ops"} {
-				grant := access.Grant{ID: "g", To: holder, Caps: caps, On: access.Target(strings.Replace(form.on, "ID", tb.id, 1))}
+				grant := access.Grant{ID: proto.NewID('g'), To: holder, Caps: caps, On: access.Target(strings.Replace(form.on, "ID", tb.id, 1))}
 				b.push(access.Rules{Grants: []access.Grant{grant}, Groups: map[string][]string{"ops": {"member"}}}, time.Now())
 				tb.try(who, fmt.Sprint("with ", caps, " on ", form.on), held)
 			}
 		}
 	}
 
-	b.grant(access.Grant{ID: "g", Caps: access.Operate, On: access.Machine, Expires: time.Now().Add(-time.Second)})
+	b.grant(access.Grant{Caps: access.Operate, On: access.Machine, Expires: time.Now().Add(-time.Second)})
 	tb.try("guest", "after expiry", standing{})
-	b.grant(access.Grant{ID: "g", Caps: access.Operate, On: access.Machine})
+	b.grant(access.Grant{Caps: access.Operate, On: access.Machine})
 	tb.try("stranger", "with someone else's grant", standing{})
 	tb.try("", "with no name", standing{})
 	for _, top := range ladder {

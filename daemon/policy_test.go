@@ -30,7 +30,7 @@ func TestThePolicyLapsesAndNeverGoesBack(t *testing.T) {
 	}
 	b.skew.Store(0)
 	b.grant()
-	old := proto.PolicyPush{Version: b.version - 1, Policy: access.Rules{Grants: []access.Grant{{To: "guest", Caps: access.View, On: access.Machine}}}}
+	old := proto.PolicyPush{Version: b.version - 1, Policy: access.Rules{Grants: []access.Grant{{ID: "old", To: "guest", Caps: access.View, On: access.Machine}}}}
 	if err := (linked{b.Daemon}).ApplyPolicy("m", old); err == nil || b.gate.Reaches(access.Principal{ID: "guest"}) {
 		t.Error("an older policy was applied")
 	}
@@ -170,6 +170,10 @@ func TestLimitsOnRemoteCallers(t *testing.T) {
 		if _, err := b.relay("guest", proto.OpAttach, id, args); err == nil || err.Code != proto.CodeTooLarge {
 			t.Errorf("one more with %s: %v", args, err)
 		}
+	}
+	over := b.attach("guest", id, `{"switching":true}`)
+	if _, err := b.relay("guest", proto.OpAttach, id, `{"switching":true}`); err == nil || over.stream.Close() != nil {
+		t.Error("switching allows more than one over the limit")
 	}
 	b.attach("custodian", id, "{}") // each person has their own
 	last.stream.Close()
@@ -338,5 +342,28 @@ func TestAQuietStreamEndsWithItsGrant(t *testing.T) {
 	b.grant(access.Grant{ID: "g", Caps: access.Observe, On: access.AllPanes, Expires: time.Now().Add(50 * time.Millisecond)})
 	if code := ending(t, stream); code != proto.CodeAccessExpired {
 		t.Errorf("it ended with %s", code)
+	}
+}
+
+func TestAnOldExpiryIsNotBlamedForARevocation(t *testing.T) {
+	b := newBench(t)
+	id, over := b.pane("exec cat"), time.Now().Add(-time.Second)
+	b.grant(access.Grant{ID: "old", Caps: access.Observe, On: access.AllPanes, Expires: over}, access.Grant{Caps: access.Observe, On: access.Pane(id)})
+	viewer := b.attach("guest", id, "{}")
+	b.grant(access.Grant{ID: "old", Caps: access.Observe, On: access.AllPanes, Expires: over})
+	if code := <-viewer.ended; code != proto.CodeAccessRevoked {
+		t.Errorf("it ended with %s", code)
+	}
+}
+
+func TestNoRootReachesTheDaemonsOwnState(t *testing.T) {
+	b := newBench(t)
+	b.grant(access.Grant{Caps: access.Files, On: "root:/"}, access.Grant{Caps: access.Operate, On: access.Machine})
+	for path, want := range map[string]bool{"": false, "/machine.json": false, "2": true, "/..": true} {
+		for _, who := range []string{"guest", "custodian"} {
+			if got := b.gate.Decide(access.Principal{ID: who}, access.View, access.Root(string(b.settings.Home)+path)); got.Allowed != want {
+				t.Errorf("%s on HOME%s: %+v", who, path, got)
+			}
+		}
 	}
 }

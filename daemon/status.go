@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"time"
@@ -16,7 +17,7 @@ func (c *call) status(context.Context) error {
 		Panes: len(d.panes.List()), Problems: d.panes.Problems(), Transfer: d.gate.Transfer(),
 	}
 	if problem := d.config.Load().Problem; problem != "" {
-		status.Problems = append(status.Problems, problem)
+		status.Problems = append(status.Problems, problem+" (meanwhile remote.ceiling is "+cmp.Or(d.gate.Ceiling().Strongest().String(), "nothing")+")")
 	}
 	if err := d.audit.Fault(); err != nil {
 		status.Problems = append(status.Problems, "the audit log has a gap: "+err.Error())

@@ -59,6 +59,8 @@ type AttachArgs struct {
 	Preview bool `json:"preview,omitempty"`
 	// Console is any string that one console gives with all its previews, which then count as one attachment.
 	Console string `json:"console,omitempty"`
+	// Switching says that the viewer is about to leave another pane, and so may be one over its limit.
+	Switching bool `json:"switching,omitempty"`
 	// Size is the viewer's. It becomes the pane's while the viewer holds the keyboard.
 	Size Size `json:"size,omitzero"`
 	// Inside is the id of the pane that the viewer itself runs in, if any.

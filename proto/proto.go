@@ -7,7 +7,8 @@
 // stream is a connection to the daemon's socket; remotely the server relays it. Either way the
 // door fixes who is calling, and nothing in a request can.
 //
-// Readers ignore fields and frame kinds that they do not know.
+// Readers ignore fields and frame kinds that they do not know. Only the server refuses an unknown
+// field, in a request's body, where it might have narrowed what is given.
 package proto
 
 import "encoding/json"

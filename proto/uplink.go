@@ -45,6 +45,8 @@ type Facts struct {
 	Ceiling access.Caps `json:"ceiling"`
 	// HoldsCredential says that a member's credential is stored there, within reach of a shell.
 	HoldsCredential bool `json:"holds_credential"`
+	// Private is as in access.Rules. The server decides by it, and shows it to nobody.
+	Private []access.Target `json:"private,omitempty"`
 	// Kinds are the kinds of target that products serve there.
 	Kinds []string `json:"kinds,omitempty"`
 }
@@ -61,6 +63,10 @@ type Hello struct {
 	Protocol int    `json:"protocol"`
 	Version  string `json:"version"`
 	OS       string `json:"os"`
+	// Epoch and Policy name the newest policy that it has had. It takes none older, so a server that
+	// finds itself behind, as after its files were put back from a copy, must move past that.
+	Epoch  uint64 `json:"epoch,omitempty"`
+	Policy uint64 `json:"policy,omitempty"`
 }
 
 // PolicyPush is a machine's whole policy.

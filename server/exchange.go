@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -14,7 +15,8 @@ import (
 	"github.com/purserhq/purser/proto/access"
 )
 
-// read decodes the request's body into each of into.
+// read decodes the request's body into each of into. A field that the first lacks is refused: passing
+// over a misspelt or newer one could give more than was meant.
 func (c *call) read(into ...any) error {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, proto.MaxRequest))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
@@ -23,9 +25,16 @@ func (c *call) read(into ...any) error {
 	if err != nil {
 		return proto.Errorf(proto.CodeInvalid, "the request was cut short; send it again")
 	}
-	for _, v := range into {
-		if err := json.Unmarshal(body, v); err != nil {
-			return proto.Errorf(proto.CodeInvalid, "the request is malformed (%s); send one JSON object", proto.Clean(err.Error(), 200))
+	for i, v := range into {
+		decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
+		if i == 0 {
+			decoder.DisallowUnknownFields()
+		}
+		if err = decoder.Decode(v); err == nil && decoder.More() {
+			err = errors.New("more follows the object")
+		}
+		if err != nil {
+			return proto.Errorf(proto.CodeInvalid, "the request is malformed (%s); send one JSON object, with the fields that this server's release knows", proto.Clean(err.Error(), 200))
 		}
 	}
 	return nil

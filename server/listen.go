@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -135,6 +136,9 @@ func (l *Listener) start(ctx context.Context, args proto.HostArgs, socket net.Li
 	public, err := parsePublicURL(cmp.Or(args.PublicURL, at(publicHost)))
 	if err != nil {
 		return err
+	}
+	if secure && !public.https && strings.HasSuffix(strings.TrimSuffix(public.URL, public.prefix), ":"+strconv.Itoa(bound.Port)) {
+		return proto.Errorf(proto.CodeInvalid, "port %d serves TLS, and --public-url says http; begin it with https, or give --tls off", bound.Port)
 	}
 	l.hosting = proto.Hosting{Team: s.team.ID, Listen: bound.String(), Local: proto.Endpoint{URL: at(localHost)}}
 	var named issued

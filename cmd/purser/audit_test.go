@@ -41,13 +41,16 @@ func TestTheAuditLogTellsTheStory(t *testing.T) {
 	}; !slices.Equal(story, want) {
 		t.Errorf("the log has\n%s", strings.Join(story, "\n"))
 	}
-	if bobs := alice.Run("audit", "--who", "BOB"); strings.Count(bobs, "refuse") != 2 || !strings.Contains(bobs, "secret") || strings.Contains(bobs, "launch") {
+	alice.Fails(3, "did you mean bob?", "audit", "--who", "bbo")
+	alice.Fails(3, "did you mean secret?", "audit", "--pane", "secert")
+	alice.Run("members", "rename", "bob", "robert")
+	if bobs := alice.Run("audit", "--who", "ROBERT"); strings.Count(bobs, "refuse") != 2 || !strings.Contains(bobs, "secret") || strings.Contains(bobs, "launch") {
 		t.Errorf("bob's part is:\n%s", bobs)
 	}
 	if strings.Contains(alice.ReadFile("state/audit/log.jsonl"), "hunter") {
 		t.Error("the log holds what was typed")
 	}
-	if log := bob.Run("audit", "--team", "--who", "bob"); !strings.Contains(log, "revoke") {
+	if log := bob.Run("audit", "--team", "--who", "alice"); !strings.Contains(log, "revoke") {
 		t.Errorf("the team's log is:\n%s", log)
 	}
 	first, second := fleettest.JSON[client.Verdict](alice, "audit", "verify", "--team"), fleettest.JSON[client.Verdict](alice, "audit", "verify", "--team")

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -74,6 +76,7 @@ func TestEveryFormOfTargetCanBeGranted(t *testing.T) {
 		{3, "did you mean web?", "alpha --to bob --caps ports --on port:wbe/80"},
 		{2, "use view, operate", "alpha --to bob --caps control --on *"},
 		{2, "use view, observe, files", "alpha --to bob --caps control --on root:/"},
+		{2, "once for each", "alpha --to bob --to alice --caps view --on *"},
 		{2, "use view", "alpha --to bob --caps observe --on runtime:*"},
 	} {
 		alice.Fails(c.code, c.says, append([]string{"grant"}, strings.Fields(c.arg)...)...)
@@ -82,6 +85,10 @@ func TestEveryFormOfTargetCanBeGranted(t *testing.T) {
 		t.Errorf("a refused grant was made: %s", left)
 	}
 	alice.Run("grant", "alpha", "--to", "bob", "--caps", "view", "--on", "window:1", "--any-kind")
+	alice.Run("grant", "alpha", "--to", "bob", "--caps", "files", "--on", "root:/")
+	if own := alice.Run("access", "root:"+alice.State.Path("machine.json"), "--json"); own != "[]" {
+		t.Errorf("Purser's own state is reached by %s", own)
+	}
 }
 
 func TestAGlobGrantsOnAllMyMachinesOrNone(t *testing.T) {
@@ -241,6 +248,42 @@ func TestAnAcknowledgedRevocationSurvivesKillingEitherSide(t *testing.T) {
 		})
 		bob.Fails(3, "no pane", "screen", "alpha/p")
 	}
+}
+
+func TestARevocationOutlivesPuttingTheServersFilesBack(t *testing.T) {
+	t.Parallel()
+	team := fleettest.NewTeam(t)
+	alice, bob, data := team.Alice, team.Bob, team.Server.Host().State.Path("server")
+	alice.Probe("p", "")
+	alice.Probe("open", "")
+	alice.Run("share", "open", "--to", "bob")
+	id := alice.Run("share", "p", "--to", "bob")
+	restart := func(meanwhile func() error) {
+		team.Server.Kill()
+		if err := meanwhile(); err != nil {
+			t.Fatal(err)
+		}
+		team.Server.Start()
+		bob.WaitScreen("alpha/open", "probing")
+	}
+	restart(func() error { return os.CopyFS(data+".copy", os.DirFS(data)) })
+	bob.Run("revoke", id) // at the server
+	restart(func() error { return errors.Join(os.RemoveAll(data), os.Rename(data+".copy", data)) })
+	bob.Fails(3, "no pane", "screen", "alpha/p")
+	fleettest.Until(t, "the server to hear of it", func() (bool, any) {
+		log := alice.Run("audit", "--team", "--limit", "2")
+		return strings.Contains(log, "policy.rollback") && strings.Contains(log, "revoke") && !strings.Contains(bob.Run("grants"), id), log
+	})
+}
+
+func TestACeilingThatWasNeverReadAllowsNothing(t *testing.T) {
+	t.Parallel()
+	alice, box := fleettest.NewTeam(t).Alice, fleettest.NewHome(t)
+	box.WriteFile("state/config.toml", "[remote]\nceiling = [\"obsrve\"]\n")
+	if r := box.Try("join", alice.Run("invite", "--machine"), "--machine", "box"); !strings.Contains(r.Stderr, "did you mean observe?") {
+		t.Errorf("joining gave %+v", r)
+	}
+	alice.Fails(4, "remote.ceiling", "new", "--machine", "box")
 }
 
 func TestTheCeilingIsTheMachinesOwn(t *testing.T) {

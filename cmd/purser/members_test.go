@@ -41,6 +41,7 @@ func TestChangesToTheTeamEndTheStreamsThatDependedOnThem(t *testing.T) {
 	cutPhone("detached from alpha/p")
 	phone.Fails(4, "", "machines")
 	alice.WaitPane("p", "watched once", func(p proto.Pane) bool { return len(p.Viewers) == 1 })
+	admin.Fails(2, "groups delete ops", "groups", "remove", "ops", "")
 	admin.Run("groups", "delete", "ops")
 	cut("revoked")
 
@@ -116,6 +117,11 @@ func TestLeaving(t *testing.T) {
 		t.Errorf("the team still has:\n%s", left)
 	}
 	bob.Run("join", alice.Run("invite", "bob"), "--machine", "beta")
+	alice.Run("members", "deactivate", "bob")
+	if r := bob.Try("leave"); !strings.Contains(r.Stderr, "you are a member until") || bob.Status().Team != "" {
+		t.Errorf("leaving with a dead credential gave %+v, and %+v", r, bob.Status())
+	}
+	bob.Run("join", alice.Run("invite", "robert"), "--machine", "beta")
 	team.Server.Kill()
 	bob.Fails(6, "cannot reach", "leave")
 	if bob.Run("leave", "--force"); bob.Status().Team != "" {
@@ -160,6 +166,8 @@ func TestOnePersonInTwoTeams(t *testing.T) {
 	me.Run("--context", "work", "share", "mine", "--to", "alice")
 	me.With("PURSER_CONTEXT=work").WaitScreen("beta/mine", "probing")
 	work.Alice.WaitScreen("beta/mine", "probing")
+	me.Run("revoke", "--all")
+	work.Alice.Fails(4, "no grant", "screen", "beta/mine")
 	me.Fails(3, "did you mean work?", "context", "worc")
 	me.Run("context", "work")
 	me.Fails(3, "no pane", "screen", "beta/theirs")

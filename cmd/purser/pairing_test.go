@@ -2,7 +2,9 @@ package main
 
 import (
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
 	"github.com/purserhq/purser/proto"
@@ -85,8 +87,54 @@ func TestPairing(t *testing.T) {
 	probe.Expect("d")
 	leave(t, guest)
 	alice.WaitPane("p", "alice's size again", hasSize(160, 45))
-	owner.Type(prefix + "d")
-	owner.WaitRaw("bob (control, until")
+	owner.Type(prefix + "sb")
+	owner.Wait("holds control, which this replaces")
+	owner.Type("\r" + prefix + "d")
+	owner.WaitRaw("Still shared with bob (observe, until")
+	bob.Fails(4, "needs control", "send", "alpha/p", "x")
+}
+
+func TestKeysMeantForALostPaneGoNowhereElse(t *testing.T) {
+	t.Parallel()
+	team := fleettest.NewTeam(t)
+	alice, bob := team.Alice, team.Bob
+	alice.Probe("p", "")
+	id := alice.Run("share", "p", "--to", "bob")
+	shell := bob.Command()
+	shell.Path, shell.Args = "/bin/sh", []string{"sh", "-c", `purser attach alpha/p; printf 'back:'; read line; echo "<$line>"`}
+	x := fleettest.NewTerminal(t, 80, 24, shell)
+	x.Wait("Watching")
+	x.Type("seq") // whose q is no wish to leave
+	x.Wait("not typed")
+	stop := make(chan struct{})
+	var typing sync.WaitGroup
+	typing.Go(func() {
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(20 * time.Millisecond):
+				x.Type("rm ")
+			}
+		}
+	})
+	alice.Run("revoke", id)
+	x.Wait("Keys go nowhere")
+	close(stop)
+	typing.Wait()
+	x.Wait("revoked", "back:")
+	x.Type("mine\r")
+	x.Wait("<mine>")
+}
+
+func TestPresenceHidesNoRowOfAFullScreen(t *testing.T) {
+	t.Parallel()
+	team := fleettest.NewTeam(t)
+	team.Alice.Shell("p", "seq -f row%g. 23; printf last; sleep 600")
+	team.Alice.Run("share", "p", "--to", "bob")
+	team.Alice.Terminal(80, 24, "attach", "p").Wait("row1.", "last", "bob has 1h left")
+	team.Bob.Terminal(80, 24, "attach", "alpha/p").Wait("row1.", "last", "Watching", "alice (keyboard), bob", "1h left")
+	team.Bob.Terminal(34, 10, "attach", "alpha/p").Wait("Watching", "cropped", "1h left")
 }
 
 func TestBothSidesAreWarnedBeforeAGrantEnds(t *testing.T) {

@@ -76,7 +76,7 @@ type Decision struct {
 	// Held is everything the caller may do on the target. If it is empty the target is hidden,
 	// and must be reported as missing.
 	Held Caps
-	// Grant is the id of the longest-lived grant that allows it; empty for the custodian.
+	// Grant is the id of the longest-lived grant that allows it, or with Expired that did; empty for the custodian.
 	Grant string
 	// Until is when that grant ends; zero if it does not.
 	Until time.Time
@@ -124,6 +124,7 @@ func Decide(p *Policy, who Principal, need Caps, target Target, now time.Time) D
 	}
 	var held, lapsed Caps
 	var longest [len(capNames)]*Grant
+	var lastLapsed *Grant
 	if p.Owns(who) {
 		held = everything
 	} else {
@@ -134,15 +135,20 @@ func Decide(p *Policy, who Principal, need Caps, target Target, now time.Time) D
 				case g.Live(now):
 					held, longest[i] = held|one, g
 				default:
-					lapsed |= one
+					if lapsed |= one; need&one != 0 && (lastLapsed == nil || g.Expires.After(lastLapsed.Expires)) {
+						lastLapsed = g
+					}
 				}
 			}
 		})
 	}
-	d := Decision{Held: held & p.ceiling}
+	ceiling := p.CeilingOn(target)
+	d := Decision{Held: held & ceiling}
 	if d.Missing = need &^ d.Held; d.Missing != 0 || need == 0 {
-		d.Capped = need&^p.ceiling != 0
-		d.Expired = !d.Capped && (held | lapsed).Has(need)
+		d.Capped = need&^ceiling != 0
+		if d.Expired = !d.Capped && (held | lapsed).Has(need); d.Expired {
+			d.Grant = lastLapsed.ID
+		}
 		return d
 	}
 	d.Allowed = true

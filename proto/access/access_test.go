@@ -125,7 +125,7 @@ func TestDecide(t *testing.T) {
 		{access.Operate, access.Principal{ID: "bob"}, access.Control, "pane:a", access.Decision{Allowed: true, Held: control, Grant: "short", Until: soon}, ""},
 		{access.Operate, access.Principal{ID: "bob"}, access.Observe, "pane:a", access.Decision{Allowed: true, Held: control, Grant: "long", Until: later}, ""},
 		{access.Operate, access.Principal{ID: "bob"}, access.Operate, "pane:a", access.Decision{Held: control, Missing: access.Operate}, "`purser request m --on '*' --caps operate`"},
-		{access.Operate, access.Principal{ID: "bob"}, access.Control, "pane:b", access.Decision{Missing: access.Control, Expired: true}, "expired; ask for a new one with `purser request m/b --caps control`"},
+		{access.Operate, access.Principal{ID: "bob"}, access.Control, "pane:b", access.Decision{Missing: access.Control, Expired: true, Grant: "over"}, "expired; ask for a new one with `purser request m/b --caps control`"},
 		{access.Operate, access.Principal{ID: "bob"}, access.Files, "root:/it's", access.Decision{Missing: access.Files}, `--on 'root:/it'\''s' --caps files`},
 		{access.Operate, access.Principal{ID: "cy"}, access.Control, "pane:c", access.Decision{Allowed: true, Held: control, Grant: "all"}, ""},
 		{access.Operate, access.Principal{ID: "cy"}, 0, "pane:c", access.Decision{Held: control}, "needs"},

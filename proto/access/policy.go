@@ -2,6 +2,7 @@ package access
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -12,6 +13,9 @@ type Rules struct {
 	Grants    []Grant `json:"grants"`
 	// Groups lists, by a group's id, the ids of its active members. Only groups that hold a grant need be here.
 	Groups map[string][]string `json:"groups,omitempty"`
+	// Private holds the folders with Purser's own state and config, which no remote caller reaches as a
+	// root. The machine says which they are, so it does not travel with the rest.
+	Private []Target `json:"-"`
 }
 
 // Policy is a machine's rules and its ceiling, indexed for deciding. It never changes, and the zero
@@ -75,6 +79,16 @@ func (p *Policy) Rules() Rules { return p.rules }
 
 // Ceiling returns all that a remote caller can hold.
 func (p *Policy) Ceiling() Caps { return p.ceiling }
+
+// CeilingOn returns the most that a remote caller can hold there.
+func (p *Policy) CeilingOn(target Target) Caps {
+	for _, private := range p.rules.Private {
+		if rest, ok := strings.CutPrefix(string(target), string(private)); ok && (rest == "" || rest[0] == '/') {
+			return 0
+		}
+	}
+	return p.ceiling
+}
 
 // Owns reports whether who is the machine's custodian, or local.
 func (p *Policy) Owns(who Principal) bool {

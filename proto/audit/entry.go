@@ -122,6 +122,7 @@ type Query struct {
 	// SinceSeconds leaves out what is older than that, by the clock of whoever keeps the log.
 	SinceSeconds float64 `json:"since_s,omitempty"`
 	// Who is a member's or group's name or id, and picks what they did and what was done to them.
+	// Several, with commas between, pick any of them.
 	Who string `json:"who,omitempty"`
 	// Pane is a pane's id, or the name that it had.
 	Pane string `json:"pane,omitempty"`
@@ -151,7 +152,14 @@ func (q Query) Since(now time.Time) time.Time {
 
 // Matches reports whether q picks e, its Limit aside.
 func (q Query) Matches(e Entry, now time.Time) bool {
-	is := func(name string) bool { return strings.EqualFold(name, q.Who) }
+	is := func(name string) bool {
+		for who := range strings.SplitSeq(q.Who, ",") {
+			if name != "" && strings.EqualFold(name, strings.TrimSpace(who)) {
+				return true
+			}
+		}
+		return false
+	}
 	_, toName, _ := strings.Cut(e.To, ":")
 	return (q.Before == 0 || e.Seq < q.Before) && !e.Time.Before(q.Since(now)) &&
 		(q.Pane == "" || q.Pane == e.Pane || q.Pane == e.PaneName) &&

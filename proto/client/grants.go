@@ -190,15 +190,15 @@ func (c *Client) revokeHere(ctx context.Context, ids ...string) ([]proto.Grant, 
 }
 
 // RevokeAll ends the grants on the caller's own machines that were given to a member or group, or with
-// an empty holder all of them. This machine's go first, and need no server; so with an error, it still
+// an empty holder all of them. This machine's go first, whichever team it is in, and need no server; so with an error, it still
 // returns those that it ended.
 func (c *Client) RevokeAll(ctx context.Context, holder string) (ended []proto.Grant, err error) {
 	passed := func(g proto.Grant) bool { // a bare name is both, since too much is better than too little here
 		return holder != "" && !strings.EqualFold(g.To, holder) && !strings.EqualFold(g.To, "user:"+holder) && !strings.EqualFold(g.To, "group:"+holder)
 	}
-	if me, err := c.Membership(); err != nil {
+	if me, err := c.membership(); err != nil {
 		return nil, err
-	} else if me.MachineID != "" {
+	} else if me.enrolled.ID != "" {
 		own, err := c.LocalAccess(ctx)
 		var ids []string
 		for _, g := range slices.DeleteFunc(own.Grants, passed) {

@@ -195,7 +195,7 @@ type LeaveOptions struct {
 
 // Leave ends the person's membership of the team, with all their devices and grants, and takes this
 // machine out of it if it is theirs. On a home with no member's credential, it takes only the machine
-// out. The panes run on.
+// out. The panes run on. With a credential that no longer works it does all but end the membership.
 func (c *Client) Leave(ctx context.Context, options LeaveOptions) error {
 	me, err := c.Membership()
 	if err != nil {
@@ -211,8 +211,9 @@ func (c *Client) Leave(ctx context.Context, options LeaveOptions) error {
 	if !gone(err, options.Force) {
 		return err
 	}
-	// The machine may be another's by now, and a lost credential says nothing of it.
-	if mine := slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Mine && m.ID == me.MachineID }); mine || options.Force && me.MachineID != "" {
+	enrolled, _ := c.enrolment() // Membership has just read it
+	// The machine may be another's by now. If the server would not say, the machine's own word does.
+	if mine := slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Mine && m.ID == me.MachineID }); mine || err != nil && me.MachineID != "" && enrolled.Custodian == me.Member.Name {
 		if err := c.Unenrol(ctx, true); err != nil && proto.CodeOf(err) != proto.CodeNoTeam {
 			return err
 		}

@@ -45,7 +45,9 @@ func (a *app) accessCommand() *cobra.Command {
 			return err
 		}
 		none := proto.Holder(as) + " reaches nothing that you keep."
-		if on != "" {
+		if as == "" {
+			none = "Nobody reaches that from afar: it is above the machine's ceiling, or Purser's own state."
+		} else if on != "" {
 			none = "To " + proto.Holder(as) + " this is hidden, as if it did not exist."
 		}
 		return listing(a, reaches, none, "WHO MACHINE CAN THROUGH GRANT ON HISTORY UNTIL", func(r proto.Reach) []string {

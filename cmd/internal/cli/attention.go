@@ -67,11 +67,14 @@ func (a *app) attentionCommand() *cobra.Command {
 // cannot be had, that is no reason to hold back the panes.
 func (a *app) answerable(ctx context.Context, which selection) []proto.AccessRequest {
 	me, _ := a.client.Membership()
+	own, _ := a.client.LocalAccess(ctx) // this machine may be in another context's team
 	if me.Context == "" || (which.machine != "" || !which.fleet) && a.client.IsLocal(ctx, which.machine) {
-		own, _ := a.client.LocalAccess(ctx)
 		return own.Requests
 	}
 	requests, _ := a.client.Requests(ctx)
+	if me.MachineID == "" {
+		requests = append(requests, own.Requests...)
+	}
 	return slices.DeleteFunc(requests, func(r proto.AccessRequest) bool {
 		matches, _ := path.Match(cmp.Or(which.machine, "*"), r.Machine)
 		return r.FromID == me.Member.ID || !matches && r.MachineID != which.machine

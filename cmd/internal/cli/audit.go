@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/near"
 )
 
 // whichLog is the flags that choose an audit log.
@@ -42,7 +44,17 @@ func (a *app) auditCommand() *cobra.Command {
 		if limit < 0 {
 			return usage("--limit is negative; give a number of entries, or 0 for all")
 		}
+		var members []proto.Member
+		if q.Who != "" { // the log has the name that they had then, and their id
+			members = a.membersIfAtHand(ctx)
+			if i := slices.IndexFunc(members, func(m proto.Member) bool { return strings.EqualFold(m.Name, proto.Holder(q.Who)) }); i >= 0 {
+				q.Who, members = q.Who+","+members[i].ID, nil
+			}
+		}
 		entries, err := a.readAudit(ctx, log, q, limit)
+		if err == nil && len(entries) == 0 {
+			err = a.auditSlip(ctx, log, q, members)
+		}
 		if err != nil {
 			return err
 		}
@@ -61,6 +73,35 @@ func (a *app) auditCommand() *cobra.Command {
 		return a.verifyAudit(ctx, log)
 	}))
 	return cmd
+}
+
+// membersIfAtHand lists the team, unless that would hold up a command that needs no server.
+func (a *app) membersIfAtHand(ctx context.Context) []proto.Member {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	members, _ := a.client.Members(ctx)
+	return members
+}
+
+// auditSlip returns an error if a query that found nothing names a person or pane that is near a real
+// one, since "nothing" would read as "they did nothing". members is empty if the person is one of them.
+func (a *app) auditSlip(ctx context.Context, log whichLog, q audit.Query, members []proto.Member) error {
+	var people, panes []string
+	for _, m := range members {
+		people = append(people, m.Name)
+	}
+	if q.Pane != "" && !log.team {
+		listed, _ := a.client.Panes(ctx, log.machine) // only for the suggestion
+		for _, p := range listed {
+			panes = append(panes, p.Name)
+		}
+	}
+	if len(near.Matches(q.Who, people)) > 0 {
+		return proto.Errorf(proto.CodeNotFound, "nobody in the team is called %q, and the log has nothing for them; %s", q.Who, near.Suggest(q.Who, people, ""))
+	} else if len(near.Matches(q.Pane, panes)) > 0 && !slices.Contains(panes, q.Pane) {
+		return proto.Errorf(proto.CodeNotFound, "there is no pane %q, and the log has nothing for one; %s", q.Pane, near.Suggest(q.Pane, panes, ""))
+	}
+	return nil
 }
 
 // readAudit pages back through a log.

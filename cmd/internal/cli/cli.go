@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/purserhq/purser/cmd/internal/config"
 	"github.com/purserhq/purser/cmd/internal/demo"
@@ -40,6 +41,13 @@ func Main(version string, args []string) int {
 	a := &app{version: version, out: os.Stdout}
 	root := a.root()
 	root.SetArgs(args)
+	if cmd, _, err := root.Find(args); err == nil {
+		for _, name := range [...]string{"to", "caps", "on", "as", "who", "pane", "machine", "member"} {
+			if flag := cmd.Flag(name); flag != nil && flag.Value.Type() == "string" {
+				flag.Value = &once{Value: flag.Value}
+			}
+		}
+	}
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err == nil {
 		return 0
@@ -58,6 +66,20 @@ func Main(version string, args []string) int {
 		fmt.Fprintln(os.Stderr, "purser:", failure.Message)
 	}
 	return exitCode(failure.Code)
+}
+
+// once is a flag that names whom or what to act on. Keeping only the last of several would drop the rest unsaid.
+type once struct {
+	pflag.Value
+	given bool
+}
+
+func (o *once) Set(value string) error {
+	if o.given {
+		return errors.New("it was given already, and takes one value; run the command once for each")
+	}
+	o.given = true
+	return o.Value.Set(value)
 }
 
 func exitCode(code proto.Code) int {

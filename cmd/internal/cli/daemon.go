@@ -126,7 +126,7 @@ func (a *app) runDaemon(ctx context.Context, self string, keeper []string, ready
 	defer stop()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	settings := daemon.Settings{
-		Home: a.home, Version: a.version, Log: log,
+		Home: a.home, Version: a.version, Log: log, ConfigFile: config.Path(a.home),
 		Keeper: keeper, Self: resumeCommand(self),
 		Host: func(ctx context.Context, data string, args proto.HostArgs) (daemon.Server, error) {
 			return listen(ctx, server.ListenSettings{Data: data, HostArgs: args, Log: log})

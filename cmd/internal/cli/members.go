@@ -86,22 +86,32 @@ func (a *app) groupsCommand() *cobra.Command {
 			return []string{g.Name, g.ID, strings.Join(g.Members, ", ")}
 		})
 	})
-	remove := func(ctx context.Context, args []string) error {
-		if len(args) > 1 {
-			return a.groupResult(a.client.ChangeGroup(ctx, groupName(args[0]), proto.GroupChange{Remove: names(args[1:])}))
-		} else if err := a.confirm("Delete the group %s, and end its grants?", groupName(args[0])); err != nil {
+	destroy := func(ctx context.Context, args []string) error {
+		if err := a.confirm("Delete the group %s, and end its grants?", groupName(args[0])); err != nil {
 			return err
 		}
 		g, err := a.client.DeleteGroup(ctx, groupName(args[0]))
 		return a.done(g, err, "group:%s is deleted, and its grants have ended.", g.Name)
+	}
+	remove := func(ctx context.Context, args []string) error {
+		if members := names(args[1:]); len(members) > 0 {
+			return a.groupResult(a.client.ChangeGroup(ctx, groupName(args[0]), proto.GroupChange{Remove: members}))
+		}
+		groups, err := a.client.Groups(ctx)
+		if err != nil {
+			return err
+		} else if !a.yes && slices.ContainsFunc(groups, func(g proto.Group) bool { return strings.EqualFold(g.Name, groupName(args[0])) && len(g.Members) > 0 }) {
+			return usage("name the members to take out; to delete the group and end its grants, run `purser groups delete %s`", groupName(args[0]))
+		}
+		return destroy(ctx, args)
 	}
 	cmd.AddCommand(
 		a.command("add GROUP [MEMBER...]", "Add members to a group, making it if need be", 1, -1, a.addToGroup),
 		alias(a.command("create GROUP [MEMBER...]", "Make a group", 1, -1, func(ctx context.Context, args []string) error {
 			return a.groupResult(a.client.NewGroup(ctx, groupName(args[0]), names(args[1:])))
 		}), "new"),
-		a.asking(alias(a.command("remove GROUP [MEMBER...]", "Take members out of a group; with none, delete it", 1, -1, remove), "rm")),
-		a.asking(a.command("delete GROUP", "Delete a group, and end its grants", 1, 1, remove)),
+		a.asking(alias(a.command("remove GROUP [MEMBER...]", "Take members out of a group, or delete one that is empty", 1, -1, remove), "rm")),
+		a.asking(a.command("delete GROUP", "Delete a group, and end its grants", 1, 1, destroy)),
 		a.command("rename GROUP NEW", "Give a group another name", 2, 2, func(ctx context.Context, args []string) error {
 			return a.groupResult(a.client.ChangeGroup(ctx, groupName(args[0]), proto.GroupChange{Name: groupName(args[1])}))
 		}))

@@ -109,6 +109,7 @@ func (a *app) joinCommand() *cobra.Command {
 			}
 			code = string(text)
 		}
+		before, _ := a.client.Status(client.Passive(ctx)) // with no daemon running, it says nothing
 		me, err := a.client.Join(ctx, code, who)
 		if err != nil {
 			return err
@@ -119,7 +120,9 @@ func (a *app) joinCommand() *cobra.Command {
 		if all, _ := a.client.Contexts(); len(all) > 1 && me.Context != "" { // the joining is done, whatever this says
 			note("It is now your current context, %s; `purser context` lists and switches them.", me.Context)
 		}
-		if me.Machine != "" {
+		if own, _ := a.client.LocalAccess(client.Passive(ctx)); me.Machine != "" && (before.MachineID == me.MachineID || len(own.Grants) > 0) {
+			note("This machine stays enrolled as %s, with its grants; `purser grants` lists them.", me.Machine)
+		} else if me.Machine != "" {
 			note("This machine is enrolled as %s. Nobody else can reach it until it is shared.", me.Machine)
 			a.adviseMachine(ctx)
 		} else if !who.NoMachine {
@@ -134,7 +137,11 @@ func (a *app) joinCommand() *cobra.Command {
 
 // adviseMachine says what would keep a newly enrolled machine from being online, now or after a reboot.
 func (a *app) adviseMachine(ctx context.Context) {
-	if status, err := a.client.Status(ctx); err == nil && !status.Linked {
+	status, err := a.client.Status(ctx)
+	for _, problem := range status.Problems {
+		note("purser: %s", problem)
+	}
+	if err == nil && !status.Linked {
 		note("purser: its link is not up yet (%s)%s", status.LinkError, when(networkEnvDiffers(a.home), "; `purser daemon restart` gives the daemon this shell's proxy settings"))
 	}
 	if !a.hasService() {
@@ -154,10 +161,21 @@ func (a *app) leaveCommand() *cobra.Command {
 		} else {
 			err = a.confirm("Leave the team at %s? Your devices, grants and machines there all end.", me.Server.URL)
 		}
-		if err == nil {
-			err = a.client.Leave(ctx, options)
+		if err != nil {
+			return err
 		}
-		return a.done(me, err, "Left the team at %s.", me.Server.URL)
+		_, standing := a.client.Me(ctx)
+		if err := a.client.Leave(ctx, options); err != nil {
+			return err
+		}
+		if status, _ := a.client.Status(ctx); status.Team == me.Team { // the leaving is done, whatever this says
+			note("purser: this machine is someone else's, and stays enrolled with its grants; `purser leave` again takes it out too")
+		}
+		if standing != nil && me.Context != "" {
+			return a.done(me, nil, "Forgot the team at %s here. The server did not take this device's word (%v), so unless you were removed, you are a member until an admin runs `purser members remove %s`.",
+				me.Server.URL, standing, me.Member.Name)
+		}
+		return a.done(me, nil, "Left the team at %s.", me.Server.URL)
 	})
 	cmd.Flags().BoolVar(&options.Machines, "machines", false, "also remove the other machines that you keep")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "forget the team here even if its server cannot be told")

@@ -91,7 +91,8 @@ func Until(t testing.TB, what string, check func() (bool, any)) {
 // Alive reports whether a process is running. A zombie is not.
 func Alive(pid int) bool {
 	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
-		return !strings.Contains(string(stat), ") Z ")
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // the last of them closes its sockets
+		return !strings.Contains(string(stat), ") Z ") || len(threads) > 1
 	} else if _, err := os.Stat("/proc/self"); err == nil {
 		return false
 	}

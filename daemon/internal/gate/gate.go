@@ -132,6 +132,14 @@ func (g *Gate) Shares() func(pane string) []proto.Share {
 	}
 	return func(pane string) []proto.Share {
 		shares := slices.Concat(on[access.Pane(pane)], on[access.AllPanes], on[access.Machine])
+		for i := len(shares) - 1; i >= 0; i-- { // one that adds nothing to another of theirs is left out
+			one := shares[i]
+			if slices.ContainsFunc(shares, func(other proto.Share) bool {
+				return other.Grant != one.Grant && other.Name == one.Name && other.Caps.Has(one.Caps) && (other.Until == nil || one.Until != nil && !one.Until.After(*other.Until))
+			}) {
+				shares = slices.Delete(shares, i, i+1)
+			}
+		}
 		return shares[:min(len(shares), maxShares)]
 	}
 }

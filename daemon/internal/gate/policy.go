@@ -62,7 +62,9 @@ func (c clocks) steady(newer clocks) bool {
 // Settings are fixed for a gate's life.
 type Settings struct {
 	Path string
-	Now  func() time.Time
+	// Private is as in access.Rules.
+	Private []access.Target
+	Now     func() time.Time
 	// Record is told of each change to the policy. Changed is then called, and must not block.
 	Record  func(...audit.Entry)
 	Changed func()
@@ -87,7 +89,7 @@ type Gate struct {
 }
 
 // Open loads a gate that admits no remote caller until it is given a policy. With no ceiling, it
-// has the one that it last had.
+// has the one that it last had, or else allows nothing.
 func Open(settings Settings, ceiling *access.Caps) (*Gate, error) {
 	s, _, err := home.Load[stored](settings.Path, storedFormat)
 	if err != nil {
@@ -95,7 +97,7 @@ func Open(settings Settings, ceiling *access.Caps) (*Gate, error) {
 	}
 	g := &Gate{settings: settings, stored: s, push: proto.PolicyPush{Policy: s.Rules}}
 	g.state.Store(&state{next: make(chan struct{})})
-	g.SetCeiling(*cmp.Or(ceiling, s.Ceiling, new(access.Operate)))
+	g.SetCeiling(*cmp.Or(ceiling, s.Ceiling, new(access.Caps)))
 	return g, nil
 }
 
@@ -124,6 +126,12 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 		return fmt.Errorf("the server sent policy %d.%d, older than the %d.%d that this machine has had", push.Epoch, push.Version, s.Epoch, s.Version)
 	}
 	g.unsaved = g.unsaved || s.Machine != machine || s.Epoch != push.Epoch || s.Version != push.Version
+	pushed, revoked := byID(push.Policy.Grants), set(s.Revoked)
+	for _, grant := range s.Rules.Grants { // ids are never reused, so one that has gone has no business coming back
+		if _, stays := pushed[grant.ID]; !stays && !revoked[grant.ID] {
+			s.Revoked = append(s.Revoked, grant.ID)
+		}
+	}
 	s.Machine, s.Epoch, s.Version = machine, push.Epoch, push.Version
 	now := g.settings.Now()
 	if reading := (clocks{push.Now, now}); g.renewed.IsZero() || !s.Clocks.steady(reading) {
@@ -143,6 +151,16 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 	// If it cannot be stored the policy still holds, and a restart only raises the floors.
 	_ = g.publish(audit.Entry{})
 	return nil
+}
+
+// Had returns the newest policy that the machine with that id has had.
+func (g *Gate) Had(machine string) (epoch, version uint64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.stored.Machine != machine {
+		return 0, 0
+	}
+	return g.stored.Epoch, g.stored.Version
 }
 
 // Revoke ends the live grants that have these ids, for good, and returns them. by says who did it.
@@ -183,7 +201,7 @@ func (g *Gate) publish(by audit.Entry) error {
 	now, s, revoked := g.settings.Now(), &g.stored, set(g.stored.Revoked)
 	next := &state{floors: s.Floors, version: s.Version, renewed: g.renewed, transfer: g.push.Transfer, next: make(chan struct{})}
 	rules, live := g.push.Policy, g.push.Policy
-	rules.Grants, live.Grants = nil, nil
+	rules.Grants, live.Grants, rules.Private = nil, nil, g.settings.Private
 	for _, grant := range g.push.Policy.Grants {
 		local := grant
 		if local.Expires = s.Clocks.local(grant.Expires); revoked[grant.ID] {

@@ -32,6 +32,8 @@ const (
 type Machine interface {
 	// ApplyPolicy returns once the policy is enforced.
 	ApplyPolicy(id string, push proto.PolicyPush) error
+	// LastPolicy returns the newest that was applied.
+	LastPolicy(id string) (epoch, version uint64)
 	// Report calls send with every pane, and again with whatever changes, until ctx ends or it fails.
 	Report(ctx context.Context, send func(proto.Report) error) error
 	// Removed says that the server has put the machine out of the team, and that l has given up.
@@ -175,7 +177,9 @@ func (l *Link) hold(ctx context.Context, server *link.Server) error {
 		return err
 	}
 	control := link.NewStream(first)
-	if err := control.WriteLine(proto.Report{Hello: &proto.Hello{Protocol: proto.Level, Version: l.version, OS: runtime.GOOS + "/" + runtime.GOARCH}}); err != nil {
+	hello := proto.Hello{Protocol: proto.Level, Version: l.version, OS: runtime.GOOS + "/" + runtime.GOARCH}
+	hello.Epoch, hello.Policy = l.machine.LastPolicy(l.enrolment.ID)
+	if err := control.WriteLine(proto.Report{Hello: &hello}); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)

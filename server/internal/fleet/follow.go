@@ -114,7 +114,9 @@ func (f *Fleet) remove(id string) *machine {
 
 // index acts on a new record or a new ceiling.
 func (f *Fleet) index(m *machine) {
-	m.policy = access.NewPolicy(team.Rules(m.Record, f.clock.Now()), m.Ceiling)
+	rules := team.Rules(m.Record, f.clock.Now())
+	rules.Private = m.Private
+	m.policy = access.NewPolicy(rules, m.Ceiling)
 	f.accessChanged(m)
 }
 

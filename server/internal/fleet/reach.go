@@ -71,12 +71,11 @@ func (v view) seesReachOf(m proto.Member) bool {
 // reaches yields each way in to a target, or to anything if that is empty, with whom it is for.
 func (v view) reaches(roster *team.Roster, on access.Target) iter.Seq2[proto.Member, proto.Reach] {
 	return func(yield func(proto.Member, proto.Reach) bool) {
-		ceiling := v.policy.Ceiling()
-		if !yield(roster.ByID(v.CustodianID), proto.Reach{Caps: ceiling, Through: proto.ThroughCustody, On: access.Machine, History: true}) {
+		if !yield(roster.ByID(v.CustodianID), proto.Reach{Caps: v.policy.CeilingOn(on), Through: proto.ThroughCustody, On: access.Machine, History: true}) {
 			return
 		}
 		for _, g := range v.Grants {
-			caps := g.Gives(team.Question(cmp.Or(on, g.On), g.Conversation)) & ceiling
+			caps := g.Gives(team.Question(cmp.Or(on, g.On), g.Conversation)) & v.policy.CeilingOn(cmp.Or(on, g.On))
 			if caps == 0 || !g.Live(v.now) {
 				continue
 			}

@@ -97,14 +97,13 @@ func (in *reader) publish(r report) (orphans []string, _ error) {
 		return nil, nil
 	}
 	if r.Facts != nil && !reflect.DeepEqual(*r.Facts, m.Facts) {
-		if m.Facts = *r.Facts; m.Ceiling != m.policy.Ceiling() {
-			f.index(m)
-		}
+		m.Facts = *r.Facts
+		f.index(m)
 		f.summaryChanged(m)
 	}
 	if r.Panes != nil {
 		for _, request := range m.Requests {
-			if id, one := request.On.PaneID(); one && m.panes.byID[id] != nil && in.panes.byID[id] == nil {
+			if id, one := request.On.PaneID(); one && m.Ceiling != 0 && m.panes.byID[id] != nil && in.panes.byID[id] == nil {
 				orphans = append(orphans, request.ID)
 			}
 		}

@@ -124,6 +124,11 @@ func cleanFacts(reported proto.Facts) proto.Facts {
 			facts.Kinds = append(facts.Kinds, kind)
 		}
 	}
+	for _, folder := range reported.Private[:min(len(reported.Private), maxKinds)] {
+		if spelled, _ := access.ParseTarget(string(folder)); spelled != "" {
+			facts.Private = append(facts.Private, spelled)
+		}
+	}
 	slices.Sort(facts.Kinds)
 	facts.Kinds = slices.Compact(facts.Kinds)
 	return facts

@@ -53,6 +53,9 @@ func (f *Fleet) ServeLink(ctx context.Context, record store.Machine, conn net.Co
 
 	l := &uplink{mux: mux, cut: cut, policyChanged: newSignal(), progress: make(chan struct{})}
 	first, err := f.greet(l)
+	if err == nil && first.Hello.Epoch == f.team.Epoch && first.Hello.Policy > record.PolicyVersion {
+		err = f.team.CatchUp(ctx, record.ID, first.Hello.Policy)
+	}
 	if err == nil {
 		if m, anchors := f.attach(record.ID, l); m == nil {
 			err = team.Removed(record.Name)

@@ -44,6 +44,11 @@ func (t Tx) MachinesNaming(id string) ([]string, error) {
 		UNION SELECT machine_id FROM transfers WHERE $1 IN (to_id, by_id)`, id)
 }
 
+// SetPolicy moves a machine's policy to a version.
+func (t Tx) SetPolicy(machineID string, version uint64) error {
+	return t.exec(`UPDATE machines SET policy_version = $1 WHERE id = $2`, int64(version), machineID)
+}
+
 // RaisePolicy raises a machine's policy version.
 func (t Tx) RaisePolicy(machineID string) error {
 	return t.exec(`UPDATE machines SET policy_version = policy_version + 1 WHERE id = $1`, machineID)

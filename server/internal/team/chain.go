@@ -39,6 +39,7 @@ const (
 	requestDenied     audit.Event = "request.deny"
 	requestWithdrawn  audit.Event = "request.withdraw"
 	requestDropped    audit.Event = "request.drop"
+	rolledBack        audit.Event = "policy.rollback"
 	diverged          audit.Event = "audit.diverged"
 )
 

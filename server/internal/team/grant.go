@@ -99,6 +99,7 @@ func (t *Team) Revoke(ctx context.Context, who Caller, id string) (store.Grant, 
 func (t *Team) RevokedOn(ctx context.Context, machineID string, ids []string) error {
 	ids = slices.Sorted(slices.Values(ids))
 	return t.applyOn(ctx, machineID, func(c *change, m store.Machine) error {
+		c.who.ID, c.who.Name = m.CustodianID, m.CustodianName // whoever can open its socket acts as them
 		return each(c.GrantsOn(m.ID))(func(g store.Grant) error {
 			if _, named := slices.BinarySearch(ids, g.ID); !named {
 				return nil

@@ -2,6 +2,7 @@ package team
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/purserhq/purser/proto"
@@ -140,6 +141,20 @@ func (c *change) findMachine(ref string) (store.Machine, error) {
 		return store.Machine{}, err
 	}
 	return store.Machine{}, NoMachine(ref, namesOf(slices.DeleteFunc(machines, hidden), machineName))
+}
+
+// CatchUp moves a machine's policy past a version that it has had and the store has not, which means that
+// the store was put back from a copy. The machine then names the revocations that were lost.
+func (t *Team) CatchUp(ctx context.Context, machineID string, had uint64) error {
+	const most = 1 << 53 // leaves room to go on counting
+	return t.applyOn(ctx, machineID, func(c *change, m store.Machine) error {
+		if had <= m.PolicyVersion || had > most {
+			return nil
+		}
+		c.touch(m.ID)
+		c.logMachine(rolledBack, m, fmt.Sprintf("it has had policy %d and the server only %d, so changes to the team may have been lost", had, m.PolicyVersion))
+		return c.SetPolicy(m.ID, had)
+	})
 }
 
 // held returns the caller's grants by machine id, with those of their groups as if their own.

@@ -115,7 +115,7 @@ func (r *Roster) group(ref string) (store.Group, error) {
 	if found {
 		return g, nil
 	}
-	advice := "an owner or admin can make one with `purser groups`"
+	advice := "an owner or admin can make one with `purser groups create`"
 	if len(r.Groups) > 0 {
 		advice = near.Suggest(name, r.groupNames(), "its groups are")
 	}

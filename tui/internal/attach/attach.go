@@ -47,6 +47,8 @@ const (
 	partingTimeout = time.Second
 	// replyTimeout is how long after attaching the terminal's replies are still waited for on leaving.
 	replyTimeout = 300 * time.Millisecond
+	// typingPause is how long after a key that a person is taken to be still typing.
+	typingPause = 1500 * time.Millisecond
 )
 
 // session is one run of Run. Three goroutines work in it, each without waiting for another: one
@@ -73,6 +75,8 @@ type session struct {
 	status    proto.Attachment
 	screen    screen.Screen
 	colors    *proto.Colors
+	// typedAt is when a key was last meant for the program.
+	typedAt time.Time
 	overlay
 	pairing
 }
@@ -114,7 +118,9 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	workers.Go(func() { typist.run(ctx) })
 	context.AfterFunc(ctx, func() { _ = s.term.out.SetWriteDeadline(time.Now().Add(partingTimeout)) })
 
-	s.end(s.follow(ctx, link))
+	reason := s.follow(ctx, link)
+	s.linger(ctx, reason)
+	s.end(reason)
 	workers.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,7 +129,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 
 func (s *session) dial(ctx context.Context, pane string) (*client.Attachment, error) {
 	s.mu.Lock()
-	args := proto.AttachArgs{Watch: s.Watch, Size: s.size, Inside: os.Getenv("PURSER_PANE")}
+	args := proto.AttachArgs{Watch: s.Watch, Size: s.size, Inside: os.Getenv("PURSER_PANE"), Switching: s.status.Pane.ID != ""}
 	s.mu.Unlock()
 	if machine, _ := client.Split(pane); s.Client.IsLocal(ctx, machine) {
 		args.SSHAgent = os.Getenv("SSH_AUTH_SOCK")
@@ -168,8 +174,33 @@ func (s *session) follow(ctx context.Context, link *client.Attachment) error {
 			if link, err = s.reconnect(ctx, err); err != nil {
 				return err
 			}
+			s.mu.Lock()
+			s.rejoinedAt = time.Now()
+			s.mu.Unlock()
 		}
 		s.adopt(link)
+	}
+}
+
+// linger waits for someone who was typing when the pane was taken from them to stop. Their keys would
+// otherwise go to the console or the shell that is behind.
+func (s *session) linger(ctx context.Context, reason error) {
+	if code := proto.CodeOf(reason); code == proto.CodeDetached || code == proto.CodeExited {
+		return
+	}
+	for {
+		s.mu.Lock()
+		s.cutOff = reason.Error()
+		wait := typingPause - time.Since(s.typedAt)
+		if s.mu.Unlock(); wait <= 0 {
+			return
+		}
+		s.paint(0)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
 	}
 }
 

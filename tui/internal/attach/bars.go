@@ -1,14 +1,12 @@
 package attach
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/clipperhouse/displaywidth"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
 )
@@ -98,9 +96,15 @@ func cover(pic *screen.Picture, height int, rows []screen.Line) {
 	pic.Bar, pic.Cursor.Visible = rows[len(rows)-1], pic.Cursor.Visible && pic.Cursor.Y < top
 }
 
-// placeBadge puts a few words in a right-hand corner: the bottom one if it is free, else the top.
-func placeBadge(pic *screen.Picture, area proto.Size, m message) {
-	text := " " + displaywidth.TruncateString(m.text, area.Cols*2/3, "…") + " "
+// placeBadge puts the gist of a summary in a right-hand corner: the bottom one if it is free, else the top.
+func placeBadge(pic *screen.Picture, area proto.Size, m summary) {
+	parts := slices.DeleteFunc(slices.Clone(m.parts), func(p part) bool { return p.worth < gist })
+	if m.label != "" {
+		parts = slices.Insert(parts, 0, part{[]string{m.label}, 9})
+	} else if len(parts) == 0 {
+		return
+	}
+	text := " " + fit(parts, area.Cols*2/3) + " "
 	x, y := area.Cols-displaywidth.String(text), area.Rows-1
 	if x < 0 {
 		return
@@ -108,103 +112,11 @@ func placeBadge(pic *screen.Picture, area proto.Size, m message) {
 	if y < len(pic.Lines) && displaywidth.String(strings.TrimRight(pic.Lines[y].Text(), " ")) >= pic.Left+x || pic.Cursor.Y == y && pic.Cursor.X >= x-1 {
 		y = 0
 	}
-	style := m.style()
+	style := message{urgent: m.urgent}.style()
 	style.Attr &^= screen.Bold
 	setRow(pic, y, func(line screen.Line) screen.Line {
 		return overwrite(line, pic.Left+x, appendText(nil, screen.Style{}, style, text))
 	})
-}
-
-// alert returns a bar that outranks any other, if there is one.
-func (s *session) alert() message {
-	switch {
-	case s.prefixed:
-		return message{label: s.Prefix.String(), text: hints(keys.Prefixed), whole: true}
-	case s.link == nil && !s.leaving:
-		return message{label: "Reconnecting", text: fmt.Sprintf("keys are not sent meanwhile   %s d detaches", s.Prefix)}
-	case s.notice != "":
-		return message{label: "Purser", text: s.notice, whole: true}
-	}
-	return message{}
-}
-
-// standing returns the bar of a viewer who is not simply typing in a pane of their own size, or who is
-// being asked for something.
-func (s *session) standing(area proto.Size) message {
-	status, p := s.status, s.status.Pane
-	if r, ok := s.offer(); ok {
-		text := r.String()
-		if r.Caps.Has(access.Control) {
-			text += "; that is a shell as this user"
-		}
-		if r.Caps.Has(access.Control) && status.HoldsCredential {
-			text += ", within reach of the member's credential here"
-		}
-		if text += fmt.Sprintf(".  %s A approves, D denies.", s.Prefix); r.Note != "" {
-			text += fmt.Sprintf("  Their note: %q", r.Note)
-		}
-		return message{"Request", text, true, true}
-	}
-	var parts []string
-	label, tail := "Watching", hints(keys.Watching)
-	switch _, asked := s.ownRequest(); {
-	case p.ExitCode != nil:
-		label, parts = "Ended", []string{p.Name + " " + p.Message}
-	case status.Keyboard && len(status.Waiting) > 0:
-		return message{"Keyboard", fmt.Sprintf("%s asks for it.  %s t hands it over, and so does a pause in your typing.", status.Waiting[0], s.Prefix), true, true}
-	case status.Keyboard:
-		return message{}
-	case status.Control && p.Keyboard == status.Name: // in another terminal of theirs
-		if s.screen.Cols <= area.Cols && s.screen.Rows <= area.Rows {
-			return message{}
-		}
-		return message{label: "Cropped", text: fmt.Sprintf("your other terminal's %dx%d; typing makes it this size", s.screen.Cols, s.screen.Rows)}
-	case status.Control && slices.Contains(status.Waiting, status.Name):
-		label, parts, tail = "Pairing", []string{"waiting for the keyboard"}, ""
-	case status.Control && status.Custodian:
-		label, parts, tail = "Pairing", []string{s.Prefix.String() + " t takes the keyboard"}, ""
-	case status.Control:
-		label, parts, tail = "Pairing", []string{s.Prefix.String() + " t asks for the keyboard"}, ""
-	case p.Suspended && !s.Watch && p.Caps.Has(access.Control):
-		label, parts = "Suspended", []string{paneName(p)}
-	case asked:
-		parts = []string{paneName(p), "asked, waiting"}
-	default:
-		parts = []string{paneName(p)}
-	}
-	if s.screen.Cols > area.Cols || s.screen.Rows > area.Rows {
-		if cropped := fmt.Sprintf("(%dx%d)", s.screen.Cols, s.screen.Rows); s.typing() {
-			parts = append(parts, "cropped "+cropped)
-		} else {
-			parts = append([]string{"cropped, arrows pan " + cropped}, parts...)
-		}
-	}
-	company := s.company()
-	parts = slices.DeleteFunc(append(parts, company.text, tail), func(part string) bool { return part == "" })
-	return message{label: label, text: strings.Join(parts, "   "), urgent: company.urgent}
-}
-
-// company says who else is here, and how long access has to run. Its text is empty if there is nothing to say.
-func (s *session) company() (m message) {
-	p := s.status.Pane
-	var parts, people []string
-	for _, name := range slices.Compact(slices.Clone(p.Viewers)) {
-		if name == p.Keyboard {
-			name += " (keyboard)"
-		}
-		people = append(people, name)
-	}
-	if len(people) > 1 {
-		parts = append(parts, strings.Join(people, ", "))
-	}
-	if end, ok := s.nextEnd(); ok {
-		parts, m.urgent = append(parts, end.String()), end.soon()
-	}
-	if p.Suspended && s.status.Control {
-		parts, m.urgent = append([]string{"remote input suspended"}, parts...), true
-	}
-	m.text = strings.Join(parts, "   ")
-	return m
 }
 
 func hints(scope keys.Scope) string {
@@ -215,4 +127,34 @@ func hints(scope keys.Scope) string {
 		}
 	}
 	return strings.Join(parts, "  ")
+}
+
+// part is a few words in a bar: its forms from the longest to the shortest, and how much they matter.
+type part struct {
+	texts []string
+	worth int
+}
+
+// gist is the least worth of what a badge shows.
+const gist = 3
+
+// fit joins parts, shortening and then dropping those that matter least until they fit in so many columns.
+func fit(parts []part, cols int) string {
+	for parts = slices.Clone(parts); len(parts) > 0; {
+		var texts []string
+		least := 0
+		for i, p := range parts {
+			if texts = append(texts, p.texts[0]); p.worth < parts[least].worth {
+				least = i
+			}
+		}
+		line := strings.Join(texts, "   ")
+		if displaywidth.String(line) <= cols || len(parts) == 1 && len(parts[0].texts) == 1 {
+			return displaywidth.TruncateString(line, max(cols, 1), "…")
+		}
+		if parts[least].texts = parts[least].texts[1:]; len(parts[least].texts) == 0 {
+			parts = slices.Delete(parts, least, least+1)
+		}
+	}
+	return ""
 }

@@ -25,6 +25,8 @@ type overlay struct {
 	// greeting shows how to leave, until the first key or the pane needs the row.
 	greeting bool
 	notice   string
+	// cutOff is why the attachment has ended, while the person is still typing.
+	cutOff   string
 	scroller *scroller
 	picker   *picker
 	// panX and panY are the pane's cell at the top left. They follow the cursor unless panned.
@@ -35,12 +37,12 @@ type overlay struct {
 	redraw bool
 	extra  []byte
 
-	noticeTimer, clockTimer *time.Timer
-	clockDue                time.Time
+	noticeTimer, clockTimer, offerTimer *time.Timer
+	clockDue                            time.Time
 }
 
 func (o *overlay) stopTimers() {
-	for _, timer := range []*time.Timer{o.noticeTimer, o.clockTimer} {
+	for _, timer := range []*time.Timer{o.noticeTimer, o.clockTimer, o.offerTimer} {
 		if timer != nil {
 			timer.Stop()
 		}
@@ -117,29 +119,33 @@ func (s *session) picture(scroll int) screen.Picture {
 		return screen.Picture{Lines: s.help(area), Bar: bar(area.Cols, "Help", "any key returns")}
 	case s.scroller != nil:
 		pic := s.scroller.picture(area)
-		cover(&pic, area.Rows, s.alert().rows(area.Cols))
+		cover(&pic, area.Rows, s.alert(area.Cols))
 		return pic
 	}
-	// A bar that stays has rows of its own, and the view makes room; the pane's size is untouched. One
-	// that passes covers the last rows.
-	bars := s.standing(area).rows(area.Cols)
+	// A question has rows of its own, and the view makes room; the pane's size is untouched. So has the
+	// standing bar, unless it would be all that crops the view: then it is a badge. A notice covers the last rows.
+	bars, standing := s.questions(area.Cols), s.standing(area)
+	last := area.Rows - 1
+	full := last < len(s.screen.Lines) && (len(s.screen.Lines[last]) > 0 || s.screen.Cursor.Y == last)
+	if len(bars) == 0 && (!full || s.cropped(area) || s.status.Pane.ExitCode != nil) {
+		bars = message{label: standing.label, text: fit(standing.parts, area.Cols-len(standing.label)-3), urgent: standing.urgent}.rows(area.Cols)
+	}
 	s.pan(area.Cols, max(area.Rows-len(bars), 1))
 	cursor := s.screen.Cursor
 	cursor.X, cursor.Y = cursor.X-s.panX, cursor.Y-s.panY
 	pic := screen.Picture{Lines: s.screen.Lines[s.panY:], Left: s.panX, Cursor: cursor, Scroll: scroll}
-	if last := area.Rows - 1; last < len(pic.Lines) && (len(pic.Lines[last]) > 0 || cursor.Y == last) {
-		s.greeting = false
-	}
-	switch alert, company := s.alert(), s.company(); {
-	case s.picker != nil:
-		bars = s.picker.rows(area.Cols)
-	case alert.label != "":
-		bars = alert.rows(area.Cols)
+	s.greeting = s.greeting && !full
+	switch alert := s.alert(area.Cols); {
+	case s.picker != nil && s.cutOff == "":
+		bars = s.picker.rows(area)
+	case len(alert) > 0:
+		bars = alert
 	case len(bars) > 0:
 	case s.greeting:
-		bars = append(bars, bar(area.Cols, paneName(s.status.Pane), fmt.Sprintf("%s d detaches   %[1]s ? help   %s", s.Prefix, company.text)))
-	case company.text != "":
-		placeBadge(&pic, area, company)
+		name, keys := paneName(s.status.Pane), part{texts: []string{fmt.Sprintf("%s d detaches   %[1]s ? help", s.Prefix)}, worth: 9}
+		bars = append(bars, bar(area.Cols, name, fit(append([]part{keys}, standing.parts...), area.Cols-len(name)-3)))
+	default:
+		placeBadge(&pic, area, standing)
 	}
 	cover(&pic, area.Rows, bars)
 	return pic

@@ -16,6 +16,7 @@ const (
 	callTimeout = 10 * time.Second
 	// readingTime is how long a request must have been on the screen, in place of another, to be approved.
 	readingTime = time.Second
+	offerTime   = 10 * time.Second
 )
 
 // pairing is what a session remembers about the others in its pane. It is guarded by the session's mu.
@@ -31,6 +32,10 @@ type pairing struct {
 	// offered is the request that the custodian is being shown, and offeredAt when it took another's place.
 	offered   string
 	offeredAt time.Time
+	// offerEnds is when it shrinks to a few words, until the prefix is pressed.
+	offerEnds time.Time
+	// rejoinedAt is when the viewer last reconnected, as the others will have.
+	rejoinedAt time.Time
 }
 
 func (s *session) ownRequest() (proto.AccessRequest, bool) {
@@ -78,7 +83,7 @@ func (s *session) setStatus(status proto.Attachment) {
 		if r.ID == "" && approved {
 			s.notify("Your request was approved.")
 		} else if r.ID == "" {
-			s.notify("Your request was closed, and not approved.")
+			s.notify("Your request was not approved.")
 			s.wantsKeyboard = false
 		}
 		s.awaited, s.heldUntil = r, s.until(r.Caps)
@@ -89,12 +94,20 @@ func (s *session) setStatus(status proto.Attachment) {
 		} else {
 			s.extra, s.notice = append(s.extra, '\a'), ""
 		}
-		s.offered = r.ID
+		if s.offered, s.offerEnds = r.ID, time.Now().Add(offerTime); s.offerTimer != nil {
+			s.offerTimer.Stop()
+		}
+		s.offerTimer = time.AfterFunc(offerTime, func() { s.paint(0) })
 	}
 }
 
 func (s *session) news(was proto.Attachment) string {
 	now, p := s.status, s.status.Pane
+	for _, old := range was.Pane.Shared {
+		if now.Custodian && !slices.ContainsFunc(p.Shared, func(share proto.Share) bool { return share.Name == old.Name }) {
+			return old.Name + "'s access has ended."
+		}
+	}
 	switch {
 	case p.Suspended && !was.Pane.Suspended && was.Control && !now.Control:
 		return "The pane is suspended, and takes no remote input. You are watching."
@@ -106,7 +119,7 @@ func (s *session) news(was proto.Attachment) string {
 		return p.Keyboard + " has the keyboard now."
 	}
 	for _, name := range p.Viewers {
-		if name != now.Name && !slices.Contains(was.Pane.Viewers, name) {
+		if name != now.Name && !slices.Contains(was.Pane.Viewers, name) && time.Since(s.rejoinedAt) > offerTime {
 			return name + " joined."
 		}
 	}

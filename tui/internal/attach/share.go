@@ -9,6 +9,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
 )
@@ -20,7 +21,9 @@ const maxChoices = 6
 type picker struct {
 	machine proto.Machine
 	// holders are each "user:NAME" or "group:NAME".
-	holders          []string
+	holders []string
+	// held has the strongest grant that each already holds on this very pane, which sharing replaces.
+	held             map[string]proto.Grant
 	filter           string
 	at, lifetime     int
 	control, history bool
@@ -61,6 +64,16 @@ func (p *picker) load(ctx context.Context, s *session, pane proto.Pane) error {
 	for _, m := range members {
 		if !m.Deactivated && m.Name != p.machine.Custodian {
 			p.holders = append(p.holders, "user:"+m.Name)
+		}
+	}
+	grants, err := s.Client.Grants(ctx)
+	if err != nil {
+		return err
+	}
+	p.held = map[string]proto.Grant{}
+	for _, g := range grants {
+		if g.On == access.Pane(pane.ID) && g.Caps.Implied() > p.held[g.To].Caps.Implied() {
+			p.held[g.To] = g
 		}
 	}
 	groups, err := s.Client.Groups(ctx)
@@ -117,10 +130,7 @@ func (t *typist) pick(ctx context.Context, k screen.Key) {
 		request := proto.GrantRequest{Machine: p.machine.ID, To: choices[p.at], Caps: p.caps(), On: access.Pane(t.status.Pane.ID), History: p.history}
 		request.Lifetime, _ = proto.ParseLifetime(lifetimes[p.lifetime]) // they are sound
 		t.picker = nil
-		t.call(ctx, func(ctx context.Context) (string, error) {
-			g, err := t.Client.Grant(ctx, request)
-			return granted(g), err
-		})
+		t.call(ctx, func(ctx context.Context) (string, error) { return p.share(ctx, t.Client, request) })
 	default:
 		if _, size := utf8.DecodeLastRuneInString(p.filter); k.Code == screen.KeyBackspace {
 			p.filter, p.at = p.filter[:len(p.filter)-size], 0
@@ -130,16 +140,40 @@ func (t *typist) pick(ctx context.Context, k screen.Key) {
 	}
 }
 
-func (p *picker) rows(cols int) []screen.Line {
+// share makes or changes the grant, and says all that its holder can then do.
+func (p *picker) share(ctx context.Context, c *client.Client, request proto.GrantRequest) (_ string, err error) {
+	var g proto.Grant
+	if old, ok := p.held[request.To]; ok {
+		g, err = c.ChangeGrant(ctx, old.ID, proto.GrantChange{Caps: request.Caps, Lifetime: request.Lifetime, History: &request.History})
+	} else {
+		g, err = c.Grant(ctx, request)
+	}
+	if err != nil || p.control {
+		return granted(g), err
+	}
+	reaches, _ := c.Access(ctx, request.Machine, request.On, "") // the sharing is done, whatever this says
+	for _, r := range reaches {
+		if r.Caps.Has(access.Control) && (r.Through == request.To || "user:"+r.Who == request.To) {
+			return fmt.Sprintf("%s  They can still type, through %s on %s (%s).", granted(g), r.Through, r.On.WithPane(r.PaneName), r.Grant), nil
+		}
+	}
+	return granted(g), nil
+}
+
+func (p *picker) rows(area proto.Size) []screen.Line {
+	cols, choices := area.Cols, p.choices()
 	rows := []screen.Line{bar(cols, "Share with", p.filter+"_")}
-	choices := p.choices()
 	first := max(p.at-maxChoices+1, 0)
 	for i, holder := range choices[first:min(first+maxChoices, len(choices))] {
 		style, mark := screen.Style{}, "   "
 		if first+i == p.at {
 			style, mark = screen.Style{Attr: screen.Bold, Fg: screen.Indexed(6)}, " > "
 		}
-		rows = append(rows, appendText(nil, screen.Style{}, style, mark+proto.Holder(holder)))
+		text := mark + proto.Holder(holder)
+		if g, ok := p.held[holder]; ok {
+			text += "   holds " + g.Caps.Strongest().String() + ", which this replaces"
+		}
+		rows = append(rows, appendText(nil, screen.Style{}, style, text))
 	}
 	if more := len(choices) - first - maxChoices; more > 0 {
 		rows = append(rows, appendText(nil, screen.Style{}, screen.Style{}, fmt.Sprintf("   and %d more; type to narrow", more)))
@@ -158,5 +192,11 @@ func (p *picker) rows(cols int) []screen.Line {
 	if terms += ", " + lifetimes[p.lifetime]; p.history {
 		terms += ", history"
 	}
-	return append(rows, message{terms, hints(keys.Picking), p.control, true}.rows(cols)...)
+	if rows = append(rows, message{terms, hints(keys.Picking), p.control, true}.rows(cols)...); len(rows) <= area.Rows || len(choices) == 0 {
+		return rows
+	}
+	if terms = proto.Holder(choices[p.at]) + ": " + terms; p.control { // with no room for more, what Enter would do
+		terms += ". That is a shell as this user."
+	}
+	return message{"Share", terms, p.control, true}.rows(cols)
 }

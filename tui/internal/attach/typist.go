@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -135,6 +136,7 @@ func (t *typist) take(ctx context.Context, in screen.Input) {
 		}
 		fallthrough
 	case screen.InputPasteText, screen.InputPasteEnd:
+		t.typedAt = time.Now()
 		if t.scroller != nil && in.Kind == screen.InputPasteText {
 			t.scroller.typeQuery(string(in.Raw))
 			t.changed = true
@@ -182,7 +184,9 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 	if t.greeting || t.notice != "" {
 		t.greeting, t.notice, t.changed = false, "", true
 	}
-	switch {
+	switch midWord := time.Since(t.typedAt) < typingPause; {
+	case t.cutOff != "":
+		t.typedAt = time.Now()
 	case t.prefixed && isPrefix:
 		t.prefixed = false
 		t.forward(in.Raw)
@@ -201,12 +205,20 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 	case t.scroller != nil:
 		t.afterScroll(t.scroller.key(k, t.area()))
 	case t.typing():
-		t.pending = append(t.pending, in.Raw...)
+		t.pending, t.typedAt = append(t.pending, in.Raw...), time.Now()
 		return
 	default:
-		action := keys.Lookup(keys.Watching, keyName(k))
-		if t.act(ctx, action); action == "" && t.status.Pane.ExitCode == nil {
+		switch action := keys.Lookup(keys.Watching, keyName(k)); {
+		case t.status.Pane.ExitCode != nil:
+			t.act(ctx, action)
+		case action == "":
+			t.typedAt = time.Now()
 			t.notify(t.untyped())
+		case midWord && k.Code <= unicode.MaxRune: // the q in a word is not a wish to leave
+			t.notify(t.untyped())
+		default:
+			t.typedAt = time.Time{}
+			t.act(ctx, action)
 		}
 	}
 	t.changed = true

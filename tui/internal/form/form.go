@@ -47,6 +47,8 @@ type Form struct {
 
 	focus int
 	err   error
+	// cramped says that the terminal had no room for a warning, and warning that it is shown in place of the fields.
+	cramped, warning bool
 }
 
 // Scopes implements [view.Dialog].
@@ -64,6 +66,9 @@ func (f *Form) Commands() view.Commands {
 	commands := view.Commands{
 		keys.Accept: {Run: f.Submit, Hint: f.Verb},
 		keys.Cancel: view.Dismiss(),
+	}
+	if f.cramped && !f.warning {
+		commands[keys.Accept] = view.Do(func() { f.warning = true })
 	}
 	if n := len(f.Fields); n > 1 {
 		commands[keys.NextField] = view.Do(func() { f.focus = (f.focus + 1) % n })
@@ -93,13 +98,13 @@ func (f *Form) Input(msg tea.Msg) {
 }
 
 func (f *Form) changed() {
-	if f.err = nil; f.Changed != nil {
+	if f.err, f.warning = nil, false; f.Changed != nil {
 		f.Changed()
 	}
 }
 
 // Fail implements [view.Fallible].
-func (f *Form) Fail(err error) { f.err = err }
+func (f *Form) Fail(err error) { f.err, f.warning = err, false }
 
 // Render implements [view.Dialog].
 func (f *Form) Render(width, height int) []string {
@@ -114,6 +119,10 @@ func (f *Form) Render(width, height int) []string {
 	}
 	if f.Notes != nil {
 		notes = append(notes, f.Notes()...)
+	}
+	warnings := slices.DeleteFunc(slices.Clone(notes), func(n Note) bool { return n.Tone != theme.Warn })
+	if f.cramped = len(warnings) > 0 && len(f.Fields)+len(Wrap(notes, width-6))+2 > height; f.cramped && f.warning {
+		return frame("Enter again agrees", theme.Warn, nil, warnings, width, height)
 	}
 	var lines []string
 	room := width - labels - 5
