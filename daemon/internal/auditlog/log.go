@@ -88,6 +88,8 @@ func (l *Log) path(name string) string { return filepath.Join(l.dir, name) }
 
 // recover finds the entries that were written after the mark, and cuts off one that a crash left half written.
 func (l *Log) recover(files files) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	torn := 0
 	for _, f := range slices.Backward(files) {
 		found := false
@@ -113,7 +115,7 @@ func (l *Log) recover(files files) error {
 	if err := os.Truncate(l.path(currentFile), files[len(files)-1].size-int64(torn)); err != nil {
 		return err
 	}
-	l.Record(audit.Entry{Event: audit.Gap, Bytes: int64(torn), Detail: "of a half-written line were dropped"})
+	l.add([]audit.Entry{{Event: audit.Gap, Bytes: int64(torn), Detail: "of a half-written line were dropped"}})
 	return nil
 }
 
