@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed service
 var Service embed.FS
+
+// Shell holds the scripts that have each shell mark its prompts, under shell/.
+//
+//go:embed shell
+var Shell embed.FS

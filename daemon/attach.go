@@ -17,7 +17,7 @@ func (c *call) attach(ctx context.Context) error {
 	if err := c.args(&args); err != nil {
 		return err
 	}
-	if args.Inside == c.pane.ID && !args.Preview {
+	if args.Preview = args.Preview || args.Tile; args.Inside == c.pane.ID && !args.Preview {
 		return proto.Errorf(proto.CodeRefused, "you are inside %s, and it cannot show itself; attach from another terminal", c.pane.Info().Name)
 	}
 	release, err := c.d.attached.take(c.who, args, c.d.config.Load().Attachments)
@@ -89,7 +89,7 @@ func (c *call) standing(viewer *pane.Viewer) proto.Attachment {
 	requests := gate.Requests() // first, so that an approved one is never gone before its grant is there
 	a := proto.Attachment{Name: c.d.name(c.who), Custodian: gate.Owns(c.who)}
 	a.Control, a.Keyboard, a.Waiting = viewer.Standing()
-	a.Pane = c.d.describer(c.who)(c.pane)
+	a.Pane = c.d.shown(c.who)(c.pane.Info())
 	left := func(caps access.Caps) time.Duration {
 		if until := gate.Decide(c.who, caps, c.target).Until; !until.IsZero() {
 			return max(until.Sub(c.d.settings.Now()), time.Nanosecond)

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/alert"
 	"github.com/purserhq/purser/daemon/internal/auditlog"
 	"github.com/purserhq/purser/daemon/internal/gate"
 	"github.com/purserhq/purser/daemon/internal/keeper"
@@ -71,8 +72,22 @@ type Config struct {
 	// The audit log is rotated at AuditSize bytes, and AuditKeep rotated files are kept.
 	AuditSize int64
 	AuditKeep int
+	// NoMarks starts shells as they are, without having them mark their prompts.
+	NoMarks bool
+	Alerts  Alerts
 	// Problem says why the user's settings could not be read, if these are the last good ones.
 	Problem string
+}
+
+// Alerts says where to post an item that has waited too long. With no URL, nothing is posted.
+type Alerts struct {
+	Webhook, Ntfy string
+	// Token, if set, is sent to both as a bearer token.
+	Token string
+	// After is how long an item must have waited, unclaimed and unseen.
+	After time.Duration
+	// SkipDone and SkipFailed leave out the items in those states.
+	SkipDone, SkipFailed bool
 }
 
 // DefaultConfig returns the settings of a user who has made none.
@@ -80,6 +95,7 @@ func DefaultConfig() Config {
 	return Config{
 		Scrollback: 10000, LogSize: 256 << 20, LogAge: 14 * 24 * time.Hour, KeyboardIdle: 10 * time.Second,
 		Attachments: 16, Ceiling: access.Operate, MinProtocol: proto.MinLevel, AuditSize: 16 << 20, AuditKeep: 8,
+		Alerts: Alerts{After: 2 * time.Minute},
 	}
 }
 
@@ -114,6 +130,7 @@ type Daemon struct {
 	config   atomic.Pointer[Config]
 	team     team
 	audit    *auditlog.Log
+	alerts   *alert.Sender
 	attached attachments
 	hostKey  func() (ed25519.PrivateKey, error)
 
@@ -159,6 +176,9 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	if d.audit, err = auditlog.Open(dir.Path("audit"), auditLimits(config), settings.Now, d.changes.raise); err != nil {
 		return nil, fmt.Errorf("opening the audit log: %w", err)
 	}
+	if d.alerts, err = alert.Open(dir.Path("alerts.json"), settings.Now, settings.Log); err != nil {
+		return nil, err
+	}
 	if err = d.team.load(dir); err != nil {
 		return nil, err
 	}
@@ -183,7 +203,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 }
 
 func paneConfig(c Config) pane.Config {
-	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle}
+	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle, NoMarks: c.NoMarks}
 }
 
 func auditLimits(c Config) auditlog.Limits {
@@ -198,6 +218,7 @@ func (d *Daemon) Configure(config Config) {
 		d.gate.SetCeiling(*ceiling)
 	}
 	d.panes.Configure(paneConfig(config))
+	d.changes.raise()
 }
 
 var (
@@ -216,6 +237,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 		d.session.Wait()
 		d.stop(ErrKeeperDied)
 	})
+	watching.Go(func() { d.sendAlerts(ctx) })
 	d.resumeTeam(ctx)
 	slots := make(chan struct{}, maxLocalStreams)
 	d.listener.Serve(ctx, func(conn *net.UnixConn) {

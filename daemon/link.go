@@ -3,10 +3,12 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 
 	"github.com/purserhq/purser/daemon/internal/uplink"
@@ -33,6 +35,10 @@ func (l linked) ApplyPolicy(id string, push proto.PolicyPush) error {
 }
 
 func (l linked) LastPolicy(id string) (epoch, version uint64) { return l.d.gate.Had(id) }
+
+func (linked) Vitals() proto.Vitals {
+	return proto.Vitals{Load: math.Round(loadAverage()*100) / 100, CPUs: runtime.NumCPU()}
+}
 
 func (d *Daemon) facts() proto.Facts {
 	_, err := os.Stat(d.settings.Home.Path(home.ContextsFile))

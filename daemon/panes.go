@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/audit"
@@ -17,23 +16,22 @@ import (
 // A watcher is told of a change at once, and of those that follow it no more often than this.
 const watchInterval = 25 * time.Millisecond
 
-// describer returns a function that gives a pane as who may see it now. Its Caps are empty if it is hidden.
-func (d *Daemon) describer(who access.Principal) func(*pane.Pane) proto.Pane {
+// shown returns a function that gives a pane as who may see it now. Its Caps are empty if it is hidden.
+func (d *Daemon) shown(who access.Principal) func(proto.Pane) proto.Pane {
 	machine, shares := d.team.identity(), sync.OnceValue(d.gate.Shares)
-	return func(p *pane.Pane) proto.Pane {
-		info := p.Info()
-		held := d.gate.Decide(who, access.View, access.Pane(p.ID)).Held
+	return func(info proto.Pane) proto.Pane {
+		held := d.gate.Decide(who, access.View, access.Pane(info.ID)).Held
 		if info.Machine, info.MachineID = machine.name, machine.id; held.Has(access.Operate) {
-			info.Shared = shares()(p.ID)
+			info.Shared = shares()(info.ID)
 		}
 		return info.For(held)
 	}
 }
 
 func (d *Daemon) visiblePanes(who access.Principal) []proto.Pane {
-	visible, describe := []proto.Pane{}, d.describer(who)
+	visible, shown := []proto.Pane{}, d.shown(who)
 	for _, p := range d.panes.List() {
-		if info := describe(p); info.Caps != 0 {
+		if info := shown(p.Info()); info.Caps != 0 {
 			visible = append(visible, info)
 		}
 	}
@@ -84,7 +82,7 @@ func (c *call) replyPane(err error) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(c.d.describer(c.who)(c.pane))
+	return c.reply(c.d.shown(c.who)(c.pane.Info()))
 }
 
 func (c *call) newPane(ctx context.Context) (err error) {
@@ -137,8 +135,6 @@ func (c *call) resume(ctx context.Context) error {
 	}
 	return c.replyPane(err)
 }
-
-func (c *call) acknowledge(context.Context) error { return c.replyPane(c.pane.Acknowledge()) }
 
 func (c *call) title(context.Context) error { return c.withText(c.pane.SetTitle) }
 
@@ -211,6 +207,17 @@ func (c *call) read(ctx context.Context) error {
 	return err
 }
 
+func parseKeys(names []string) (keys []screen.Key, err error) {
+	for name := range strings.FieldsSeq(strings.Join(names, " ")) {
+		key, err := screen.ParseKey(name)
+		if err != nil {
+			return nil, proto.Errorf(proto.CodeInvalid, "%v", err)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
 func (c *call) send(ctx context.Context) error {
 	var args proto.SendArgs
 	if err := c.args(&args); err != nil {
@@ -219,13 +226,9 @@ func (c *call) send(ctx context.Context) error {
 	if args.Bytes < 0 || args.Bytes > proto.MaxInput {
 		return proto.Errorf(proto.CodeTooLarge, "one send can hold %d MiB; nothing was typed, so split it", proto.MaxInput>>20)
 	}
-	var keys []screen.Key
-	for name := range strings.FieldsSeq(strings.Join(args.Keys, " ")) {
-		key, err := screen.ParseKey(name)
-		if err != nil {
-			return proto.Errorf(proto.CodeInvalid, "%v", err)
-		}
-		keys = append(keys, key)
+	keys, err := parseKeys(args.Keys)
+	if err != nil {
+		return err
 	}
 	if args.Enter {
 		keys = append(keys, screen.Key{Code: screen.KeyEnter})

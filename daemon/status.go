@@ -14,13 +14,16 @@ func (c *call) status(context.Context) error {
 	status := proto.DaemonStatus{
 		PID: os.Getpid(), KeeperPID: d.session.PID, Version: d.settings.Version, Protocol: proto.Level,
 		Socket: d.settings.Home.Socket(), UptimeS: int64(d.settings.Now().Sub(d.started) / time.Second),
-		Panes: len(d.panes.List()), Problems: d.panes.Problems(), Transfer: d.gate.Transfer(),
+		Panes: len(d.panes.List()), Problems: d.panes.Problems(), Transfer: d.gate.Transfer(), Vitals: linked{d}.Vitals(),
 	}
 	if problem := d.config.Load().Problem; problem != "" {
 		status.Problems = append(status.Problems, problem+" (meanwhile remote.ceiling is "+cmp.Or(d.gate.Ceiling().Strongest().String(), "nothing")+")")
 	}
 	if err := d.audit.Fault(); err != nil {
 		status.Problems = append(status.Problems, "the audit log has a gap: "+err.Error())
+	}
+	if err := d.alerts.Fault(); err != nil {
+		status.Problems = append(status.Problems, "the last alert was not delivered: "+err.Error())
 	}
 	d.team.describe(&status)
 	return c.reply(status)

@@ -57,6 +57,9 @@ type AttachArgs struct {
 	Watch bool `json:"watch,omitempty"`
 	// Preview is a watch that is not listed among the viewers and does not count as seeing the pane.
 	Preview bool `json:"preview,omitempty"`
+	// Tile is a preview that may type, for a wall of panes. What it types goes in as a send does: it needs
+	// control but not the keyboard, and whoever holds that is told. It never resizes, or counts as seeing.
+	Tile bool `json:"tile,omitempty"`
 	// Console is any string that one console gives with all its previews, which then count as one attachment.
 	Console string `json:"console,omitempty"`
 	// Switching says that the viewer is about to leave another pane, and so may be one over its limit.

@@ -20,23 +20,29 @@ const (
 	OpAuditExport = "audit.export"     // → AuditExport, then a FrameItem holding each AuditPart
 	OpHost        = "host.start"       // HostArgs → Hosting
 	OpHostStop    = "host.stop"
-	OpNew         = "pane.new"     // NewArgs → Pane
-	OpList        = "pane.list"    // → []Pane
-	OpWatch       = "pane.watch"   // then a FrameItem holding a PaneUpdate for each change; a reset if the machine is renamed
-	OpGet         = "pane.get"     // → Pane
-	OpAttach      = "pane.attach"  // AttachArgs → Attachment, then the frames of frames.go
-	OpScreen      = "pane.screen"  // ScreenArgs → Screen
-	OpHistory     = "pane.history" // HistoryArgs → History
-	OpRead        = "pane.read"    // ReadArgs → Output; with Follow, then a FrameItem for each Output
-	OpSend        = "pane.send"    // SendArgs; the text follows as FrameInput frames → see SendArgs
-	OpTitle       = "pane.title"   // TextArgs → Pane
-	OpRename      = "pane.rename"  // TextArgs → Pane
-	OpSignal      = "pane.signal"  // TextArgs, a signal's name → Pane
-	OpSeen        = "pane.seen"    // → Pane
-	OpSuspend     = "pane.suspend" // → Pane
-	OpResume      = "pane.resume"  // ResumeArgs → Pane
-	OpRespawn     = "pane.respawn" // RespawnArgs → Pane
-	OpClosePane   = "pane.close"   // → Pane, as it last was
+	OpNew         = "pane.new"          // NewArgs → Pane
+	OpList        = "pane.list"         // → []Pane
+	OpWatch       = "pane.watch"        // then a FrameItem holding a PaneUpdate for each change; a reset if the machine is renamed
+	OpGet         = "pane.get"          // → Pane
+	OpAttach      = "pane.attach"       // AttachArgs → Attachment, then the frames of frames.go
+	OpScreen      = "pane.screen"       // ScreenArgs → Screen
+	OpHistory     = "pane.history"      // HistoryArgs → History
+	OpRead        = "pane.read"         // ReadArgs → Output; with Follow, then a FrameItem for each Output
+	OpSend        = "pane.send"         // SendArgs; the text follows as FrameInput frames → see SendArgs
+	OpTitle       = "pane.title"        // TextArgs → Pane
+	OpRename      = "pane.rename"       // TextArgs → Pane
+	OpSignal      = "pane.signal"       // TextArgs, a signal's name → Pane
+	OpSeen        = "pane.seen"         // → Pane
+	OpNotify      = "pane.notify"       // NotifyArgs → Pane
+	OpExplain     = "attention.explain" // → Explanation
+	OpClaim       = "attention.claim"   // ClaimArgs → Pane
+	OpRelease     = "attention.release" // ClaimArgs → Pane
+	OpSnooze      = "attention.snooze"  // SnoozeArgs → Pane
+	OpAnswer      = "attention.answer"  // AnswerArgs → Pane
+	OpSuspend     = "pane.suspend"      // → Pane
+	OpResume      = "pane.resume"       // ResumeArgs → Pane
+	OpRespawn     = "pane.respawn"      // RespawnArgs → Pane
+	OpClosePane   = "pane.close"        // → Pane, as it last was
 )
 
 // DaemonStatus describes a running daemon.
@@ -57,6 +63,7 @@ type DaemonStatus struct {
 	// Linked says that the link to the server is up; if not, LinkError says why.
 	Linked    bool   `json:"linked"`
 	LinkError string `json:"link_error,omitempty"`
+	Vitals
 	// Transfer is a change of custodian that waits to be confirmed here.
 	Transfer *Transfer `json:"transfer,omitempty"`
 	// Hosting is the URL of the server that runs in this daemon, if one does.

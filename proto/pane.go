@@ -39,6 +39,14 @@ type Pane struct {
 	Since   time.Time `json:"since"`
 	Source  string    `json:"source"`
 	Message string    `json:"message"`
+	// Item names what the pane is waiting for, exactly: it changes with the prompt, and when anyone types.
+	Item string `json:"item,omitempty"`
+	// ClaimedBy names who is dealing with that. SnoozedUntil is when it comes back to the queue; until
+	// then Attention is false.
+	ClaimedBy    *string    `json:"claimed_by"`
+	SnoozedUntil *time.Time `json:"snoozed_until,omitempty"`
+	// BeingSeen says that someone with interact is attached, and their terminal has focus. Nobody is alerted meanwhile.
+	BeingSeen bool `json:"being_seen,omitempty"`
 
 	PID  int `json:"pid"`
 	Cols int `json:"cols"`
@@ -92,7 +100,7 @@ func (p Pane) For(caps access.Caps) Pane {
 		p.Command, p.Dir, p.Shared = nil, "", nil
 	}
 	if !caps.Has(access.Observe) {
-		p.Message, p.Viewers, p.Keyboard = "", []string{}, ""
+		p.Message, p.Item, p.Viewers, p.Keyboard, p.BeingSeen = "", "", []string{}, "", false
 	}
 	return p
 }

@@ -199,6 +199,8 @@ type Machine struct {
 	OS        string `json:"os"`
 	// LastSeen is when its link last came up or went down.
 	LastSeen time.Time `json:"last_seen,omitzero"`
+	// Vitals are zero while it is offline.
+	Vitals
 	// Mine says that the caller is the custodian.
 	Mine bool `json:"mine"`
 	// Caps is what the caller holds on the machine as a whole.

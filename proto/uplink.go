@@ -25,7 +25,8 @@ type Report struct {
 	// Panes changes the server's summary of the machine. The first on a link is a reset.
 	Panes *PaneUpdate `json:"panes,omitempty"`
 	// Applied is the version of a policy that the daemon now enforces, on open streams too.
-	Applied uint64 `json:"applied,omitempty"`
+	Applied uint64  `json:"applied,omitempty"`
+	Vitals  *Vitals `json:"vitals,omitempty"`
 	// Facts come with the first Panes, and whenever they change.
 	Facts *Facts `json:"facts,omitempty"`
 	// Anchor is the head of the machine's audit log, for the server to keep.

@@ -37,7 +37,7 @@ type Event struct {
 // Attach opens a pane's screen, until Close or the end of ctx.
 func (c *Client) Attach(ctx context.Context, pane string, args proto.AttachArgs) (*Attachment, error) {
 	a := &Attachment{ctx: ctx}
-	if args.Preview && args.Console == "" {
+	if args.Preview = args.Preview || args.Tile; args.Preview && args.Console == "" {
 		args.Console = c.console
 	}
 	machine, name := Split(pane)

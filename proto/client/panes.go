@@ -22,7 +22,10 @@ func cleanAll(texts []string) {
 }
 
 func inertPane(p proto.Pane) proto.Pane {
-	clean(&p.ID, &p.Name, &p.Machine, &p.Title, (*string)(&p.State), &p.Source, &p.Message, &p.Keyboard)
+	clean(&p.ID, &p.Name, &p.Machine, &p.Title, (*string)(&p.State), &p.Source, &p.Message, &p.Keyboard, &p.Item)
+	if p.ClaimedBy != nil {
+		clean(p.ClaimedBy)
+	}
 	cleanAll(p.Viewers)
 	for i := range p.Shared {
 		clean(&p.Shared[i].Name)

@@ -253,6 +253,7 @@ func (w *watcher) snapshot() (Fleet, bool) {
 	}
 	here := w.machines[w.status.MachineID]
 	here.ID, here.Name, here.Version = w.status.MachineID, cmp.Or(w.status.Machine, w.me.Machine, "local"), w.status.Version
+	here.Vitals = cmp.Or(here.Vitals, w.status.Vitals)
 	here.Online, here.Mine, here.Caps = w.daemonErr == nil, true, access.Operate.Implied()
 	if here.Custodian = cmp.Or(here.Custodian, f.Me.Member.Name); w.status.Machine == "" {
 		here.ID = w.me.MachineID

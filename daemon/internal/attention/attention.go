@@ -1,139 +1,138 @@
-// Package attention works out what a pane is doing, and whether it is waiting for a person, from
-// what the pane says outright. Any program in the pane can forge these signals, so they are hints
-// for people and authorise nothing.
+// Package attention works out what a pane is doing, and whether it is waiting for a person. Each source
+// has its say, and the most trusted one that says anything decides. Any program in the pane can forge
+// these signals, so they are hints for people and authorise nothing.
 package attention
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/purserhq/purser/proto"
 )
 
-// Status is the verdict.
+// Status is what one source says, or the verdict. The zero Status says nothing.
 type Status struct {
 	State proto.State `json:"state"`
 	// Wanted says that a person should answer the pane or look at it.
-	Wanted  bool      `json:"wanted"`
-	Source  string    `json:"source"`
-	Message string    `json:"message"`
-	Since   time.Time `json:"since"`
+	Wanted  bool   `json:"wanted,omitempty"`
+	Source  string `json:"source,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Why is the evidence, for explaining.
+	Why   string    `json:"why,omitempty"`
+	Since time.Time `json:"since,omitzero"`
 }
+
+func say(state proto.State, source, message, why string, now time.Time) Status {
+	wanted := state == proto.NeedsYou || state == proto.Done || state == proto.Failed
+	return Status{state, wanted, source, proto.Clean(message, proto.MaxAlert), why, now}
+}
+
+func (s Status) finished() bool { return s.State == proto.Done || s.State == proto.Failed }
 
 // Tracker follows one pane. It is stored as JSON, and is not safe for concurrent use.
 type Tracker struct {
 	Status Status `json:"status"`
+	Item   Item   `json:"item,omitzero"`
+
+	Exit Status `json:"exit,omitzero"`
 	// Records are the program's OSC 7501 reports, stalest first.
-	Records []record `json:"records,omitempty"`
-	// Alert is a bell or notification that nobody has answered.
-	Alert *Status `json:"alert,omitempty"`
-	// Exit outranks everything else.
-	Exit *Status `json:"exit,omitempty"`
+	Records  []record `json:"records,omitempty"`
+	Notified Status   `json:"notified,omitzero"`
+	Hooked   Status   `json:"hooked,omitzero"`
+	// Agent is the last event of the agent whose hooks are reporting, while one's are.
+	Agent proto.Hook `json:"agent,omitzero"`
+	Shell shell      `json:"shell,omitzero"`
+	// Kernel, Title and Screen are as of the last look.
+	Kernel Status `json:"kernel,omitzero"`
+	Title  Status `json:"title,omitzero"`
+	Screen Status `json:"screen,omitzero"`
+	// Turn is the end of a spell of work that only the title or the screen told of, and TurnBegan the
+	// start of one that is going on.
+	Turn      Status    `json:"turn,omitzero"`
+	TurnBegan time.Time `json:"turn_began,omitzero"`
+	// Notice is a bell or notification that nobody has answered, and Partial one that is still arriving.
+	Notice   Status `json:"notice,omitzero"`
+	Partial  string `json:"partial,omitempty"`
+	Progress Status `json:"progress,omitzero"`
+	// Drafting says that something has been typed since the last Enter.
+	Drafting bool `json:"drafting,omitempty"`
 }
 
 // New returns a tracker for a program that has just started.
 func New(now time.Time) Tracker { return Tracker{Status: Status{State: proto.Unknown, Since: now}} }
 
-// Report takes an OSC 7501 report.
-func (t *Tracker) Report(text string, now time.Time) {
-	r, ok := parseReport(text)
-	if !ok {
-		return
+// Clone returns a copy that shares nothing.
+func (t *Tracker) Clone() Tracker {
+	c := *t
+	c.Records = slices.Clone(t.Records)
+	return c
+}
+
+// verdict picks the source that decides. Trust goes by the order here, with two exceptions. That a shell
+// is at its prompt, or that a job is running, says nothing of what the job wants, so those come last.
+// And idle is only the want of news, so it gives way to a source that has some.
+func (t *Tracker) verdict() Status {
+	reported := t.reported()
+	if reported.State == t.Hooked.State {
+		reported.Message = cmp.Or(t.Hooked.Message, reported.Message) // a hook knows the details
 	}
-	t.Records = slices.DeleteFunc(t.Records, func(old record) bool {
-		return old.ID == r.ID || r.State == stateClear && (r.ID == "" || strings.HasPrefix(old.ID, r.ID+"/"))
-	})
-	if r.State != stateClear {
-		t.Records = append(t.Records[max(len(t.Records)+1-maxRecords, 0):], r)
+	switch {
+	case t.Exit.State != "":
+		return t.Exit
+	case reported.State != "" && (reported.State != proto.Idle || !t.Notified.Wanted):
+		return reported
 	}
-	t.Alert = nil // the program has said what it is doing since
-	t.decide(now)
-}
-
-// Ring takes a bell or a notification. A program that reports its own state is not second-guessed:
-// its notification says that the state changed, not that it needs a person.
-func (t *Tracker) Ring(source, message string, now time.Time) {
-	reporting := slices.ContainsFunc(t.Records, func(r record) bool { return r.State != stateIdle })
-	if !reporting && (t.Alert == nil || message != "") {
-		t.Alert = &Status{State: proto.NeedsYou, Wanted: true, Source: source, Message: message}
-		t.decide(now)
+	asking, running := t.Kernel, Status{}
+	if asking.State != proto.NeedsYou {
+		asking, running = running, asking
 	}
-}
-
-// Prompt says that a shell is at its prompt, so whatever was working or blocked has ended.
-func (t *Tracker) Prompt(now time.Time) {
-	t.Records = slices.DeleteFunc(t.Records, func(r record) bool { return r.State == stateWorking || r.State == stateBlocked })
-	t.decide(now)
-}
-
-// Reset says that the terminal was fully reset.
-func (t *Tracker) Reset(now time.Time) {
-	t.Records = nil
-	t.decide(now)
-}
-
-// Exited says that the pane's program has ended.
-func (t *Tracker) Exited(code int, now time.Time) {
-	t.Exit = &Status{State: proto.Failed, Wanted: true, Source: "exit", Message: fmt.Sprintf("exited with code %d", code)}
-	switch code {
-	case 0:
-		t.Exit.State = proto.Done
-	case proto.ExitLost:
-		t.Exit.Message = "ended by a reboot or the keeper's death"
-	}
-	t.Records, t.Alert = nil, nil
-	t.decide(now)
-}
-
-// Answered says that a person typed, which settles an alert. A blocked program says for itself
-// when it has had its answer.
-func (t *Tracker) Answered(now time.Time) {
-	t.Alert = nil
-	t.decide(now)
-}
-
-// Seen says that a person has looked, which settles what is done or has failed.
-func (t *Tracker) Seen(now time.Time) {
-	if t.Exit != nil {
-		t.Exit.Wanted = false
-	}
-	for i, r := range t.Records {
-		if r.State == stateDone || r.State == stateError {
-			t.Records[i] = record{ID: r.ID, State: stateIdle}
+	var idle Status
+	for _, s := range [...]Status{t.Notified, t.Hooked, t.Shell.Ended, asking, t.Notice, t.Progress, t.Title, t.Screen, t.Turn} {
+		switch {
+		case s.State == "":
+		case s.State == proto.Idle:
+			idle = cmp.Or(idle, s)
+		case idle.State == "" || s.Wanted || idle.Source == proto.SourceTitle:
+			return s
 		}
 	}
-	t.decide(now)
-}
-
-// Acknowledged says that a person has dealt with the pane, whatever it wanted.
-func (t *Tracker) Acknowledged(now time.Time) {
-	for i := range t.Records {
-		t.Records[i].Acknowledged = true
-	}
-	t.Alert = nil
-	t.Seen(now)
+	return cmp.Or(idle, t.Shell.prompt(), running, Status{State: proto.Unknown})
 }
 
 func (t *Tracker) decide(now time.Time) {
-	next := Status{State: proto.Unknown}
-	switch {
-	case t.Exit != nil:
-		next = *t.Exit
-	case t.Alert != nil:
-		next = *t.Alert
-	case len(t.Records) > 0:
-		top := t.Records[0]
-		for _, r := range t.Records {
-			if r.urgency() >= top.urgency() {
-				top = r
-			}
-		}
-		next = top.status()
-	}
-	if next.Since = now; next.State == t.Status.State {
-		next.Since = t.Status.Since
+	was, next := t.Status, t.verdict()
+	if next.Since = now; next.State == was.State && (was.Wanted || !next.Wanted) {
+		next.Since = was.Since
 	}
 	t.Status = next
+	t.Item.follow(was, next)
+}
+
+// Explain lists what each source says, most trusted first.
+func (t *Tracker) Explain() []proto.Signal {
+	var signals []proto.Signal
+	add := func(source, silence string, said ...Status) {
+		s := cmp.Or(said...)
+		signal := proto.Signal{Source: cmp.Or(s.Source, source), State: s.State, Why: cmp.Or(s.Why, silence)}
+		signal.Decided = s.State == t.Status.State && signal.Source == t.Status.Source
+		if s.State == proto.NeedsYou && !s.Wanted {
+			signal.Why += "; acknowledged"
+		}
+		signals = append(signals, signal)
+	}
+	hooks, shell, turns := "no agent's hook has reported; `purser setup` installs them", t.Shell.silence(), map[string]Status{t.Turn.Source: t.Turn}
+	if t.Agent.Agent != "" {
+		hooks = t.Agent.Agent + " was interrupted after " + t.Agent.Event + ", and has not reported since"
+	}
+	add(proto.SourceExit, "the program is running", t.Exit)
+	add(proto.SourceStatus, "the program reports nothing", t.reported())
+	add(proto.SourceNotify, "nothing was said with `purser notify`", t.Notified)
+	add(proto.SourceHook, hooks, t.Hooked)
+	add(proto.SourceShell, shell, t.Shell.Ended, t.Shell.prompt())
+	add(proto.SourceKernel, "not looked at", t.Kernel)
+	add("notice", "no bell, notification or progress", t.Notice, t.Progress)
+	add(proto.SourceTitle, "no rule matches", turns[proto.SourceTitle], t.Title)
+	add(proto.SourceScreen, "no rule matches", turns[proto.SourceScreen], t.Screen)
+	return signals
 }

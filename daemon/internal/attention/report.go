@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -49,7 +50,10 @@ func (r record) urgency() int {
 }
 
 func (r record) status() Status {
-	s := Status{State: proto.Idle, Source: "osc7501", Message: r.Message}
+	s := Status{State: proto.Idle, Source: proto.SourceStatus, Message: r.Message, Why: "the program reports " + r.State}
+	if r.ID != "" {
+		s.Why += " in its record " + r.ID
+	}
 	switch r.State {
 	case stateWorking:
 		s.State = proto.Working
@@ -61,6 +65,36 @@ func (r record) status() Status {
 		s.State, s.Wanted = proto.Failed, true
 	}
 	return s
+}
+
+// Report takes an OSC 7501 report.
+func (t *Tracker) Report(text string, now time.Time) {
+	r, ok := parseReport(text)
+	if !ok {
+		return
+	}
+	t.Records = slices.DeleteFunc(t.Records, func(old record) bool {
+		return old.ID == r.ID || r.State == stateClear && (r.ID == "" || strings.HasPrefix(old.ID, r.ID+"/"))
+	})
+	if r.State != stateClear {
+		t.Records = append(t.Records[max(len(t.Records)+1-maxRecords, 0):], r)
+	}
+	t.Notice, t.Shell.Ended = Status{}, Status{} // the program has said what it is doing since
+	t.decide(now)
+}
+
+// reported is what the most urgent record says.
+func (t *Tracker) reported() Status {
+	if len(t.Records) == 0 {
+		return Status{}
+	}
+	top := t.Records[0]
+	for _, r := range t.Records {
+		if r.urgency() >= top.urgency() {
+			top = r
+		}
+	}
+	return top.status()
 }
 
 // parseReport skips malformed pairs and unknown keys, and refuses a report that has no known state

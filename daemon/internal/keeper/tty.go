@@ -31,6 +31,14 @@ func (t *TTY) use(f func(fd int) error) error {
 	return f(t.fd)
 }
 
+// Control calls f with the descriptor, which stays open meanwhile. f must not read from it.
+func (t *TTY) Control(f func(fd int)) error {
+	return t.use(func(fd int) error {
+		f(fd)
+		return nil
+	})
+}
+
 // Close lets go of the terminal. A nil TTY is a closed one.
 func (t *TTY) Close() error {
 	if t == nil {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/purserhq/purser/daemon/internal/attention"
 	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -151,21 +152,15 @@ func (p *Pane) answer(replies []byte) {
 	}
 }
 
-// typed notes that a person or a script has typed.
-func (p *Pane) typed() {
-	p.typedAt = p.reg.settings.Now()
-	if p.rec.Attention.Alert != nil {
-		p.rec.Attention.Answered(p.typedAt)
-		p.dirty = true
-		p.publish()
-		p.settleSoon()
-	}
-}
-
 var errNotReading = proto.Errorf(proto.CodeRefused, "the program is not reading its input, so that was not typed; interrupt it with `purser signal`, or wait")
 
 // Send types text and then keys, whole, and waits until the terminal has taken them or ctx ends.
 func (p *Pane) Send(ctx context.Context, from *Caller, text []byte, keys []screen.Key) (proto.Sent, error) {
+	return p.send(ctx, from, text, func() ([]screen.Key, error) { return keys, nil })
+}
+
+// send is Send, with keys that are decided on, or the whole refused, under the same hold of mu as the typing.
+func (p *Pane) send(ctx context.Context, from *Caller, text []byte, keys func() ([]screen.Key, error)) (proto.Sent, error) {
 	c := &chunk{from: from, done: make(chan struct{})}
 	offset, err := p.startSend(c, text, keys)
 	if err != nil {
@@ -192,7 +187,7 @@ func (p *Pane) Send(ctx context.Context, from *Caller, text []byte, keys []scree
 	return proto.Sent{}, proto.Errorf(code, "%s: %d of %d bytes went in, and the rest were dropped", cause, c.sent, len(c.data))
 }
 
-func (p *Pane) startSend(c *chunk, text []byte, keys []screen.Key) (offset int64, err error) {
+func (p *Pane) startSend(c *chunk, text []byte, decide func() ([]screen.Key, error)) (offset int64, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.tty == nil {
@@ -200,9 +195,14 @@ func (p *Pane) startSend(c *chunk, text []byte, keys []screen.Key) (offset int64
 	} else if !c.from.Local && p.rec.SuspendedBy != "" {
 		return 0, p.errSuspended()
 	}
+	keys, err := decide()
+	if err != nil {
+		return 0, err
+	}
+	kinds := attention.TypingOfText(text)
 	c.data = slices.Clip(text)
 	for _, k := range keys {
-		c.data = p.term.Modes().AppendKey(c.data, k)
+		c.data, kinds = p.term.Modes().AppendKey(c.data, k), kinds|attention.TypingOf(k)
 	}
 	if n := longestLine(c.data); n >= keeper.MaxLine && p.tty.Canonical() {
 		return 0, proto.Errorf(proto.CodeTooLarge, "a line of %d bytes would be cut, since this program takes lines of up to %d; nothing was typed, so split it", n, keeper.MaxLine-1)
@@ -211,8 +211,11 @@ func (p *Pane) startSend(c *chunk, text []byte, keys []screen.Key) (offset int64
 	if !p.write(c) {
 		return 0, errNotReading
 	}
-	if p.typed(); p.holder != nil && p.holder.caller.Person != c.from.Person && !c.barred {
-		p.holder.post(proto.FrameNotice, fmt.Appendf(nil, "%s sent input to this pane, with `purser send`.", c.from.Name))
+	if len(c.data) == 0 {
+		return offset, nil
+	}
+	if p.typed(kinds); p.holder != nil && p.holder.caller.Person != c.from.Person && !c.barred {
+		p.holder.post(proto.FrameNotice, fmt.Appendf(nil, "%s sent input to this pane, without attaching.", c.from.Name))
 	}
 	return offset, nil
 }

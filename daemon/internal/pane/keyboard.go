@@ -29,6 +29,9 @@ func (p *Pane) accepts(from *Caller) bool {
 
 func (v *Viewer) canType() bool { return !v.args.Watch && v.reason == nil && v.pane.accepts(v.caller) }
 
+// typesAside reports whether the viewer is a tile, whose input goes in beside the holder's as a send does.
+func (v *Viewer) typesAside() bool { return v.args.Tile && v.reason == nil && v.pane.accepts(v.caller) }
+
 func (v *Viewer) samePerson(other *Viewer) bool {
 	return other != nil && v.caller.Person == other.caller.Person
 }
@@ -41,7 +44,7 @@ func (v *Viewer) Standing() (control, keyboard bool, waiting []string) {
 		waiting = append(waiting, w.caller.Name)
 	}
 	control = v.canType()
-	return control, control && v.pane.holder == v, waiting
+	return control || v.typesAside(), control && v.pane.holder == v, waiting
 }
 
 // hand gives v the keyboard. The viewers are kept in the order in which they last held it.
@@ -67,7 +70,7 @@ func (p *Pane) settleKeyboard() {
 	}
 	p.waiting = slices.DeleteFunc(p.waiting, func(v *Viewer) bool { return v.samePerson(p.holder) })
 	for _, v := range p.viewers {
-		if v != p.holder {
+		if v != p.holder && !v.typesAside() {
 			v.endPaste()
 		}
 	}

@@ -150,8 +150,12 @@ func (p *Pane) hear(events []vt.Event, fresh bool) {
 			tracker.Ring(e.Source, e.Text, now)
 		case vt.Status:
 			tracker.Report(e.Text, now)
-		case vt.Prompt:
-			tracker.Prompt(now)
+		case vt.Mark:
+			tracker.Mark(e.Text, now)
+		case vt.Progress:
+			tracker.Progressed(e.Text, now)
+		case vt.KittyNotify:
+			tracker.RingKitty(e.Text, now)
 		case vt.Reset:
 			tracker.Reset(now)
 		case vt.Clipboard:
@@ -231,24 +235,24 @@ func (p *Pane) settleSoon() {
 
 // settle puts what has happened lately on disk.
 func (p *Pane) settle() {
-	if err := p.save(); err != nil { // before a checkpoint, past which events are not heard again
-		p.reg.settings.Log.Warn("saving a pane", "error", err)
-	}
+	p.saveOrWarn() // before a checkpoint, past which events are not heard again
+	p.lookAfterOutput(p.settleOutput())
+}
+
+// settleOutput reports whether the pane is still printing.
+func (p *Pane) settleOutput() (busy bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.flow.settling = false; p.stopped {
-		return
+		return false
 	}
 	at := p.term.Offset()
-	busy := at != p.flow.settled
+	busy = at != p.flow.settled
 	if p.flow.settled = at; busy {
-		p.settleSoon()
-	}
-	if busy {
-		if p.log != nil {
+		if p.settleSoon(); p.log != nil {
 			p.release(p.log.Flush())
 		}
-		return
+		return true
 	}
 	p.term.Compact()
 	if p.flow.effort >= quietEffort || at-p.flow.released >= quietCheckpoint {
@@ -260,6 +264,7 @@ func (p *Pane) settle() {
 	}
 	p.reg.quiet(at - p.flow.rested)
 	p.flow.rested = at
+	return false
 }
 
 // ended records that the program has ended and all of its output is in.
@@ -279,9 +284,7 @@ func (p *Pane) ended(code int) {
 	p.wakeReaders()
 	p.settleSoon()
 	p.mu.Unlock()
-	if err := p.save(); err != nil {
-		p.reg.settings.Log.Warn("saving a pane", "error", err)
-	}
+	p.saveOrWarn()
 }
 
 func (p *Pane) closeTerminal() {

@@ -101,6 +101,8 @@ type Pane struct {
 	keyboard
 	syncTimer *time.Timer
 	typedAt   time.Time
+	looking
+	snoozeTimer *time.Timer
 	// news is closed at the next output, or the pane's end. It exists only while someone waits.
 	news chan struct{}
 }
@@ -115,14 +117,13 @@ func (p *Pane) Offset() int64 { return p.offset.Load() }
 
 // publish refreshes Info, and tells whoever is listening if it changed.
 func (p *Pane) publish() {
-	status, size := p.rec.Attention.Status, p.term.Size()
+	size := p.term.Size()
 	info := &proto.Pane{
 		ID: p.ID, Name: p.rec.Name, Title: cmp.Or(p.rec.Title, p.title), Created: p.rec.Created,
-		State: status.State, Attention: status.Wanted, Since: status.Since, Source: status.Source, Message: status.Message,
 		PID: p.rec.PID, Cols: size.Cols, Rows: size.Rows, ExitCode: p.rec.Exit, Logged: p.log != nil,
 		Command: p.rec.Command, Dir: p.rec.Dir, Viewers: []string{}, Suspended: p.rec.SuspendedBy != "",
 	}
-	if p.holder != nil {
+	if p.describeAttention(info); p.holder != nil {
 		info.Keyboard = p.holder.caller.Name
 	}
 	for _, v := range p.viewers {
@@ -146,10 +147,7 @@ func (p *Pane) save() error {
 	p.mu.Lock()
 	p.rec.Heard = p.term.Offset()
 	rec, dirty := p.rec, p.dirty
-	rec.Attention.Records = slices.Clone(rec.Attention.Records)
-	if exit := rec.Attention.Exit; exit != nil {
-		rec.Attention.Exit = new(*exit)
-	}
+	rec.Attention = p.rec.Attention.Clone()
 	p.dirty = false
 	p.mu.Unlock()
 	if !dirty {
@@ -163,6 +161,12 @@ func (p *Pane) save() error {
 		return proto.Errorf(proto.CodeFailed, "saving pane %s: %v; free some space on the disk", rec.Name, err)
 	}
 	return nil
+}
+
+func (p *Pane) saveOrWarn() {
+	if err := p.save(); err != nil {
+		p.reg.settings.Log.Warn("saving a pane", "error", err)
+	}
 }
 
 // change edits the record and returns when that is on disk.
@@ -181,11 +185,6 @@ func (p *Pane) SetTitle(title string) error {
 		return proto.Errorf(proto.CodeTooLarge, "a title can have at most %d bytes; shorten it", proto.MaxTitle)
 	}
 	return p.change(func(r *record) { r.Title = proto.Clean(title, proto.MaxTitle) })
-}
-
-// Acknowledge takes the pane off the attention list.
-func (p *Pane) Acknowledge() error {
-	return p.change(func(r *record) { r.Attention.Acknowledged(p.reg.settings.Now()) })
 }
 
 // maxLines bounds the rows in one reply, in bytes, leaving room for the screen and for base64.

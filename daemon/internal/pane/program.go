@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/purserhq/purser/daemon/internal/keeper"
+	"github.com/purserhq/purser/daemon/internal/shellmarks"
 	"github.com/purserhq/purser/proto"
 )
 
@@ -40,13 +41,18 @@ const (
 // environ is a list of K=V.
 type environ []string
 
-func (e environ) get(key string) string {
+func (e environ) lookup(key string) (string, bool) {
 	for _, pair := range slices.Backward(e) {
 		if value, ok := strings.CutPrefix(pair, key+"="); ok {
-			return value
+			return value, true
 		}
 	}
-	return ""
+	return "", false
+}
+
+func (e environ) get(key string) string {
+	value, _ := e.lookup(key)
+	return value
 }
 
 func (e environ) with(pairs ...string) environ {
@@ -103,6 +109,12 @@ func (r *Registry) program(ctx context.Context, id string, rec *record, base env
 	path, err := findCommand(argv[0], rec.Dir, cmp.Or(env.get("PATH"), defaultPath))
 	if login && len(rec.Command) == 0 {
 		argv = []string{"-" + filepath.Base(path)}
+	}
+	if err == nil && !r.config.Load().NoMarks {
+		args, set, err := shellmarks.Add(r.settings.Home.Path("shell"), path, argv, env.lookup)
+		if argv, env = args, env.with(set...); err != nil {
+			r.settings.Log.Warn("starting a shell without its marks", "error", err)
+		}
 	}
 	return keeper.Program{Path: path, Argv: argv, Dir: rec.Dir, Env: env}, err
 }

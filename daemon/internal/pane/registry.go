@@ -42,6 +42,10 @@ type Config struct {
 	Log   outlog.Limits
 	// KeyboardIdle is how long a holder may go without typing before the keyboard passes to someone who has asked.
 	KeyboardIdle time.Duration
+	// NoMarks starts shells as they are.
+	NoMarks bool
+	// Rules may be nil.
+	Rules attention.Rules
 }
 
 // Registry holds a machine's panes.
@@ -314,9 +318,7 @@ func (p *Pane) remove() {
 func (r *Registry) Shutdown(reason *proto.Error) {
 	for _, p := range r.List() {
 		p.stop(reason)
-		if err := p.save(); err != nil {
-			r.settings.Log.Warn("saving a pane", "error", err)
-		}
+		p.saveOrWarn()
 	}
 	r.finish()
 }

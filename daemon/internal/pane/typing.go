@@ -4,9 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/attention"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 )
+
+const announceEvery = 10 * time.Second
 
 // What follows is what a viewer can send. For one who cannot type, or while someone else has the
 // keyboard, none of it reaches the program.
@@ -56,7 +59,8 @@ func (v *Viewer) Input(data []byte) {
 	p := v.pane
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	canType := v.canType() && p.tty != nil && v.samePerson(p.holder)
+	canType := p.tty != nil && (v.canType() && v.samePerson(p.holder) || v.typesAside())
+	var kinds attention.Typing
 	modes, size := p.term.Modes(), p.term.Size()
 	out, pasting, deliberate, clicked := v.encoded[:0], v.pasting, false, false
 	v.scanner.Feed(data)
@@ -86,6 +90,11 @@ func (v *Viewer) Input(data []byte) {
 			continue
 		}
 		deliberate = deliberate || in.Kind == screen.InputKey && !in.Key.Release || in.Kind == screen.InputPasteText
+		if in.Kind == screen.InputKey && !in.Key.Release {
+			kinds |= attention.TypingOf(in.Key)
+		} else if in.Kind == screen.InputPasteText {
+			kinds |= attention.Wrote
+		}
 		out = modes.AppendInput(out, in)
 	}
 	if cap(out) <= 4096 {
@@ -97,7 +106,10 @@ func (v *Viewer) Input(data []byte) {
 	if !canType || len(out) == 0 {
 		return
 	}
-	if deliberate && p.holder != v {
+	if v.args.Tile && deliberate && p.holder != nil && !v.samePerson(p.holder) && time.Since(v.announcedAt) > announceEvery {
+		v.announcedAt = time.Now()
+		p.holder.post(proto.FrameNotice, []byte(v.caller.Name+" is typing in this pane, from their wall."))
+	} else if !v.args.Tile && deliberate && p.holder != v {
 		p.hand(v)
 		p.viewersChanged()
 	}
@@ -106,10 +118,10 @@ func (v *Viewer) Input(data []byte) {
 		v.post(proto.FrameNotice, []byte(errNotReading.Message))
 		return
 	}
-	if v.pasting = pasting; deliberate {
-		p.typed()
+	if v.pasting = pasting; deliberate || clicked {
+		p.typed(kinds)
 	}
-	if v.due = time.Now(); deliberate || clicked {
+	if v.due = time.Now(); (deliberate || clicked) && !v.args.Tile {
 		p.active = v.due
 	}
 	if v.timer != nil && v.timer.Stop() { // its echo is not kept waiting

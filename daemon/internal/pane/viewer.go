@@ -47,9 +47,10 @@ type Viewer struct {
 	// unacked holds the size of each frame that is on its way.
 	unacked []int
 	// due is when the burst allowance will be whole again.
-	due    time.Time
-	rungAt time.Time
-	timer  *time.Timer
+	due time.Time
+	// rungAt is when it last had a bell, and announcedAt when the holder was last told of a tile's typing.
+	rungAt, announcedAt time.Time
+	timer               *time.Timer
 	// outbox is filling, and taken is with whoever last called Next. They trade places.
 	outbox, taken batch
 	// idle says that all that was taken has been delivered.
@@ -74,6 +75,7 @@ func (p *Pane) Attach(caller *Caller, args proto.AttachArgs, offer func(proto.Fr
 	case len(p.viewers) >= maxViewers:
 		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has its limit of %d viewers; wait for one to leave", maxViewers)
 	}
+	args.Preview, args.Tile = args.Preview || args.Tile, args.Tile && !args.Watch
 	args.Watch = args.Watch || args.Preview
 	v := &Viewer{pane: p, caller: caller, args: args, offer: offer, wake: make(chan struct{}, 1), due: time.Now()}
 	if p.viewers = slices.Insert(p.viewers, 0, v); v.samePerson(p.holder) && v.canType() {
@@ -134,18 +136,6 @@ func (p *Pane) resize(size proto.Size) {
 		p.checkpoint()
 	}
 	_ = p.tty.Resize(size.Cols, size.Rows) // fails only once the program has ended
-}
-
-// noteSeen settles what is done or failed, if someone who may do so is looking at the pane.
-func (p *Pane) noteSeen() {
-	status := p.rec.Attention.Status
-	if status.Wanted && status.State != proto.NeedsYou && slices.ContainsFunc(p.viewers, func(v *Viewer) bool {
-		return !v.args.Preview && !v.blurred && v.reason == nil && v.caller.Rights().Caps.Has(access.Interact)
-	}) {
-		p.rec.Attention.Seen(p.reg.settings.Now())
-		p.dirty = true
-		p.settleSoon()
-	}
 }
 
 func (p *Pane) showAll() {

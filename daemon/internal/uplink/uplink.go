@@ -36,6 +36,8 @@ type Machine interface {
 	LastPolicy(id string) (epoch, version uint64)
 	// Report calls send with every pane, and again with whatever changes, until ctx ends or it fails.
 	Report(ctx context.Context, send func(proto.Report) error) error
+	// Vitals leaves the latency to the link.
+	Vitals() proto.Vitals
 	// Removed says that the server has put the machine out of the team, and that l has given up.
 	Removed(l *Link)
 	// ServeRelayed serves one caller's stream, and closes it.
@@ -198,6 +200,10 @@ func (l *Link) hold(ctx context.Context, server *link.Server) error {
 		return l.takePolicies(mux, control)
 	})
 	group.Go(func() error {
+		<-reported
+		return l.reportVitals(ctx, mux, control)
+	})
+	group.Go(func() error {
 		for {
 			stream, err := mux.Accept()
 			if err != nil {
@@ -210,6 +216,22 @@ func (l *Link) hold(ctx context.Context, server *link.Server) error {
 		}
 	})
 	return group.Wait()
+}
+
+// reportVitals runs until ctx ends. If the link fails, its reader says why.
+func (l *Link) reportVitals(ctx context.Context, mux *link.Mux, control *link.Stream) error {
+	for ticks := time.Tick(proto.PolicyRenewal); ; {
+		vitals, began := l.machine.Vitals(), time.Now()
+		if mux.Ping() == nil {
+			vitals.LatencyMS = float64(time.Since(began).Microseconds()) / 1000
+			_ = control.WriteLine(proto.Report{Vitals: &vitals})
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+	}
 }
 
 func (l *Link) takePolicies(mux *link.Mux, control *link.Stream) error {

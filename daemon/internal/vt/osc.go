@@ -49,16 +49,18 @@ func (t *Terminal) systemCommand(command, rest, end string) {
 		t.setLink(url)
 	case "9":
 		// A leading number makes it one of ConEmu's commands, such as progress, and no message.
-		first, _, _ := strings.Cut(rest, ";")
+		first, args, _ := strings.Cut(rest, ";")
 		if n, err := strconv.Atoi(first); err != nil || n < 1 || n > 12 {
 			t.notify("osc9", rest)
+		} else if n == 4 {
+			t.emit(Event{Kind: Progress, Text: args})
 		}
+	case "99":
+		t.emit(Event{Kind: KittyNotify, Text: rest})
 	case "10", "11", "12":
 		t.reportColors(command, rest, end)
 	case "133":
-		if rest == "A" || strings.HasPrefix(rest, "A;") {
-			t.emit(Event{Kind: Prompt})
-		}
+		t.emit(Event{Kind: Mark, Text: rest})
 	case "777":
 		if message, ok := strings.CutPrefix(rest, "notify;"); ok {
 			title, body, _ := strings.Cut(message, ";")

@@ -16,12 +16,14 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	Bell      EventKind = iota
-	Notify              // OSC 9 or 777; Text is the message and Source says which
-	Status              // OSC 7501; Text is the report
-	Prompt              // a shell began a prompt (OSC 133)
-	Clipboard           // OSC 52; Text is what was copied
-	Reset               // the terminal was fully reset
+	Bell        EventKind = iota
+	Notify                // OSC 9 or 777; Text is the message and Source says which
+	Status                // OSC 7501; Text is the report
+	Mark                  // OSC 133; Text is what follows
+	Progress              // OSC 9;4, likewise
+	KittyNotify           // OSC 99, likewise
+	Clipboard             // OSC 52; Text is what was copied
+	Reset                 // the terminal was fully reset
 )
 
 // Event is something that a program did, besides draw.

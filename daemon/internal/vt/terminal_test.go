@@ -132,7 +132,7 @@ func TestEvents(t *testing.T) {
 	}
 	want := []Event{
 		{Kind: Bell}, {Kind: Notify, Source: "osc9", Text: "built"}, {Kind: Notify, Source: "osc777", Text: "CI: red"},
-		{Kind: Clipboard, Text: "ok"}, {Kind: Status, Text: "state=done"}, {Kind: Prompt}, {Kind: Reset},
+		{Kind: Clipboard, Text: "ok"}, {Kind: Status, Text: "state=done"}, {Kind: Mark}, {Kind: Reset},
 	}
 	if !reflect.DeepEqual(events, want) {
 		t.Errorf("got %+v", events)

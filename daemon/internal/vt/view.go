@@ -92,6 +92,9 @@ func (t *Terminal) Lines(floor int64) []screen.Line {
 	return lines
 }
 
+// Row returns one row of the screen.
+func (t *Terminal) Row(y int) screen.Line { return t.pack(nil, t.rows[y]) }
+
 // Oldest returns the number of the oldest row of scrollback.
 func (t *Terminal) Oldest() uint64 { return t.history.total - uint64(t.history.len()) }
 

@@ -48,6 +48,7 @@ type state struct {
 	// policy is the Record under the machine's ceiling, indexed once for every question until either changes.
 	policy          *access.Policy
 	online, removed bool
+	vitals          proto.Vitals
 	panes           summary
 	anchors         []store.Anchor
 }

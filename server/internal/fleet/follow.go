@@ -148,14 +148,18 @@ func (f *Fleet) accessChanged(m *machine) {
 
 // summaryChanged acts on a change to a machine's presence or panes.
 func (f *Fleet) summaryChanged(m *machine) {
+	f.tellWatchers(m)
+	f.unsaved[m] = struct{}{}
+	f.saveSoon.raise()
+}
+
+func (f *Fleet) tellWatchers(m *machine) {
 	now := f.clock.Now()
 	for w := range f.watchers {
 		if team.Sees(w.who, m.policy, now) {
 			w.mark(m)
 		}
 	}
-	f.unsaved[m] = struct{}{}
-	f.saveSoon.raise()
 }
 
 // Ceiling returns all that a machine lets a remote caller hold.

@@ -90,6 +90,12 @@ func clean(p proto.Pane) proto.Pane {
 	p.Title = proto.Clean(p.Title, proto.MaxTitle)
 	p.Message = proto.Clean(p.Message, proto.MaxAlert)
 	p.Source = proto.Clean(p.Source, maxWordBytes)
+	if p.Item = proto.Clean(p.Item, maxWordBytes); p.ClaimedBy != nil {
+		p.ClaimedBy = new(proto.Clean(*p.ClaimedBy, maxNameBytes))
+	}
+	if p.SnoozedUntil != nil {
+		p.SnoozedUntil = new(p.SnoozedUntil.UTC())
+	}
 	p.Keyboard = proto.Clean(p.Keyboard, maxNameBytes)
 	p.Dir = proto.Clean(p.Dir, maxPathBytes)
 	p.Since, p.Created = p.Since.UTC(), p.Created.UTC()

@@ -127,7 +127,7 @@ func (f *Fleet) detach(m *machine, l *uplink) {
 
 func (f *Fleet) setOnline(m *machine, online bool) {
 	if m.online != online {
-		m.online, m.LastSeen = online, f.now()
+		m.online, m.LastSeen, m.vitals = online, f.now(), proto.Vitals{}
 		f.summaryChanged(m)
 	}
 }

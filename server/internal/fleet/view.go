@@ -29,7 +29,7 @@ func (v view) held(target access.Target) access.Caps {
 func (v view) machine() proto.Machine {
 	m := proto.Machine{
 		ID: v.ID, Name: v.Name, Online: v.online, Custodian: v.CustodianName, Version: v.Version, OS: v.OS,
-		LastSeen: v.LastSeen, Mine: v.mine(), Caps: v.held(access.Machine),
+		LastSeen: v.LastSeen, Mine: v.mine(), Caps: v.held(access.Machine), Vitals: v.vitals,
 		Facts: proto.Facts{Ceiling: v.policy.Ceiling(), HoldsCredential: v.HoldsCredential && v.mine(), Kinds: v.Kinds},
 	}
 	if v.Transfer.Open(v.now) {

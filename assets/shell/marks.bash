@@ -1,0 +1,27 @@
+# Purser starts bash with this in place of ~/.bashrc. It reads what bash would have, and then has it
+# mark each prompt, and each command's start and exit code (OSC 133). Changes here are overwritten.
+__purser_reads=$PURSER_SHELL_READS
+unset PURSER_SHELL_READS
+case $__purser_reads in
+profile)
+  [ -r /etc/profile ] && . /etc/profile
+  for __purser_reads in ~/.bash_profile ~/.bash_login ~/.profile; do
+    if [ -r "$__purser_reads" ]; then
+      . "$__purser_reads"
+      break
+    fi
+  done
+  ;;
+rc) [ -r ~/.bashrc ] && . ~/.bashrc ;;
+esac
+unset __purser_reads
+
+__purser_mark() {
+  local code=$?
+  printf '\033]133;D;%s\007\033]133;A\007' "$code"
+  return "$code"
+}
+# First, so that it sees the command's own code. As an array's name, this is its first element.
+PROMPT_COMMAND="__purser_mark"$'\n'"${PROMPT_COMMAND-}"
+PS0="${PS0-}"'\e]133;C\a'
+export -n PROMPT_COMMAND PS0

@@ -1,0 +1,55 @@
+package foreground
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const getTermios = unix.TCGETS
+
+// reading tries a read of no bytes. A blocked reader holds the terminal's read lock, so a read that may
+// not wait fails exactly while there is one. Unlike /proc, this also tells of sudo and the like.
+func reading(master int) (reading, blind bool) {
+	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC)
+	if errno != 0 {
+		return false, true
+	}
+	defer unix.Close(int(slave))
+	_, err := unix.Read(int(slave), nil)
+	reading = errors.Is(err, unix.EAGAIN)
+	return reading, err != nil && !reading
+}
+
+func job(group int) (all [][]string) {
+	for pids := []int{group}; len(pids) > 0 && len(all) < maxProcesses; pids = pids[1:] {
+		if in, err := unix.Getpgid(pids[0]); err != nil || in != group {
+			continue
+		}
+		if args := strings.TrimRight(head(fmt.Sprintf("/proc/%d/cmdline", pids[0])), "\x00"); args != "" {
+			all = append(all, strings.Split(args, "\x00"))
+		}
+		for child := range strings.FieldsSeq(head(fmt.Sprintf("/proc/%d/task/%[1]d/children", pids[0]))) {
+			if pid, err := strconv.Atoi(child); err == nil {
+				pids = append(pids, pid)
+			}
+		}
+	}
+	return all
+}
+
+// head returns the start of a file, or nothing if its process has ended.
+func head(path string) string {
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, maxArguments))
+	return string(data)
+}
