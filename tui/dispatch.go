@@ -74,6 +74,13 @@ func (m *root) listCommands() view.Commands {
 	for _, b := range keys.In(keys.InList) {
 		commands[b.Action] = view.Do(func() { m.active.List().Move(b.Action); m.attention.Chosen() })
 	}
+	list := m.active.List()
+	commands[keys.Mark] = view.Do(func() { list.ToggleMark(); list.Move(keys.Down); m.attention.Chosen() })
+	commands[keys.MarkAll] = view.Do(list.MarkShown)
+	if _, ok := m.selected(); !ok {
+		commands[keys.Mark] = view.Command{Why: "only panes can be marked", Hidden: true}
+		commands[keys.MarkAll] = commands[keys.Mark]
+	}
 	return commands
 }
 
@@ -123,6 +130,9 @@ func (m *root) back() view.Command {
 	if list := m.active.List(); list.Filter() != "" {
 		command = view.Do(func() { list.SetFilter("") })
 		command.Hint = "clear"
+	} else if list.Marks() > 0 {
+		command = view.Do(list.ClearMarks)
+		command.Hint = "unmark"
 	} else if v, ok := m.active.(view.Narrowed); ok && v.Widen() != nil {
 		command = view.Do(v.Widen())
 		command.Hint = "all"

@@ -45,6 +45,7 @@ func (m *root) detail() (title string, lines []string) {
 }
 
 func (m *root) arrange() {
+	m.env.Shown = m.active.List()
 	rows := 0
 	_, detail := m.detail()
 	if _, ok := m.selected(); (ok || detail != nil) && m.attaching == nil {

@@ -33,6 +33,9 @@ func List(v view.View, width, height int) []string {
 	if filter := theme.Clean(list.Filter()); filter != "" {
 		box.Title += " " + theme.Accent.Render("/"+filter)
 	}
+	if n := list.Marks(); n > 0 {
+		box.Title += " " + theme.Warn.Render(fmt.Sprintf("* %d marked", n))
+	}
 	if shown > 0 {
 		box.Corner = fmt.Sprintf("%d of %d", selected, shown)
 	}

@@ -58,6 +58,9 @@ const (
 	Top      Action = "top"
 	Bottom   Action = "bottom"
 
+	Mark    Action = "mark"
+	MarkAll Action = "mark-all"
+
 	NextSection     Action = "next-section"
 	PreviousSection Action = "previous-section"
 
@@ -134,6 +137,8 @@ func consoleKeys() []Binding {
 		{InList, PageUp, []string{"pgup", "ctrl+b"}, "", "a page up"},
 		{InList, Top, []string{"g", "home"}, "", "the first row"},
 		{InList, Bottom, []string{"G", "end"}, "", "the last row"},
+		{InList, Mark, []string{"space"}, "mark", "mark a pane, or unmark it"},
+		{InList, MarkAll, []string{"ctrl+a"}, "", "mark all that are shown"},
 
 		{InSections, NextSection, []string{"]", "right"}, "next list", "the next list"},
 		{InSections, PreviousSection, []string{"[", "left"}, "", "the previous list"},

@@ -88,9 +88,13 @@ func (t *Table[T]) Render() []string {
 	for i := t.offset; i < min(t.offset+t.page(), len(t.shown)); i++ {
 		row := t.shown[i]
 		plain := func(c Column[T]) Cell { return Cell{Text: c.Cell(row).Text} }
-		switch {
+		switch marked := t.isMarked(row); {
+		case i == t.cursor && marked:
+			lines = append(lines, theme.Selected.Render(line("›*", plain)))
 		case i == t.cursor:
 			lines = append(lines, theme.Selected.Render(line("›", plain)))
+		case marked:
+			lines = append(lines, theme.Accent.Render(line(" *", plain)))
 		case t.Dim != nil && t.Dim(row):
 			lines = append(lines, theme.Dim.Render(line("", plain)))
 		default:

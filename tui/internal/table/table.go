@@ -49,6 +49,10 @@ type List interface {
 	Position() (selected, shown, total int)
 	Resize(width, height int)
 	Render() []string
+	ToggleMark()
+	MarkShown()
+	ClearMarks()
+	Marks() int
 }
 
 // Table holds rows, of which one is selected if any is shown.
@@ -65,6 +69,10 @@ type Table[T any] struct {
 	filter         string
 	cursor, offset int
 	width, height  int
+
+	// marks holds the ids of the marked rows, and marked those rows, once they have been asked for.
+	marks  map[string]bool
+	marked []T
 }
 
 // New returns an empty table. id names a row across updates.
@@ -78,6 +86,7 @@ func New[T any](id func(T) string, columns ...Column[T]) *Table[T] {
 // if the list scrolls, on its line of the screen. If that row has gone, the one in its place is selected.
 func (t *Table[T]) SetRows(rows []T) {
 	t.all = rows
+	t.pruneMarks()
 	t.measure()
 	t.reshow()
 }

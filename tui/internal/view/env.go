@@ -10,6 +10,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/table"
 )
 
 // Env is what the views share. It changes only in the root's Update, and Work may use only its Client.
@@ -18,6 +19,9 @@ type Env struct {
 	// Size is the terminal's, and DetailSize the room that a [Detailed] view has.
 	Size, DetailSize proto.Size
 	Now              time.Time
+
+	// Shown is the list in view.
+	Shown table.List
 
 	Fleet client.Fleet
 	// Waiting holds what wants attention, longest wait first.
