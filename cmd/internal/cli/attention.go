@@ -24,6 +24,9 @@ type attentionItem struct {
 	Since   time.Time   `json:"since"`
 	// ClaimedBy is null while nobody has claimed the item.
 	ClaimedBy *string `json:"claimed_by"`
+	// Item is what an answer is tied to.
+	Item         string     `json:"item,omitempty"`
+	SnoozedUntil *time.Time `json:"snoozed_until,omitempty"`
 	// Request is the id of a request for access, if that is what waits. Pane is empty if it is for none.
 	Request string `json:"request,omitempty"`
 
@@ -32,6 +35,7 @@ type attentionItem struct {
 
 func (a *app) attentionCommand() *cobra.Command {
 	var which selection
+	var snoozed bool
 	cmd := a.command("attention", "List the panes and requests that need a person, longest wait first", 0, 0, func(ctx context.Context, _ []string) error {
 		panes, err := which.panes(ctx, a.client)
 		if err != nil {
@@ -39,27 +43,27 @@ func (a *app) attentionCommand() *cobra.Command {
 		}
 		var items []attentionItem
 		for _, p := range panes {
-			if p.Attention {
-				items = append(items, attentionItem{p.ID, p.Name, p.Machine, p.State, p.Message, p.Source, p.Since, nil, "", which.name(p)})
+			if p.Attention || snoozed && p.SnoozedUntil != nil {
+				items = append(items, attentionItem{p.ID, p.Name, p.Machine, p.State, p.Message, p.Source, p.Since, p.ClaimedBy, p.Item, p.SnoozedUntil, "", which.name(p)})
 			}
 		}
 		for _, r := range a.answerable(ctx, which) {
 			pane, one := r.On.PaneID()
 			message := fmt.Sprintf("%s%s; `purser approve %s`", r, when(r.Note != "", fmt.Sprintf(" (%q)", r.Note)), r.ID)
 			items = append(items, attentionItem{
-				when(one, pane), r.PaneName, r.Machine, proto.NeedsYou, message, "request", r.CreatedAt, nil, r.ID,
+				when(one, pane), r.PaneName, r.Machine, proto.NeedsYou, message, "request", r.CreatedAt, nil, "", nil, r.ID,
 				which.name(proto.Pane{Machine: r.Machine, Name: cmp.Or(r.PaneName, "*")}),
 			})
 		}
 		slices.SortStableFunc(items, func(x, y attentionItem) int { return x.Since.Compare(y.Since) })
-		return listing(a, items, "Nothing needs you.", "PANE STATE WAITING SOURCE MESSAGE", func(item attentionItem) []string {
-			return []string{item.shown, string(item.State), ago(item.Since), item.Source, item.Message}
+		return listing(a, items, "Nothing needs you.", "PANE STATE WAITING SOURCE CLAIMED SNOOZED MESSAGE", func(item attentionItem) []string {
+			claimed := *cmp.Or(item.ClaimedBy, new(""))
+			return []string{item.shown, string(item.State), ago(item.Since), item.Source, claimed, when(item.SnoozedUntil != nil, timeLeft(item.SnoozedUntil)), item.Message}
 		})
 	})
 	which.register(cmd)
-	cmd.AddCommand(a.command("ack PANE", "Take a pane off the list", 1, 1, func(ctx context.Context, args []string) error {
-		return a.paneResult(a.client.Acknowledge(ctx, args[0]))
-	}))
+	cmd.Flags().BoolVar(&snoozed, "snoozed", false, "also list those that are snoozed")
+	cmd.AddCommand(a.itemCommands()...)
 	return cmd
 }
 

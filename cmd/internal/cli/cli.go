@@ -90,7 +90,7 @@ func exitCode(code proto.Code) int {
 		return 3
 	case proto.CodeDenied, proto.CodeUnauthenticated, proto.CodeAccessRevoked, proto.CodeAccessExpired:
 		return 4
-	case proto.CodeRefused, proto.CodeTooLarge, proto.CodeSuspended, proto.CodeRateLimited:
+	case proto.CodeRefused, proto.CodeTooLarge, proto.CodeSuspended, proto.CodeChanged, proto.CodeRateLimited:
 		return 5
 	case proto.CodeUnreachable, proto.CodeStopped:
 		return 6
@@ -168,7 +168,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), []*cobra.Command{a.attentionCommand()})},
+		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), []*cobra.Command{a.attentionCommand(), a.notifyCommand(), a.statusCommand()})},
 		{"Sharing", a.grantCommands()},
 		{"Team", a.teamCommands()},
 		{"This machine", []*cobra.Command{a.demoCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},

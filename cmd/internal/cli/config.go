@@ -15,6 +15,7 @@ import (
 const configForm = `# %s
 [panes]
 scrollback = %d
+shell_marks = %t
 
 [log]
 enabled = %t
@@ -35,7 +36,13 @@ attachments = %d
 
 [audit]
 max_size = %q
-keep = %d`
+keep = %d
+
+[alerts]
+# webhook is %s, and ntfy is %s
+after = %q
+done = %t
+failed = %t`
 
 func (a *app) configCommand() *cobra.Command {
 	return a.command("config", "Check config.toml, and print its path and the settings that it gives", 0, 0, func(context.Context, []string) error {
@@ -63,11 +70,14 @@ func (a *app) configCommand() *cobra.Command {
 			Attachments  int         `json:"attachments"`
 			AuditSize    int64       `json:"audit_max_size"`
 			AuditKeep    int         `json:"audit_keep"`
+			ShellMarks   bool        `json:"shell_marks"`
+			AlertAfter   float64     `json:"alerts_after_s"`
 		}{
 			path, d.Scrollback, !d.NoLog, d.LogSize, d.LogAge.Seconds(), prefix, mouse, d.KeyboardIdle.Seconds(),
-			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep,
-		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), prefix, mouse,
-			proto.FormatDuration(d.KeyboardIdle), ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep))
+			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep, !d.NoMarks, d.Alerts.After.Seconds(),
+		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoMarks, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), prefix, mouse,
+			proto.FormatDuration(d.KeyboardIdle), ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep,
+			when(d.Alerts.Webhook == "", "not ")+"set", when(d.Alerts.Ntfy == "", "not ")+"set", proto.FormatDuration(d.Alerts.After), !d.Alerts.SkipDone, !d.Alerts.SkipFailed))
 	})
 }
 

@@ -24,8 +24,8 @@ const (
 	fileName = "config.toml"
 	maxFile  = 1 << 20
 	format   = 1
-	known    = "[panes] scrollback; [log] enabled, max_size, max_age; [attach] prefix, mouse, keyboard_idle; " +
-		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep"
+	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [attach] prefix, mouse, keyboard_idle; " +
+		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts
 )
 
 // Config is the user's settings.
@@ -39,8 +39,10 @@ type file struct {
 	Format formatNumber `toml:"format"`
 	Panes  struct {
 		Scrollback rows `toml:"scrollback"`
+		ShellMarks bool `toml:"shell_marks"`
 	} `toml:"panes"`
-	Log struct {
+	Alerts alerts `toml:"alerts"`
+	Log    struct {
 		Enabled bool `toml:"enabled"`
 		MaxSize size `toml:"max_size"`
 		MaxAge  age  `toml:"max_age"`
@@ -88,6 +90,7 @@ func Load(path string) (Config, error) {
 	f.Attach.KeyboardIdle.length, f.Limits.Attachments.n = defaults.KeyboardIdle, defaults.Attachments
 	f.Remote.Ceiling, f.Remote.MinProtocol.n = capabilities{{defaults.Ceiling}}, defaults.MinProtocol
 	f.Audit.MaxSize.bytes, f.Audit.Keep.n = defaults.AuditSize, defaults.AuditKeep
+	f.Panes.ShellMarks, f.Alerts = !defaults.NoMarks, defaultAlerts()
 	data, err := read(path)
 	if err == nil {
 		err = decode(data, &f)
@@ -100,6 +103,7 @@ func Load(path string) (Config, error) {
 			Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length,
 			KeyboardIdle: f.Attach.KeyboardIdle.length, Attachments: f.Limits.Attachments.n,
 			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
+			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(),
 		},
 		Console: tui.Settings{Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse},
 	}, nil

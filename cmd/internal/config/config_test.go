@@ -25,11 +25,13 @@ func load(t *testing.T, text string) (Config, error) {
 
 func TestAnOrdinaryFileReadsLikeACleanOne(t *testing.T) {
 	const clean = "format = 1\n[panes]\nscrollback = 50_000\n[log]\nenabled = false\nmax_size = \"1.5 GB\"\nmax_age = \"1w\"\n[attach]\nprefix = \"C-a\"\nmouse = false\n" +
-		"keyboard_idle = \"1m\"\n[remote]\nceiling = [\"observe\", \"ports\"]\nmin_protocol = 2\n[limits]\nattachments = 4\n[audit]\nmax_size = \"1MiB\"\nkeep = 3\n"
+		"keyboard_idle = \"1m\"\n[remote]\nceiling = [\"observe\", \"ports\"]\nmin_protocol = 2\n[limits]\nattachments = 4\n[audit]\nmax_size = \"1MiB\"\nkeep = 3\n" +
+		"[alerts]\nafter = \"5m\"\ndone = false\n"
 	want := Config{
 		daemon.Config{
 			Scrollback: 50000, NoLog: true, LogSize: 1.5e9, LogAge: 7 * 24 * time.Hour, KeyboardIdle: time.Minute,
 			Attachments: 4, Ceiling: access.Observe | access.Ports, MinProtocol: 2, AuditSize: 1 << 20, AuditKeep: 3,
+			Alerts: daemon.Alerts{After: 5 * time.Minute, SkipDone: true},
 		},
 		tui.Settings{Prefix: screen.Key{Code: 'a', Mod: screen.Ctrl}, NoMouse: true},
 	}
@@ -64,6 +66,7 @@ func TestABadFileNamesItsLine(t *testing.T) {
 		"[attach]\nmouse = maybe":            `line 2: cannot read "mouse = maybe"`,
 		"[remote]\n\nceiling = [\"obsrve\"]": "line 3: \"obsrve\" is not a capability; did you mean observe?",
 		"[limits]\nattachments = 0":          "line 2",
+		"[alerts]\nntfy = \"my-topic\"":      "line 2: that is not a URL",
 		"format = 2":                         "upgrade purser",
 		"[\x00l\x00o\x00g\x00":               "save it as UTF-8",
 		strings.Repeat("#", maxFile+1):       "over the limit",

@@ -83,11 +83,12 @@ func (t *Tracker) verdict() Status {
 	case reported.State != "" && (reported.State != proto.Idle || !t.Notified.Wanted):
 		return reported
 	}
-	asking, running := t.Kernel, Status{}
-	if asking.State != proto.NeedsYou {
-		asking, running = running, asking
+	var asking, running, idle Status
+	if t.Kernel.State == proto.NeedsYou {
+		asking = t.Kernel
+	} else if t.Kernel.State != "" {
+		running = t.Kernel
 	}
-	var idle Status
 	for _, s := range [...]Status{t.Notified, t.Hooked, t.Shell.Ended, asking, t.Notice, t.Progress, t.Title, t.Screen, t.Turn} {
 		switch {
 		case s.State == "":

@@ -131,8 +131,8 @@ func TestEvents(t *testing.T) {
 		events[i].Offset = 0
 	}
 	want := []Event{
-		{Kind: Bell}, {Kind: Notify, Source: "osc9", Text: "built"}, {Kind: Notify, Source: "osc777", Text: "CI: red"},
-		{Kind: Clipboard, Text: "ok"}, {Kind: Status, Text: "state=done"}, {Kind: Mark}, {Kind: Reset},
+		{Kind: Bell}, {Kind: Progress, Text: "1;50"}, {Kind: Notify, Source: "osc9", Text: "built"}, {Kind: Notify, Source: "osc777", Text: "CI: red"},
+		{Kind: Clipboard, Text: "ok"}, {Kind: Status, Text: "state=done"}, {Kind: Mark, Text: "A"}, {Kind: Reset},
 	}
 	if !reflect.DeepEqual(events, want) {
 		t.Errorf("got %+v", events)
