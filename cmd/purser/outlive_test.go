@@ -122,6 +122,7 @@ func TestPanesComeThroughEveryKindOfRestart(t *testing.T) {
 		h.WaitExit("ended")
 		h.WaitPane("acknowledged", "ringing", func(p proto.Pane) bool { return p.Attention })
 		h.Run("attention", "ack", "acknowledged")
+		waitState(h, "acknowledged", proto.Working, proto.SourceKernel)
 		for name, probe := range probes {
 			probe.Expect("\x1b[5;7R")
 			viewers[name] = attach(r, name)

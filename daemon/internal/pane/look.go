@@ -58,7 +58,7 @@ func (p *Pane) look() (l attention.Look) {
 	t.Looked(l, rules, p.reg.settings.Now())
 	t.Showing(l.Lines[max(len(l.Lines)-promptRows, 0):])
 	if p.lookedAt, p.ruled = time.Now(), rules != nil && rules.Knows(l.Job); t.Status != before || t.Item != item {
-		p.dirty = p.dirty || t.Status.Wanted || before.Wanted // the rest is found again after a restart
+		p.dirty = p.dirty || t.Status != before
 		p.noteSeen()
 		p.publish()
 	}
