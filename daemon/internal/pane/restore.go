@@ -71,6 +71,7 @@ func (r *Registry) restore(id string, alive bool) error {
 	if !alive {
 		p.ended(proto.ExitLost)
 	}
+	p.look() // the last one may not have been stored
 	r.panes = append(r.panes, p)
 	return nil
 }
