@@ -15,6 +15,8 @@ type Look struct {
 	Scene
 	// Reading says that a process is blocked reading the terminal. Where that cannot be told, Blind is set.
 	Reading, Blind bool
+	// Polling says that one waits for the terminal among other things, and the cursor is visible.
+	Polling bool
 	// Canonical says that the kernel is editing lines for the program, and Echo that it shows what is typed.
 	Canonical, Echo bool
 	Alternate       bool
@@ -27,6 +29,14 @@ func (l Look) Asks() bool {
 	text := strings.TrimSpace(cmp.Or(strings.TrimSpace(l.Cursor), l.Above))
 	return !l.Alternate && text != "" && (strings.ContainsAny(text[len(text)-1:], "?:") ||
 		strings.ContainsAny(text[len(text)-1:], "])") && strings.ContainsAny(text, "?/"))
+}
+
+// asksOutright reports whether the cursor stands after what can hardly be anything but a question.
+func (l Look) asksOutright() bool {
+	text := strings.ToLower(strings.TrimSpace(l.Cursor))
+	return !l.Alternate && (strings.HasPrefix(text, "? ") || text != "" && l.Asks() && slices.ContainsFunc([]string{"?", "y/n", "password", "passphrase"}, func(sign string) bool {
+		return strings.Contains(text, sign)
+	}))
 }
 
 // atShellPrompt reports whether the job is an interactive shell that is waiting for a command.
@@ -49,13 +59,15 @@ func (t *Tracker) Looked(l Look, rules Rules, now time.Time) {
 		t.Kernel = Status{Why: "not needed at a marked prompt"}
 		return
 	}
+	known := rules != nil && rules.Knows(l.Job)
+	l.Polling = l.Polling && !known // an agent always is, and its prose is full of questions
 	kernel := t.kernelView(l, now)
 	if kernel.State == proto.Idle && t.Kernel.State != proto.Idle && t.Kernel != (Status{}) {
 		t.jobEnded(now)
 	}
 	keep(&t.Kernel, kernel)
 	var title, screen Reading
-	if rules != nil && rules.Knows(l.Job) {
+	if known {
 		title, screen = rules.Read(l.Scene)
 	}
 	keep(&t.Title, title.status(proto.SourceTitle, now))
@@ -113,14 +125,18 @@ func (t *Tracker) kernelView(l Look, now time.Time) Status {
 		return asks("the job is blocked reading a line, with echo off")
 	case l.Reading && l.Canonical && !t.Drafting && (strings.TrimSpace(l.Cursor) != "" || l.Asks()):
 		return asks("the job is blocked reading a line, after a prompt")
-	case l.Reading && !l.Canonical && !t.Drafting && l.Asks():
+	case l.Reading && !l.Canonical && !t.Drafting && (l.Asks() || !l.Alternate && strings.Contains(strings.ToLower(l.Cursor), "press ")):
 		return asks("the job is blocked reading a key, after a question")
+	case l.Polling && !t.Drafting && l.asksOutright():
+		return asks("the job is waiting on the terminal, with the cursor after a question")
 	case l.Reading:
 		return Status{Why: "the job is blocked reading, but shows no prompt"}
 	case !l.Canonical:
 		return Status{Why: "the job has the terminal in raw mode, and may or may not be waiting"}
 	case l.Blind:
 		return Status{Why: "this system does not say whether the job is reading"}
+	case l.Polling:
+		return Status{Why: "the job is waiting on the terminal, but shows no question"}
 	case l.Asks() || !l.Echo:
 		return Status{Why: "it looks like a question, but nothing is blocked reading the terminal"}
 	}

@@ -15,7 +15,9 @@ type View struct {
 	Job [][]string
 	// Reading says that a process is blocked in a read of the terminal; one that polls does not count.
 	// Blind says that this cannot be told here.
-	Reading, Blind  bool
+	Reading, Blind bool
+	// Polling says that one is asleep waiting for the terminal among other things, as an event loop always is.
+	Polling         bool
 	Canonical, Echo bool
 }
 
@@ -25,7 +27,7 @@ func Look(fd int) (v View) {
 		v.Canonical, v.Echo = attrs.Lflag&unix.ICANON != 0, attrs.Lflag&unix.ECHO != 0
 	}
 	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group > 1 {
-		v.Job = job(group)
+		v.Job, v.Polling = job(group, !v.Canonical)
 	}
 	v.Reading, v.Blind = reading(fd)
 	return v

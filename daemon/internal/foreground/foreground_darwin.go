@@ -11,7 +11,7 @@ const getTermios = unix.TIOCGETA
 
 func reading(int) (reading, blind bool) { return false, true }
 
-func job(group int) (all [][]string) {
+func job(group int, _ bool) (all [][]string, polling bool) {
 	procs, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", group) // a group that has ended has none
 	for _, p := range procs[:min(len(procs), maxProcesses)] {
 		// The count of arguments, the executable's path, padding, and then the arguments.
@@ -23,5 +23,5 @@ func job(group int) (all [][]string) {
 		args := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
 		all = append(all, args[:min(len(args), int(binary.NativeEndian.Uint32(data)))])
 	}
-	return all
+	return all, false
 }

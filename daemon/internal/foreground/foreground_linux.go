@@ -26,13 +26,22 @@ func reading(master int) (reading, blind bool) {
 	return reading, err != nil && !reading
 }
 
-func job(group int) (all [][]string) {
+// polls reports whether a process is asleep waiting for the terminal. Which descriptors it waits for is
+// in its memory. But one that has the terminal in raw mode can be taken to, and a select on one can only be on standard input.
+func polls(pid int, raw bool) bool {
+	if wait := head(fmt.Sprintf("/proc/%d/wchan", pid)); !strings.Contains(wait, "poll") && !strings.Contains(wait, "select") {
+		return false
+	}
+	return raw || strings.HasPrefix(head(fmt.Sprintf("/proc/%d/syscall", pid)), fmt.Sprint(unix.SYS_PSELECT6, " 0x1 "))
+}
+
+func job(group int, raw bool) (all [][]string, polling bool) {
 	for pids := []int{group}; len(pids) > 0 && len(all) < maxProcesses; pids = pids[1:] {
 		if in, err := unix.Getpgid(pids[0]); err != nil || in != group {
 			continue
 		}
 		if args := strings.TrimRight(head(fmt.Sprintf("/proc/%d/cmdline", pids[0])), "\x00"); args != "" {
-			all = append(all, strings.Split(args, "\x00"))
+			all, polling = append(all, strings.Split(args, "\x00")), polling || polls(pids[0], raw)
 		}
 		for child := range strings.FieldsSeq(head(fmt.Sprintf("/proc/%d/task/%[1]d/children", pids[0]))) {
 			if pid, err := strconv.Atoi(child); err == nil {
@@ -40,7 +49,7 @@ func job(group int) (all [][]string) {
 			}
 		}
 	}
-	return all
+	return all, polling
 }
 
 // head returns the start of a file, or nothing if its process has ended.

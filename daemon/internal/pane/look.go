@@ -46,6 +46,7 @@ func (p *Pane) look() (l attention.Look) {
 	}
 	state, t, rules := p.term.State(), &p.rec.Attention, p.reg.config.Load().Rules
 	l.Title, l.Lines, l.Alternate = p.term.Title(), p.text(0), state.Modes.Has(screen.AltScreen)
+	l.Polling = view.Polling && state.Cursor.Visible
 	for x, cell := range p.term.Row(state.Cursor.Y).Cells() {
 		if x < state.Cursor.X {
 			l.Cursor += string(cell.Text)
