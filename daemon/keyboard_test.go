@@ -184,3 +184,20 @@ func TestTheLogSaysWhoTypedHowMuchAndNeverWhat(t *testing.T) {
 		t.Errorf("typed %v, refused %d times, in %s (%v)", typed, refused, text, err)
 	}
 }
+
+func TestATileTypesBesideTheHolderAndChangesNothingElse(t *testing.T) {
+	b, id, expect := pairingBench(t)
+	bob := b.attach("bob", id, `{"size":{"cols":100,"rows":30}}`)
+	cy, dee := b.attach("cy", id, `{"tile":true,"size":{"cols":20,"rows":5}}`), b.attach("dee", id, `{"tile":true}`)
+	cy.keys("c")
+	cy.move(proto.KeyboardAsk)
+	dee.keys("d")
+	b.attach("cy", id, `{"tile":true,"watch":true}`).keys("w")
+	bob.keys("b")
+	b.expectKeyboard(id, "bob", 100)
+	if p, err := b.client.Suspend(t.Context(), id); err != nil || len(p.Viewers) != 1 {
+		t.Fatalf("got %+v, %v", p, err)
+	}
+	cy.keys("s")
+	expect("cb")
+}
