@@ -1,19 +1,19 @@
 package table
 
+import "slices"
+
 // ToggleMark marks the selected row, or unmarks it. A mark lasts while its row is listed, even if
 // the filter hides it.
 func (t *Table[T]) ToggleMark() {
-	if row, ok := t.Selected(); ok {
+	if len(t.shown) > 0 {
+		row := t.shown[t.cursor]
 		t.mark(row, !t.isMarked(row))
 	}
 }
 
 // MarkShown marks every row that the filter shows, or unmarks them if all are marked already.
 func (t *Table[T]) MarkShown() {
-	on := false
-	for _, row := range t.shown {
-		on = on || !t.isMarked(row)
-	}
+	on := slices.ContainsFunc(t.shown, func(row int) bool { return !t.isMarked(row) })
 	for _, row := range t.shown {
 		t.mark(row, on)
 	}
@@ -28,34 +28,37 @@ func (t *Table[T]) Marks() int { return len(t.marks) }
 // Marked returns the marked rows in the list's order. The caller must not change them.
 func (t *Table[T]) Marked() []T {
 	if t.marked == nil && len(t.marks) > 0 {
-		for _, row := range t.all {
+		t.marked = make([]T, 0, len(t.marks))
+		for _, row := range t.order {
 			if t.isMarked(row) {
-				t.marked = append(t.marked, row)
+				t.marked = append(t.marked, t.all[row])
 			}
 		}
 	}
 	return t.marked
 }
 
-func (t *Table[T]) isMarked(row T) bool { return len(t.marks) > 0 && t.marks[t.id(row)] }
+func (t *Table[T]) isMarked(row int) bool { return t.marks[t.entries[row].id] }
 
-func (t *Table[T]) mark(row T, on bool) {
+func (t *Table[T]) mark(row int, on bool) {
 	if t.marked = nil; t.marks == nil {
 		t.marks = map[string]bool{}
 	}
 	if on {
-		t.marks[t.id(row)] = true
+		t.marks[t.entries[row].id] = true
 	} else {
-		delete(t.marks, t.id(row))
+		delete(t.marks, t.entries[row].id)
 	}
 }
 
 // pruneMarks forgets the marks of rows that have gone.
 func (t *Table[T]) pruneMarks() {
-	t.marked = nil
-	if kept := t.Marked(); len(kept) < len(t.marks) {
-		t.marks = nil
-		for _, row := range kept {
+	before := t.marks
+	if t.ClearMarks(); len(before) == 0 {
+		return
+	}
+	for row, e := range t.entries {
+		if before[e.id] {
 			t.mark(row, true)
 		}
 	}

@@ -1,10 +1,7 @@
 package table
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/purserhq/purser/tui/internal/theme"
 )
@@ -12,40 +9,20 @@ import (
 // gap is the space before each column. Before the first, it holds the selection's mark.
 const gap = 2
 
-// measure looks at every row, not just those in view, so that scrolling does not move the columns.
-func (t *Table[T]) measure() {
-	t.natural = make([]int, len(t.columns))
-	for i, c := range t.columns {
-		if c.Sparse && !slices.ContainsFunc(t.all, func(row T) bool { return c.Cell(row).Text != "" }) {
-			continue
-		}
-		width := max(c.Min, len(c.Title))
-		for _, row := range t.all {
-			if width >= c.Max {
-				break
-			}
-			if text := c.Cell(row).Text; len(text) > width { // no text is wider than it is long
-				width = max(width, min(ansi.StringWidth(theme.Clean(text)), c.Max))
-			}
-		}
-		t.natural[i] = width
-	}
-}
-
 // widths shares out the table's width. A column that is left out gets none.
 func (t *Table[T]) widths() []int {
 	widths := make([]int, len(t.columns))
 	room, roomIfWhole := t.width-1, t.width-1
-	for i, c := range t.columns {
+	for i := range t.columns {
 		if t.natural[i] > 0 {
-			widths[i] = max(c.Min, len(c.Title))
+			widths[i] = t.least(i)
 			room, roomIfWhole = room-gap-widths[i], roomIfWhole-gap-t.natural[i]
 		}
 	}
 	for roomIfWhole < 0 {
 		spare := -1
 		for i, c := range t.columns {
-			if widths[i] > 0 && c.Spare > 0 && (room < 0 || c.Extra) && (spare < 0 || c.Spare > t.columns[spare].Spare) {
+			if widths[i] > 0 && c.Spare > 0 && i != t.sortedBy && (room < 0 || c.Extra) && (spare < 0 || c.Spare > t.columns[spare].Spare) {
 				spare = i
 			}
 		}
@@ -73,22 +50,27 @@ func (t *Table[T]) widths() []int {
 // Render returns the heading and the rows in view, each exactly as wide as the table.
 func (t *Table[T]) Render() []string {
 	widths := t.widths()
-	line := func(mark string, cell func(Column[T]) Cell) string {
+	line := func(mark string, cell func(column int) Cell) string {
 		var b strings.Builder
-		for i, c := range t.columns {
+		for i := range t.columns {
 			if widths[i] > 0 {
-				cell := cell(c)
+				cell := cell(i)
 				b.WriteString(theme.Fit(mark, gap) + cell.Tone.Render(theme.Fit(theme.Clean(cell.Text), widths[i])))
 				mark = ""
 			}
 		}
 		return theme.Fit(b.String(), t.width)
 	}
-	lines := []string{theme.Dim.Render(line("", func(c Column[T]) Cell { return Cell{Text: c.Title} }))}
+	lines := []string{line("", func(column int) Cell {
+		if column == t.sortedBy {
+			return Cell{t.heading(column), theme.Accent}
+		}
+		return Cell{t.heading(column), theme.Dim}
+	})}
 	for i := t.offset; i < min(t.offset+t.page(), len(t.shown)); i++ {
-		row := t.shown[i]
-		plain := func(c Column[T]) Cell { return Cell{Text: c.Cell(row).Text} }
-		switch marked := t.isMarked(row); {
+		row := t.all[t.shown[i]]
+		plain := func(column int) Cell { return Cell{Text: t.columns[column].Cell(row).Text} }
+		switch marked := t.isMarked(t.shown[i]); {
 		case i == t.cursor && marked:
 			lines = append(lines, theme.Selected.Render(line("›*", plain)))
 		case i == t.cursor:
@@ -98,7 +80,7 @@ func (t *Table[T]) Render() []string {
 		case t.Dim != nil && t.Dim(row):
 			lines = append(lines, theme.Dim.Render(line("", plain)))
 		default:
-			lines = append(lines, line("", func(c Column[T]) Cell { return c.Cell(row) }))
+			lines = append(lines, line("", func(column int) Cell { return t.columns[column].Cell(row) }))
 		}
 	}
 	return lines

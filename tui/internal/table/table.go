@@ -1,9 +1,8 @@
-// Package table is the list that every view shows: its selection, filter, scrolling and columns.
+// Package table is the list that every view shows: its columns, selection, marks, filter and order.
 package table
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
@@ -29,6 +28,8 @@ type Column[T any] struct {
 	// A Sparse column, which must have a Max, is left out while no row has anything in it.
 	Sparse bool
 	Cell   func(T) Cell
+	// Rank, if set, sorts the column in place of its text.
+	Rank func(T) int64
 }
 
 // Text returns the function for a column's cells that are plain text.
@@ -44,40 +45,56 @@ func Faint[T any](text func(T) string) func(T) Cell {
 // List is a table of rows of any type.
 type List interface {
 	Move(keys.Action)
+	Click(x, y int) (onRow bool)
+	Scroll(rows int)
 	Filter() string
+	FilterFault() string
 	SetFilter(string)
-	Position() (selected, shown, total int)
-	Resize(width, height int)
-	Render() []string
+	StepSort(by int)
+	ReverseSort()
 	ToggleMark()
 	MarkShown()
 	ClearMarks()
 	Marks() int
+	SelectedID() string
+	Position() (selected, shown, total int)
+	Resize(width, height int)
+	Render() []string
 }
 
 // Table holds rows, of which one is selected if any is shown.
 type Table[T any] struct {
 	// Dim, if set, says which rows are out of date.
 	Dim func(T) bool
+	// Unchanged, if set, reports whether a row has the id and cells that it had, ages apart. A long
+	// table then reads only the rest at an update.
+	Unchanged func(was, is *T) bool
 
 	id      func(T) string
 	columns []Column[T]
 	// natural is how wide each column would like to be; 0 if it is sparse and empty.
 	natural []int
 
-	all, shown     []T
-	filter         string
-	cursor, offset int
-	width, height  int
+	// entries follows all. order holds every index of those as they are sorted, and shown the ones that pass the filter.
+	all          []T
+	entries      []*entry
+	order, shown []int
 
+	filter, fault string
+	terms         []term
+	sortedBy      int
+	descending    bool
 	// marks holds the ids of the marked rows, and marked those rows, once they have been asked for.
 	marks  map[string]bool
 	marked []T
+
+	cursor, offset int
+	width, height  int
 }
 
 // New returns an empty table. id names a row across updates.
 func New[T any](id func(T) string, columns ...Column[T]) *Table[T] {
-	t := &Table[T]{id: id, columns: columns}
+	t := &Table[T]{id: id, columns: columns, sortedBy: unsorted}
 	t.measure()
 	return t
 }
@@ -85,36 +102,22 @@ func New[T any](id func(T) string, columns ...Column[T]) *Table[T] {
 // SetRows replaces the rows, which it keeps and does not change. The selection stays on its row, and
 // if the list scrolls, on its line of the screen. If that row has gone, the one in its place is selected.
 func (t *Table[T]) SetRows(rows []T) {
-	t.all = rows
-	t.pruneMarks()
-	t.measure()
-	t.reshow()
-}
-
-// Filter returns the filter as it was typed.
-func (t *Table[T]) Filter() string { return t.filter }
-
-// SetFilter shows only the rows that hold every word of filter, in any column and any letter case.
-func (t *Table[T]) SetFilter(filter string) {
-	if filter == t.filter {
-		return
-	}
-	t.filter = filter
-	if !t.reshow() {
-		t.moveTo(0)
+	if selected := t.selectedID(); t.reindex(rows) {
+		t.measure()
+		t.reorder()
+		t.pruneMarks()
+		t.reshow(selected)
 	}
 }
 
-// reshow applies the filter, and reports whether the selected row is still shown.
-func (t *Table[T]) reshow() bool {
-	selected, had := t.Selected()
-	t.shown = t.all
-	if words := strings.Fields(strings.ToLower(t.filter)); len(words) > 0 {
-		t.shown = slices.DeleteFunc(slices.Clone(t.all), func(row T) bool { return !t.matches(row, words) })
+// reshow applies the filter, and reports whether the row that was selected is still shown.
+func (t *Table[T]) reshow(selected *string) bool {
+	if t.shown = t.order; len(t.terms) > 0 {
+		t.shown = slices.DeleteFunc(slices.Clone(t.order), func(row int) bool { return !t.passes(t.entries[row]) })
 	}
 	at := -1
-	if had {
-		at = t.index(t.shown, t.id(selected))
+	if selected != nil {
+		at = t.index(t.shown, *selected)
 	}
 	if at >= 0 {
 		t.offset, t.cursor = t.offset+at-t.cursor, at
@@ -123,17 +126,24 @@ func (t *Table[T]) reshow() bool {
 	return at >= 0
 }
 
-func (t *Table[T]) matches(row T, words []string) bool {
-	var b strings.Builder
-	for _, c := range t.columns {
-		b.WriteString(strings.ToLower(c.Cell(row).Text))
-		b.WriteByte(' ')
-	}
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(b.String(), word) })
+func (t *Table[T]) index(rows []int, id string) int {
+	return slices.IndexFunc(rows, func(row int) bool { return t.entries[row].id == id })
 }
 
-func (t *Table[T]) index(rows []T, id string) int {
-	return slices.IndexFunc(rows, func(row T) bool { return t.id(row) == id })
+// selectedID is nil if no row is selected, since a row's id may be empty.
+func (t *Table[T]) selectedID() *string {
+	if len(t.shown) == 0 {
+		return nil
+	}
+	return &t.entries[t.shown[t.cursor]].id
+}
+
+// SelectedID returns the id of the selected row, or "".
+func (t *Table[T]) SelectedID() string {
+	if id := t.selectedID(); id != nil {
+		return *id
+	}
+	return ""
 }
 
 // Selected returns the selected row, if there is one.
@@ -141,12 +151,12 @@ func (t *Table[T]) Selected() (row T, ok bool) {
 	if len(t.shown) == 0 {
 		return row, false
 	}
-	return t.shown[t.cursor], true
+	return t.all[t.shown[t.cursor]], true
 }
 
 // Select selects a row, dropping a filter that hides it. It reports whether there is such a row.
 func (t *Table[T]) Select(id string) bool {
-	if t.index(t.all, id) < 0 {
+	if t.index(t.order, id) < 0 {
 		return false
 	}
 	if t.index(t.shown, id) < 0 {
