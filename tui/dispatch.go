@@ -1,17 +1,16 @@
 package tui
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/help"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/palette"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -28,6 +27,10 @@ func (m *root) bindings() ([]keys.Scope, view.Commands) {
 		commands[keys.Cancel] = view.Do(func() { m.filter = nil; m.active.List().SetFilter("") })
 		return []keys.Scope{keys.InFilter}, commands
 	}
+	return m.viewBindings()
+}
+
+func (m *root) viewBindings() ([]keys.Scope, view.Commands) {
 	commands := m.listCommands()
 	maps.Copy(commands, m.globalCommands())
 	maps.Copy(commands, m.sectionCommands())
@@ -46,7 +49,8 @@ func (m *root) route(msg tea.Msg) {
 	if key, ok := msg.(tea.KeyPressMsg); ok {
 		scopes, commands := m.bindings()
 		// Esc and a key that arrive together read as Alt and that key, which only a text field has a use for.
-		if key.Mod == tea.ModAlt && scopes[0] != keys.InForm && scopes[0] != keys.InFilter {
+		bound := func(scope keys.Scope) bool { return keys.Lookup(scope, key.String()) != "" }
+		if key.Mod == tea.ModAlt && !slices.Contains([]keys.Scope{keys.InForm, keys.InFilter, keys.InPalette}, scopes[0]) && !slices.ContainsFunc(scopes, bound) {
 			key.Mod = 0
 			m.held = append([]tea.Msg{tea.KeyPressMsg{Code: tea.KeyEscape}, key}, m.held...)
 			return
@@ -77,6 +81,12 @@ func (m *root) listCommands() view.Commands {
 	list := m.active.List()
 	commands[keys.Mark] = view.Do(func() { list.ToggleMark(); list.Move(keys.Down); m.attention.Chosen() })
 	commands[keys.MarkAll] = view.Do(list.MarkShown)
+	commands[keys.SortNext] = view.Do(func() { list.StepSort(1) })
+	commands[keys.SortPrevious] = view.Do(func() { list.StepSort(-1) })
+	commands[keys.SortReverse] = view.Do(list.ReverseSort)
+	if _, shown, _ := list.Position(); shown < 2 {
+		commands[keys.SortNext] = view.Command{Run: commands[keys.SortNext].Run, Hidden: true}
+	}
 	if _, ok := m.selected(); !ok {
 		commands[keys.Mark] = view.Command{Why: "only panes can be marked", Hidden: true}
 		commands[keys.MarkAll] = commands[keys.Mark]
@@ -106,7 +116,10 @@ func (m *root) globalCommands() view.Commands {
 			m.turnTo(m.tabs[(at+by+len(m.tabs))%len(m.tabs)].view)
 		})
 	}
-	filter := view.Do(func() { m.filter = form.NewText("", list.Filter()) })
+	filter := view.Do(func() {
+		m.filter = form.NewText("", list.Filter())
+		m.filter.Placeholder = "letters, FIELD:TEXT or -FIELD:TEXT"
+	})
 	if _, _, total := list.Position(); total == 0 {
 		filter.Hidden = true
 	}
@@ -114,9 +127,12 @@ func (m *root) globalCommands() view.Commands {
 		keys.NextView: turn(1), keys.PreviousView: turn(-1),
 		keys.Back: m.back(), keys.NextWaiting: m.nextWaiting(), keys.Filter: filter,
 		keys.Help: {Run: func() view.Outcome {
-			prefix := cmp.Or(m.settings.Prefix, screen.Key{Code: ']', Mod: screen.Ctrl})
-			return view.Outcome{Open: help.New(m.active.Scopes(), m.active.Commands(), prefix.String())}
+			return view.Outcome{Open: help.New(m.active.Scopes(), m.active.Commands(), m.settings.prefix().String())}
 		}},
+		keys.Palette: view.Opens("", func() view.Dialog {
+			scopes, commands := m.viewBindings()
+			return palette.New(m.env, scopes, commands)
+		}),
 		keys.Quit: view.Do(func() { m.held = nil; m.do(tea.Quit) }),
 	}
 	for _, t := range m.tabs {

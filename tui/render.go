@@ -62,7 +62,9 @@ func (m *root) View() tea.View {
 		lines[i] = theme.Steady(line)
 	}
 	v := tea.NewView(strings.Join(lines, "\n"))
-	v.AltScreen = true
+	if v.AltScreen = true; !m.settings.NoMouse {
+		v.MouseMode = tea.MouseModeCellMotion
+	}
 	return v
 }
 
@@ -73,7 +75,15 @@ func (m *root) lines() []string {
 	} else if !m.ready {
 		return theme.Centre([]string{theme.Dim.Render("Reaching the daemon…")}, width, m.env.Size.Rows)
 	}
-	var tabs []chrome.Tab
+	scopes, commands := m.bindings()
+	lines := slices.Concat(
+		[]string{chrome.Tabs(m.tabEntries(), m.banner, m.context(), width)}, m.body(), m.noticeLines(),
+		[]string{m.statusLine(), chrome.Hints(scopes, commands, width)},
+	)
+	return lines[:min(len(lines), m.env.Size.Rows)]
+}
+
+func (m *root) tabEntries() (tabs []chrome.Tab) {
 	for _, t := range m.tabs {
 		entry := chrome.Tab{Key: theme.Key(keys.For(keys.Everywhere, t.action)), Name: t.name, Active: t.view == m.tab()}
 		if t.view == m.attention {
@@ -81,16 +91,15 @@ func (m *root) lines() []string {
 		}
 		tabs = append(tabs, entry)
 	}
-	var context string
+	return tabs
+}
+
+// context is named in the top line only if there is another.
+func (m *root) context() string {
 	if len(m.env.Contexts) > 1 {
-		context = m.env.Fleet.Me.Context
+		return m.env.Fleet.Me.Context
 	}
-	scopes, commands := m.bindings()
-	lines := slices.Concat(
-		[]string{chrome.Tabs(tabs, m.banner, context, width)}, m.body(), m.noticeLines(),
-		[]string{m.statusLine(), chrome.Hints(scopes, commands, width)},
-	)
-	return lines[:min(len(lines), m.env.Size.Rows)]
+	return ""
 }
 
 func (m *root) body() []string {

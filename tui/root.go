@@ -45,6 +45,9 @@ type root struct {
 	filter *form.Text
 	notice form.Note
 	news   news.Desk
+	click  click
+	// seemsLight is what the terminal has said of its background.
+	seemsLight bool
 
 	// Keys are held until the first fleet is in, and while there is a job.
 	ready     bool
@@ -87,7 +90,7 @@ func newRoot(ctx context.Context, c *client.Client, settings Settings, now func(
 	return m
 }
 
-func (m *root) Init() tea.Cmd { return nil }
+func (m *root) Init() tea.Cmd { return tea.RequestBackgroundColor }
 
 func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	m.env.Now = m.now()
@@ -96,6 +99,13 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.env.Size = proto.Size{Cols: msg.Width, Rows: msg.Height}
 	case tea.KeyPressMsg, tea.PasteMsg:
 		m.hold(msg)
+	case tea.MouseMsg:
+		m.mouse(msg)
+	case tea.BackgroundColorMsg:
+		m.seemsLight = !msg.IsDark()
+		m.settings.use(m.seemsLight)
+	case edited:
+		m.takeSettings(msg)
 	case client.Fleet:
 		m.setFleet(msg)
 	case tick:
@@ -153,7 +163,9 @@ func (m *root) setFleet(fleet client.Fleet) {
 
 func (m *root) refresh() {
 	for _, t := range m.tabs {
-		t.view.Refresh()
+		if t.action != keys.ShowMachines || t.view == m.tab() { // its roll-up is a pass over every pane, and turnTo makes it
+			t.view.Refresh()
+		}
 	}
 	if len(m.under) > 0 {
 		m.active.Refresh()
@@ -191,9 +203,7 @@ func (m *root) setTimer() {
 			every = slow
 		}
 	}
-	for _, p := range m.env.Fleet.Panes {
-		note(p.Since)
-	}
+	note(m.env.Newest)
 	for _, machine := range m.env.Fleet.Machines {
 		if !machine.Online {
 			note(machine.LastSeen)

@@ -19,6 +19,13 @@ import (
 	"github.com/purserhq/purser/tui/internal/theme"
 )
 
+const (
+	// frameRate is Bubble Tea's highest. A key that follows a frame waits for the next, and an idle console draws none.
+	frameRate = 120
+	// Taking in a fleet costs time for each pane, so the changes to a large one are gathered for a moment, to leave room for keys.
+	restPerPane, maxRest = 4 * time.Microsecond, 50 * time.Millisecond
+)
+
 // Run shows the console on the process's terminal until the person quits, ctx ends, or the process
 // gets a signal to end. None of those is an error, and none ends a pane.
 func Run(ctx context.Context, c *client.Client, settings Settings) error {
@@ -30,11 +37,20 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
 
+	settings.use(false)
 	m := newRoot(ctx, c, settings, time.Now)
 	m.banner = settings.Banner
 	m.say(settings.Warning, theme.Warn)
-	program := tea.NewProgram(m, tea.WithoutSignalHandler())
-	watching.Go(func() { c.Watch(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
+	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithFPS(frameRate))
+	watching.Go(func() {
+		c.Watch(ctx, func(fleet client.Fleet) {
+			program.Send(fleet)
+			time.Sleep(min(time.Duration(len(fleet.Panes))*restPerPane, maxRest))
+		})
+	})
+	if source := settings.Source; source != nil {
+		watching.Go(func() { source.Follow(ctx, func(s Settings, err error) { program.Send(edited{s, err}) }) })
+	}
 	watching.Go(func() { // not tea.WithContext, which can leave a keyboard mode set if it strikes during an attach
 		<-ctx.Done()
 		program.Send(tea.Quit())

@@ -84,14 +84,43 @@ type watcher struct {
 	// stopped is set while the daemon is down because someone stopped it.
 	stopped  bool
 	status   proto.DaemonStatus
-	local    proto.PaneSet
+	local    paneList
 	me       Membership
 	machines map[string]proto.Machine
-	panes    map[string]*proto.PaneSet
+	panes    map[string]*paneList
 	grants   []proto.Grant
 	requests []proto.AccessRequest
 	members  []proto.Member
 	groups   []proto.Group
+}
+
+// paneList is a machine's panes. It sorts them only when one has come or gone.
+type paneList struct {
+	set proto.PaneSet
+	// sorted is nil while it is out of date.
+	sorted []proto.Pane
+}
+
+func (l *paneList) apply(u proto.PaneUpdate) {
+	if l.set.Apply(u); u.Reset || len(u.Gone) > 0 {
+		l.sorted = nil
+	}
+	for _, p := range u.Set {
+		at, found := slices.BinarySearchFunc(l.sorted, p, func(a, b proto.Pane) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+		if !found {
+			l.sorted = nil
+			return
+		}
+		l.sorted[at] = p
+	}
+}
+
+// list returns the panes oldest first, in a slice that the next update may change.
+func (l *paneList) list() []proto.Pane {
+	if l.sorted == nil {
+		l.sorted = l.set.List()
+	}
+	return l.sorted
 }
 
 func (w *watcher) update(change func()) {
@@ -143,7 +172,7 @@ func (w *watcher) followDaemon(ctx context.Context) error {
 			}
 		}
 		w.update(func() {
-			w.local.Apply(u)
+			w.local.apply(u)
 			w.heard, w.daemonErr, w.status = true, nil, status
 		})
 	}
@@ -205,7 +234,7 @@ func (w *watcher) followServer(ctx context.Context) error {
 
 func (w *watcher) apply(u proto.FleetUpdate, first bool) {
 	if first {
-		w.machines, w.panes, w.serverErr, w.connecting = map[string]proto.Machine{}, map[string]*proto.PaneSet{}, nil, false
+		w.machines, w.panes, w.serverErr, w.connecting = map[string]proto.Machine{}, map[string]*paneList{}, nil, false
 		w.grants, w.requests, w.members, w.groups = nil, nil, nil, nil
 	}
 	for _, m := range u.Machines {
@@ -213,12 +242,12 @@ func (w *watcher) apply(u proto.FleetUpdate, first bool) {
 	}
 	for id, change := range u.Panes {
 		if w.panes[id] == nil {
-			w.panes[id] = new(proto.PaneSet)
+			w.panes[id] = new(paneList)
 		}
 		for i, p := range change.Set {
 			change.Set[i] = inertPane(p)
 		}
-		w.panes[id].Apply(change)
+		w.panes[id].apply(change)
 	}
 	for _, id := range u.Gone {
 		delete(w.machines, id)
@@ -242,7 +271,7 @@ func (w *watcher) snapshot() (Fleet, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f := Fleet{
-		Me: w.me, Panes: w.local.List(), Grants: w.grants, Requests: w.requests, Members: w.members, Groups: w.groups,
+		Me: w.me, Grants: w.grants, Requests: w.requests, Members: w.members, Groups: w.groups,
 		DaemonError: w.daemonErr, ServerError: w.serverErr, Connecting: w.connecting && w.serverErr == nil,
 	}
 	if i := slices.IndexFunc(w.members, func(m proto.Member) bool { return m.ID == w.me.Member.ID }); i >= 0 {
@@ -259,13 +288,15 @@ func (w *watcher) snapshot() (Fleet, bool) {
 		here.ID = w.me.MachineID
 	}
 	f.Machines = []proto.Machine{here}
+	lists := [][]proto.Pane{w.local.list()}
 	for _, m := range slices.SortedFunc(maps.Values(w.machines), func(a, b proto.Machine) int { return cmp.Compare(a.Name, b.Name) }) {
 		if m.ID == here.ID {
 			continue
 		}
 		if f.Machines = append(f.Machines, m); w.panes[m.ID] != nil {
-			f.Panes = append(f.Panes, w.panes[m.ID].List()...)
+			lists = append(lists, w.panes[m.ID].list())
 		}
 	}
+	f.Panes = slices.Concat(lists...)
 	return f, w.heard || w.daemonErr != nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -184,12 +183,11 @@ func (a *app) root() *cobra.Command {
 }
 
 func (a *app) consoleSettings() tui.Settings {
-	path := config.Path(a.home)
-	settings, err := config.Load(path)
+	settings, err := config.Source(config.Path(a.home)).Settings()
 	if err != nil {
-		settings.Console.Warning = "Using the default settings: " + strings.Replace(err.Error(), filepath.Dir(path)+"/", "", 1)
+		settings.Warning = "Using the default settings: " + err.Error()
 	}
-	return settings.Console
+	return settings
 }
 
 func (a *app) demoCommand() *cobra.Command {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -26,6 +27,12 @@ max_age = %q
 prefix = %q
 mouse = %t
 keyboard_idle = %q
+
+[console]
+background = %q
+glyphs = %q
+
+[keys]%s
 
 [remote]
 ceiling = [%s]
@@ -56,27 +63,38 @@ func (a *app) configCommand() *cobra.Command {
 			prefix = c.Console.Prefix.String()
 		}
 		ceiling := when(d.Ceiling != 0, `"`+strings.Join(d.Ceiling.Implied().Names(), `", "`)+`"`)
+		background, glyphs := cmp.Or(c.Console.Background, "auto"), cmp.Or(c.Console.Glyphs, "auto")
+		rebound, keyLines := map[string][]string{}, ""
+		if c.Console.Keys != nil {
+			for _, change := range c.Console.Keys.Changes {
+				rebound[change.Action] = change.Keys
+				keyLines += "\n" + change.Action + " = " + strings.ReplaceAll(fmt.Sprintf("%q", change.Keys), `" "`, `", "`)
+			}
+		}
 		return a.result(struct {
-			Path         string      `json:"path"`
-			Scrollback   int         `json:"scrollback"`
-			Log          bool        `json:"log"`
-			LogSize      int64       `json:"log_max_size"`
-			LogAge       float64     `json:"log_max_age_s"`
-			Prefix       string      `json:"prefix"`
-			Mouse        bool        `json:"mouse"`
-			KeyboardIdle float64     `json:"keyboard_idle_s"`
-			Ceiling      access.Caps `json:"ceiling"`
-			MinProtocol  int         `json:"min_protocol"`
-			Attachments  int         `json:"attachments"`
-			AuditSize    int64       `json:"audit_max_size"`
-			AuditKeep    int         `json:"audit_keep"`
-			ShellMarks   bool        `json:"shell_marks"`
-			AlertAfter   float64     `json:"alerts_after_s"`
+			Path         string              `json:"path"`
+			Scrollback   int                 `json:"scrollback"`
+			Log          bool                `json:"log"`
+			LogSize      int64               `json:"log_max_size"`
+			LogAge       float64             `json:"log_max_age_s"`
+			Prefix       string              `json:"prefix"`
+			Mouse        bool                `json:"mouse"`
+			KeyboardIdle float64             `json:"keyboard_idle_s"`
+			Background   string              `json:"background"`
+			Glyphs       string              `json:"glyphs"`
+			Keys         map[string][]string `json:"keys"`
+			Ceiling      access.Caps         `json:"ceiling"`
+			MinProtocol  int                 `json:"min_protocol"`
+			Attachments  int                 `json:"attachments"`
+			AuditSize    int64               `json:"audit_max_size"`
+			AuditKeep    int                 `json:"audit_keep"`
+			ShellMarks   bool                `json:"shell_marks"`
+			AlertAfter   float64             `json:"alerts_after_s"`
 		}{
-			path, d.Scrollback, !d.NoLog, d.LogSize, d.LogAge.Seconds(), prefix, mouse, d.KeyboardIdle.Seconds(),
+			path, d.Scrollback, !d.NoLog, d.LogSize, d.LogAge.Seconds(), prefix, mouse, d.KeyboardIdle.Seconds(), background, glyphs, rebound,
 			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep, !d.NoMarks, d.Alerts.After.Seconds(),
 		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoMarks, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), prefix, mouse,
-			proto.FormatDuration(d.KeyboardIdle), ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep,
+			proto.FormatDuration(d.KeyboardIdle), background, glyphs, keyLines, ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep,
 			when(d.Alerts.Webhook == "", "not ")+"set", when(d.Alerts.Ntfy == "", "not ")+"set", proto.FormatDuration(d.Alerts.After), !d.Alerts.SkipDone, !d.Alerts.SkipFailed))
 	})
 }

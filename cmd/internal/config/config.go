@@ -25,6 +25,7 @@ const (
 	maxFile  = 1 << 20
 	format   = 1
 	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [attach] prefix, mouse, keyboard_idle; " +
+		"[console] background, glyphs; [keys] ACTION; " +
 		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts
 )
 
@@ -52,7 +53,9 @@ type file struct {
 		Mouse        bool   `toml:"mouse"`
 		KeyboardIdle age    `toml:"keyboard_idle"`
 	} `toml:"attach"`
-	Remote struct {
+	Console console            `toml:"console"`
+	Keys    map[string]keyList `toml:"keys"`
+	Remote  struct {
 		Ceiling     capabilities `toml:"ceiling"`
 		MinProtocol count        `toml:"min_protocol"`
 	} `toml:"remote"`
@@ -98,6 +101,10 @@ func Load(path string) (Config, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Config{Daemon: defaults}, explain(path, data, err)
 	}
+	keys, err := keymap(data, f.Keys, f.Attach.Prefix.key)
+	if err != nil {
+		return Config{Daemon: defaults}, fmt.Errorf("%s, %s", path, proto.Clean(err.Error(), proto.MaxAlert))
+	}
 	return Config{
 		Daemon: daemon.Config{
 			Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length,
@@ -105,7 +112,7 @@ func Load(path string) (Config, error) {
 			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
 			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(),
 		},
-		Console: tui.Settings{Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse},
+		Console: tui.Settings{Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice},
 	}, nil
 }
 

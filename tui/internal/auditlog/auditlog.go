@@ -282,7 +282,7 @@ func (v *View) Commands() view.Commands {
 	case !v.older:
 		commands[keys.Older] = view.Command{Why: "there are no older entries", Hidden: true}
 	case len(v.entries) >= maxEntries:
-		commands[keys.Older] = view.Command{Why: "that is as many as the console holds; f narrows them, and `purser audit` reads any"}
+		commands[keys.Older] = view.Command{Why: "that is as many as the console holds; " + keys.Label(keys.Narrow) + " narrows them, and `purser audit` reads any"}
 	default:
 		commands[keys.Older] = view.Command{Run: v.readOlder}
 	}
@@ -297,9 +297,9 @@ func (v *View) Advice() []string {
 	case !v.loaded:
 		return []string{"Reading the log…"}
 	case v.err != nil:
-		return []string{"The log cannot be read now.", v.err.Error(), "Press r to try again."}
+		return []string{"The log cannot be read now.", v.err.Error(), "Press " + keys.Label(keys.Reload) + " to try again."}
 	case v.scope.narrowed():
-		return []string{"No entries match.", "Press f to look for something else, or ] for the next log."}
+		return []string{"No entries match.", "Press " + keys.Label(keys.Narrow) + " to look for something else, or " + keys.Label(keys.NextSection) + " for the next log."}
 	}
 	return []string{"Nothing is logged yet.", "Launches, grants, attaches, refusals and who typed appear here."}
 }

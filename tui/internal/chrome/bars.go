@@ -3,6 +3,7 @@ package chrome
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,9 @@ import (
 	"github.com/purserhq/purser/tui/internal/view"
 )
 
+// From roomy columns the status bar has the context and the latency, and from wide, more counts.
+const roomy, wide = 70, 110
+
 // Tab is a view's entry in the top line.
 type Tab struct {
 	Key, Name string
@@ -26,8 +30,21 @@ type Tab struct {
 // Tabs draws the top line, with the banner and the context, if there are any, at its end. On a narrow
 // terminal the banner is cut to its first word, and then only the active tab keeps its name.
 func Tabs(tabs []Tab, banner, context string, width int) string {
+	line, _ := drawTabs(tabs, banner, context, width)
+	return line
+}
+
+// TabAt returns the index of the tab that Tabs draws at column x, or -1.
+func TabAt(tabs []Tab, banner, context string, width, x int) int {
+	_, ends := drawTabs(tabs, banner, context, width)
+	return slices.IndexFunc(ends, func(end int) bool { return x < end })
+}
+
+// drawTabs also returns the column at which each tab ends.
+func drawTabs(tabs []Tab, banner, context string, width int) (string, []int) {
+	ends := make([]int, len(tabs))
 	draw := func(names bool) (line string) {
-		for _, t := range tabs {
+		for i, t := range tabs {
 			var badge string
 			if t.Badge > 0 {
 				badge = "▲" + strconv.Itoa(t.Badge) + " "
@@ -40,6 +57,7 @@ func Tabs(tabs []Tab, banner, context string, width int) string {
 			default:
 				line += " " + theme.Accent.Render(t.Key) + " " + theme.Warn.Render(badge)
 			}
+			ends[i] = ansi.StringWidth(line)
 		}
 		return line
 	}
@@ -64,7 +82,7 @@ func Tabs(tabs []Tab, banner, context string, width int) string {
 	if ansi.StringWidth(line+right) >= width {
 		right = ""
 	}
-	return theme.Spread(line, right, width)
+	return theme.Spread(line, right, width), ends
 }
 
 // Status draws who and where the person is, the health of the links, and the counts.
@@ -90,9 +108,21 @@ func Status(env *view.Env, width int) string {
 		health = theme.Dim.Render("○ connecting")
 	default:
 		health = theme.Good.Render("● connected")
+		if ms := env.Here().LatencyMS; ms > 0 && env.Enrolled(env.Here()) && width >= roomy {
+			health += theme.Dim.Render(" " + strconv.Itoa(int(math.Ceil(ms))) + " ms")
+		}
+	}
+	if context := f.Me.Context; context != "" && width >= roomy {
+		health = theme.Accent.Render(theme.Cut(theme.Clean(context), width/5)) + "  " + health
 	}
 	left := " " + theme.Strong.Render(theme.Cut(theme.Clean(who), width/3)) + "  " + health + " "
 	counts := []string{theme.Count(len(f.Machines), "machine"), theme.Count(len(f.Panes), "pane")}
+	if env.Working > 0 && width >= wide {
+		counts = append(counts, theme.Busy.Render("● "+strconv.Itoa(env.Working)+" working"))
+	}
+	if env.Failed > 0 && width >= wide {
+		counts = append(counts, theme.Bad.Render("✗ "+strconv.Itoa(env.Failed)+" failed"))
+	}
 	if n := len(env.Waiting); n > 0 {
 		counts = append(counts, theme.Warn.Render("▲ "+strconv.Itoa(n)+" waiting"))
 	}
@@ -126,7 +156,7 @@ func Hints(scopes []keys.Scope, commands view.Commands, width int) string {
 			if command.Why != "" {
 				hint = theme.Dim.Render(key + word)
 			}
-			if slices.Contains([]keys.Action{keys.Back, keys.Filter, keys.Help, keys.Quit, keys.Cancel}, b.Action) {
+			if slices.Contains([]keys.Action{keys.Back, keys.Filter, keys.Help, keys.Quit, keys.Cancel}, b.Action) || b.Action == keys.Palette && width >= wide {
 				kept = append(kept, hint)
 			} else {
 				hints = append(hints, hint)

@@ -7,6 +7,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 
+	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -49,7 +50,12 @@ func List(v view.View, width, height int) []string {
 	}
 	advice := v.Advice()
 	if shown == 0 && total > 0 {
-		advice = []string{"Nothing matches the filter.", "Press Esc to clear it."}
+		advice = []string{"Nothing matches the filter.", "Press " + keys.Label(keys.Back) + " to clear it."}
+		if fault := list.FilterFault(); fault != "" {
+			advice = slices.Insert(advice, 1, fault)
+		}
+	} else if fault := list.FilterFault(); fault != "" {
+		box.Footer = theme.Warn.Render(theme.Clean(fault))
 	}
 	return box.Render(append(lines, prose(advice, width-2, height-2-len(lines))...), width, height)
 }

@@ -92,7 +92,7 @@ func (v *View) Commands() view.Commands {
 		withdraw := view.Opens(env.WhyNoServer(), func() view.Dialog { return confirmWithdraw(env, *r.pending) })
 		withdraw.Hint = "withdraw"
 		commands[keys.Revoke] = withdraw
-		commands[keys.Edit] = view.Command{Why: "it is not approved yet; t asks again on other terms", Hidden: true}
+		commands[keys.Edit] = view.Command{Why: "it is not approved yet; " + keys.Label(keys.Ask) + " asks again on other terms", Hidden: true}
 	case !env.Holds(r.Grant):
 		commands[keys.Ask] = view.Command{Why: "you do not hold that grant, so there is no more of it to ask for", Hidden: true}
 	}
@@ -126,9 +126,9 @@ func (v *View) Advice() []string {
 	case !v.env.InTeam():
 		return joining.NoTeam("Sharing needs a team, and you are in none yet.")
 	case v.env.WhyNoServer() == "" && len(v.env.Others()) == 0:
-		return []string{"Nobody else is in the team yet.", "Press i to invite someone. You get a code for them to join with."}
+		return []string{"Nobody else is in the team yet.", "Press " + keys.Label(keys.Invite) + " to invite someone. You get a code for them to join with."}
 	case why != "":
 		return []string{"No grants to show.", "None can be made now: " + why + "."}
 	}
-	return []string{"No grants.", "Press n to give someone access, or s on a pane to share it."}
+	return []string{"No grants.", "Press " + keys.Label(keys.NewGrant) + " to give someone access, or " + keys.Label(keys.Share) + " on a pane to share it."}
 }

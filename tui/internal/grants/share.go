@@ -24,7 +24,7 @@ func Share(env *view.Env, p proto.Pane) view.Command {
 
 func whyNoGrantOn(env *view.Env, m proto.Machine) string {
 	if !m.Mine {
-		return fmt.Sprintf("only its custodian, %s, can share what is on %s; press t to ask for more yourself", m.Custodian, m.Name)
+		return fmt.Sprintf("only its custodian, %s, can share what is on %s; press %s to ask for more yourself", m.Custodian, m.Name, keys.Label(keys.Ask))
 	} else if why := env.WhyNotOnServer(m); why != "" {
 		return why
 	} else if !env.Keeps(m) {
@@ -38,7 +38,7 @@ func whyNoGrant(env *view.Env) string {
 	case why != "":
 		return why
 	case len(env.Others()) == 0:
-		return "nobody else is in the team; press i in Team (8) to invite someone"
+		return "nobody else is in the team; press " + keys.Label(keys.Invite) + " in Team (" + keys.Label(keys.ShowTeam) + ") to invite someone"
 	case !slices.ContainsFunc(env.Fleet.Machines, env.Keeps):
 		return "only a machine's custodian can grant, and you keep none; i in Machines (1) makes a code that enrols one"
 	}

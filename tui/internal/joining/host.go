@@ -9,6 +9,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/form"
+	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -39,7 +40,7 @@ func Host(env *view.Env) view.Command {
 // NoTeam is the advice for someone who is in no team, under a heading.
 func NoTeam(heading string) []string {
 	return []string{
-		heading, "Press h to host one here, for this machine only or for the network.",
+		heading, "Press " + keys.Label(keys.Host) + " to host one here, for this machine only or for the network.",
 		"To join one instead, get a code from its owner and run `purser join CODE`.",
 	}
 }

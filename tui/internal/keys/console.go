@@ -21,6 +21,7 @@ const (
 	InSections  Scope = "In Audit and Team"
 
 	InFilter  Scope = "In the filter"
+	InPalette Scope = "In the palette"
 	InForm    Scope = "In a form"
 	InShare   Scope = "While sharing"
 	InConfirm Scope = "When asked to confirm"
@@ -47,6 +48,7 @@ const (
 	NextView      Action = "next-view"
 	PreviousView  Action = "previous-view"
 	Filter        Action = "filter"
+	Palette       Action = "palette"
 	Back          Action = "back"
 	Help          Action = "help"
 	Quit          Action = "quit"
@@ -60,6 +62,10 @@ const (
 
 	Mark    Action = "mark"
 	MarkAll Action = "mark-all"
+
+	SortNext     Action = "sort-next"
+	SortPrevious Action = "sort-previous"
+	SortReverse  Action = "sort-reverse"
 
 	NextSection     Action = "next-section"
 	PreviousSection Action = "previous-section"
@@ -125,9 +131,10 @@ func consoleKeys() []Binding {
 		{Everywhere, ShowTeam, []string{"8"}, "", "Team"},
 		{Everywhere, NextView, []string{"tab"}, "", "next view"},
 		{Everywhere, PreviousView, []string{"shift+tab"}, "", "previous view"},
-		{Everywhere, Back, []string{"esc"}, "back", "clear the filter; go back"},
+		{Everywhere, Back, []string{"esc"}, "back", "clear filter or marks; go back"},
 		{Everywhere, NextWaiting, []string{"o"}, "needs you", "the next that needs you"},
 		{Everywhere, Filter, []string{"/"}, "filter", "filter the list"},
+		{Everywhere, Palette, []string{":"}, "commands", "find a command, pane or machine"},
 		{Everywhere, Help, []string{"?"}, "help", "this help"},
 		{Everywhere, Quit, []string{"q", "ctrl+c"}, "quit", "quit; the panes run on"},
 
@@ -139,6 +146,9 @@ func consoleKeys() []Binding {
 		{InList, Bottom, []string{"G", "end"}, "", "the last row"},
 		{InList, Mark, []string{"space"}, "mark", "mark a pane, or unmark it"},
 		{InList, MarkAll, []string{"ctrl+a"}, "", "mark all that are shown"},
+		{InList, SortNext, []string{">"}, "sort", "sort by the next column"},
+		{InList, SortPrevious, []string{"<"}, "", "sort by the previous column"},
+		{InList, SortReverse, []string{"I"}, "", "invert the order"},
 
 		{InSections, NextSection, []string{"]", "right"}, "next list", "the next list"},
 		{InSections, PreviousSection, []string{"[", "left"}, "", "the previous list"},
@@ -229,6 +239,11 @@ func consoleKeys() []Binding {
 		{InFilter, Cancel, []string{"esc", "ctrl+c"}, "clear", "clear it"},
 		{InFilter, Down, []string{"down"}, "", "down"},
 		{InFilter, Up, []string{"up"}, "", "up"},
+
+		{InPalette, Accept, []string{"enter"}, "do it", "do it, or go there"},
+		{InPalette, Down, []string{"down", "tab", "ctrl+n"}, "pick", "down"},
+		{InPalette, Up, []string{"up", "shift+tab", "ctrl+p"}, "", "up"},
+		{InPalette, Cancel, []string{"esc", "ctrl+c"}, "cancel", "cancel"},
 
 		{InForm, Accept, []string{"enter"}, "do it", "do it"},
 		{InForm, Tick, []string{"space"}, "tick", "tick an option"},

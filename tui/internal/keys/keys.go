@@ -1,7 +1,12 @@
 // Package keys is the one table of key bindings. Dispatch, the hint bars and help all read it.
 package keys
 
-import "slices"
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode/utf8"
+)
 
 // Scope is where a binding applies.
 type Scope string
@@ -19,9 +24,75 @@ type Binding struct {
 	Hint, Help string
 }
 
+// Map is the table, with any changes that the person has made.
+type Map struct {
+	// Changes are those, as they were written.
+	Changes []Change
+
+	all     []Binding
+	byScope map[Scope][]Binding
+}
+
+func newMap(bindings []Binding) *Map {
+	m := &Map{all: bindings, byScope: map[Scope][]Binding{}}
+	for _, b := range bindings {
+		m.byScope[b.Scope] = append(m.byScope[b.Scope], b)
+	}
+	return m
+}
+
+// inUse is the process's, since it has one keyboard.
+var inUse atomic.Pointer[Map]
+
+// Use makes m the table that everything reads; nil brings back the defaults.
+func Use(m *Map) { inUse.Store(m) }
+
+func current() *Map {
+	m := inUse.Load()
+	if m == nil {
+		m = newMap(table())
+		inUse.CompareAndSwap(nil, m)
+	}
+	return m
+}
+
 // In returns a scope's bindings, in the order in which to show them.
-func In(scope Scope) []Binding {
-	return slices.DeleteFunc(table(), func(b Binding) bool { return b.Scope != scope })
+func In(scope Scope) []Binding { return slices.Clone(current().byScope[scope]) }
+
+// Label spells an action's first key, for a message that names it.
+func Label(action Action) string {
+	for _, b := range current().all {
+		if b.Action == action && !b.Fixed() {
+			return Spell(b.Keys[0])
+		}
+	}
+	return ""
+}
+
+// Spell writes a key of the key table for a person.
+func Spell(key string) string {
+	switch key {
+	case "up":
+		return "↑"
+	case "down":
+		return "↓"
+	case "left":
+		return "←"
+	case "right":
+		return "→"
+	case "pgup":
+		return "PgUp"
+	case "pgdown":
+		return "PgDn"
+	}
+	if utf8.RuneCountInString(key) <= 1 {
+		return key
+	}
+	parts := strings.Split(strings.Replace(key, "++", "+plus", 1), "+")
+	for i, part := range parts {
+		parts[i] = strings.ToUpper(string([]rune(part)[:1])) + string([]rune(part)[1:])
+	}
+	return strings.Join(parts, "-")
 }
 
 // Lookup returns what a key does in a scope, or "".

@@ -21,14 +21,18 @@ func TestTheManualListsTheKeys(t *testing.T) {
 	}
 	prose, _, _ := strings.Cut(string(manual), marker)
 	want := prose + marker
-	for _, scope := range keys.Listed() {
-		want += fmt.Sprintf("\n| %s | |\n| --- | --- |\n", scope)
+	for _, scope := range append(keys.Listed(), keys.InPalette, keys.Prefixed, keys.Picking, keys.Watching, keys.Scrolling) {
+		want += fmt.Sprintf("\n| %s | | action |\n| --- | --- | --- |\n", scope)
 		for _, b := range keys.In(scope) {
 			var spelled []string
 			for _, key := range b.Keys {
 				spelled = append(spelled, "`"+theme.Key(key)+"`")
 			}
-			want += fmt.Sprintf("| %s | %s |\n", strings.Join(spelled, " "), b.Help)
+			action := "`" + string(b.Action) + "`"
+			if b.Fixed() {
+				action = "fixed"
+			}
+			want += fmt.Sprintf("| %s | %s | %s |\n", strings.Join(spelled, " "), b.Help, action)
 		}
 	}
 	if *update {

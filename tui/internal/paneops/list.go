@@ -1,6 +1,8 @@
 package paneops
 
 import (
+	"slices"
+
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/tui/internal/table"
 	"github.com/purserhq/purser/tui/internal/theme"
@@ -29,6 +31,8 @@ func Columns(env *view.Env) []Column {
 			}
 			text, tone := theme.State(p.State)
 			return table.Cell{Text: text, Tone: tone}
+		}, Rank: func(p proto.Pane) int64 {
+			return int64(slices.Index([]proto.State{proto.NeedsYou, proto.Failed, proto.Done, proto.Working, proto.Idle, proto.Unknown}, p.State))
 		}},
 	}
 }
@@ -37,5 +41,5 @@ func Columns(env *view.Env) []Column {
 func Since(env *view.Env, title string, spare int) Column {
 	return Column{Title: title, Min: 6, Max: 6, Spare: spare, Cell: func(p proto.Pane) table.Cell {
 		return table.Cell{Text: env.Ago(p.Since)}
-	}}
+	}, Rank: func(p proto.Pane) int64 { return -p.Since.UnixMilli() }}
 }

@@ -4,6 +4,7 @@ package paneops
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -20,19 +21,11 @@ import (
 	"github.com/purserhq/purser/tui/internal/view"
 )
 
-// Commands returns the commands of [keys.OnPane] for p, if selected is set. New shells start on machine.
+// Commands returns the commands of [keys.OnPane] for p, if selected is set, or for the marked panes. New shells start on machine.
 func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine) view.Commands {
 	name := view.Name(p)
 	host, _ := env.Machine(p.MachineID)
 	needs := func(need access.Caps) string { return env.WhyNot(need, p.Caps, p.MachineID, name) }
-	ended, running := "", name+" is still running; only a pane that has ended can be respawned"
-	if p.ExitCode != nil {
-		ended, running = name+" has ended; R runs it again", ""
-	}
-	var suspended string
-	if p.Suspended && !env.IsHere(p.MachineID) {
-		suspended = name + " is suspended, and takes no input from afar until " + host.Custodian + " resumes it"
-	}
 	open := func(dialog func(*view.Env, proto.Pane) view.Dialog) func() view.Outcome {
 		return func() view.Outcome { return view.Outcome{Open: dialog(env, p)} }
 	}
@@ -40,9 +33,9 @@ func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine)
 		keys.Attach:        {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p} }},
 		keys.Watch:         {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p, Watch: true} }},
 		keys.Rename:        {Why: needs(access.Operate), Run: open(rename)},
-		keys.SendLine:      {Why: cmp.Or(needs(access.Control), ended, suspended), Run: open(sendLine)},
+		keys.SendLine:      {Why: whyNot(env, p, keys.SendLine), Run: open(sendLine)},
 		keys.Close:         {Why: needs(access.Operate), Run: open(confirmClose)},
-		keys.Respawn:       {Why: cmp.Or(running, needs(access.Operate)), Hidden: running != "", Run: func() view.Outcome { return respawn(env, p) }},
+		keys.Respawn:       {Why: whyNot(env, p, keys.Respawn), Hidden: p.ExitCode == nil, Run: func() view.Outcome { return respawn(env, p) }},
 		keys.Share:         grants.Share(env, p),
 		keys.Ask:           grants.AskForPane(env, p),
 		keys.WhoHasAccess:  reach.Show(env, host, &p),
@@ -51,7 +44,10 @@ func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine)
 		keys.Copy:          {Run: func() view.Outcome { return view.Outcome{Copy: name, Say: "copied " + name} }},
 	}
 	if !selected {
-		commands.Needless("no pane is selected; n starts a shell")
+		commands.Needless("no pane is selected; " + keys.Label(keys.NewPane) + " starts a shell")
+	}
+	if marked := env.Marked(); len(marked) > 0 {
+		maps.Copy(commands, bulk{env, marked, env.Here().ID}.commands())
 	}
 	commands[keys.NewPane] = NewShell(env, machine)
 	return commands
@@ -71,7 +67,7 @@ func NewShell(env *view.Env, m proto.Machine) view.Command {
 		if err != nil {
 			return view.Outcome{Err: err}
 		}
-		return view.Outcome{Select: &p, Say: "started " + view.Name(p) + "; Enter attaches"}
+		return view.Outcome{Select: &p, Say: "started " + view.Name(p) + "; " + keys.Label(keys.Attach) + " attaches"}
 	}
 	command := view.Command{Run: func() view.Outcome { return view.Outcome{Doing: "starting a shell on " + m.Name, Work: start} }}
 	if !here { // here it also starts a daemon that was stopped

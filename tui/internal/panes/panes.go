@@ -21,6 +21,8 @@ type View struct {
 	table *table.Table[proto.Pane]
 	// only is the machine that the list is narrowed to, or nil.
 	only *proto.Machine
+	// epoch is the Env's at the last refresh.
+	epoch uint64
 }
 
 // New returns the view, showing every machine.
@@ -34,7 +36,15 @@ func New(env *view.Env) *View {
 		paneops.Column{Title: "TITLE", Min: 14, Spare: 3, Cell: title},
 	)...)
 	v.table.Dim = func(p proto.Pane) bool { return !env.Reachable(p.MachineID) }
+	v.table.Unchanged = v.unchanged
 	return v
+}
+
+// unchanged compares all that the columns read.
+func (v *View) unchanged(a, b *proto.Pane) bool {
+	return a.ID == b.ID && v.epoch == v.env.Epoch && a.MachineID == b.MachineID && a.Name == b.Name && a.Machine == b.Machine && a.State == b.State &&
+		a.Since.Equal(b.Since) && a.Attention == b.Attention && a.Message == b.Message && a.Title == b.Title && a.Suspended == b.Suspended &&
+		a.Caps == b.Caps && a.Keyboard == b.Keyboard && slices.Equal(a.Viewers, b.Viewers) && slices.Equal(a.Command, b.Command) && len(a.Shared) == len(b.Shared)
 }
 
 // sharing says who else can reach a pane of mine, or what I hold on someone else's, and for how long.
@@ -101,14 +111,28 @@ func (v *View) Refresh() {
 		m, ok := v.env.Machine(v.only.ID)
 		if v.only = nil; ok {
 			v.only = &m
-			rows = slices.DeleteFunc(slices.Clone(rows), func(p proto.Pane) bool { return !v.shows(p) })
+			rows = v.onItsMachine(rows)
 		}
 	}
 	v.table.SetRows(rows)
+	v.epoch = v.env.Epoch
 }
 
-func (v *View) shows(p proto.Pane) bool {
-	return v.only == nil || p.MachineID == v.only.ID || v.env.IsHere(p.MachineID) && v.env.IsHere(v.only.ID)
+// onItsMachine relies on a fleet keeping each machine's panes together.
+func (v *View) onItsMachine(all []proto.Pane) []proto.Pane {
+	from := 0
+	for from < len(all) && !v.shows(all[from].MachineID) {
+		from++
+	}
+	to := from
+	for to < len(all) && v.shows(all[to].MachineID) {
+		to++
+	}
+	return all[from:to]
+}
+
+func (v *View) shows(machineID string) bool {
+	return v.only == nil || machineID == v.only.ID || v.env.IsHere(v.only.ID) && v.env.IsHere(machineID)
 }
 
 // Selected implements [view.PaneView].
@@ -116,7 +140,7 @@ func (v *View) Selected() (proto.Pane, bool) { return v.table.Selected() }
 
 // Select implements [view.PaneView], widening the list if it must.
 func (v *View) Select(p proto.Pane) bool {
-	if !v.shows(p) {
+	if !v.shows(p.MachineID) {
 		v.Narrow(nil)
 	}
 	return v.table.Select(client.Ref(p))
@@ -152,14 +176,14 @@ func (v *View) machine() proto.Machine {
 
 // Advice implements [view.View].
 func (v *View) Advice() []string {
-	const back = "Press Esc to see every machine's."
+	back := "Press " + keys.Label(keys.Back) + " to see every machine's."
 	switch _, _, total := v.table.Position(); {
 	case total > 0:
 		return nil
 	case v.only == nil:
-		return []string{"No panes yet.", "Press n to start a shell, then Enter to attach to it.", "A pane keeps running after you detach or quit."}
+		return []string{"No panes yet.", "Press " + keys.Label(keys.NewPane) + " to start a shell, then " + keys.Label(keys.Attach) + " to attach to it.", "A pane keeps running after you detach or quit."}
 	case paneops.NewShell(v.env, *v.only).Why != "":
 		return []string{"You can see no panes on " + v.only.Name + ".", back}
 	}
-	return []string{"No panes on " + v.only.Name + ".", "Press n to start a shell there. " + back}
+	return []string{"No panes on " + v.only.Name + ".", "Press " + keys.Label(keys.NewPane) + " to start a shell there. " + back}
 }

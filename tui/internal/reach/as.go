@@ -144,5 +144,5 @@ func (v *Seen) Advice() []string {
 	if _, _, total := v.table.Position(); total > 0 {
 		return nil
 	}
-	return []string{v.who + " can see nothing of yours.", "Press Esc to go back."}
+	return []string{v.who + " can see nothing of yours.", "Press " + keys.Label(keys.Back) + " to go back."}
 }

@@ -43,13 +43,15 @@ func contexts(env *view.Env) *section {
 			all, err := env.Client.Contexts()
 			return func() { env.Contexts = all; refresh() }, err
 		},
-		advice: says("A context is your place in one team.", "Press n to join a team with its code. Switching changes only what you see; this machine stays where it is enrolled."),
+		advice: func() []string {
+			return []string{"A context is your place in one team.", "Press " + keys.Label(keys.Create) + " to join a team with its code. Switching changes only what you see; this machine stays where it is enrolled."}
+		},
 		commands: func() view.Commands {
 			m, ok := t.Selected()
 			commands := view.Commands{
 				keys.Open:   {Run: func() view.Outcome { return switchTo(env, m) }},
 				keys.Rename: view.Opens("", func() view.Dialog { return renameContext(env, m) }),
-				keys.Remove: view.Command{Why: "switch to it with Enter first, to see what you would leave"},
+				keys.Remove: view.Command{Why: "switch to it with " + keys.Label(keys.Open) + " first, to see what you would leave"},
 			}
 			if !ok {
 				commands.Needless("no context is selected")

@@ -34,8 +34,10 @@ func devices(env *view.Env) *section {
 	)
 	return &section{
 		name: "Devices", scope: keys.OnDevice, list: t, needsServer: true, bare: 1,
-		read:   fetch(t, func(ctx context.Context) ([]proto.Device, error) { return env.Client.Devices(ctx, "") }),
-		advice: says("This is your only device.", "Press n for a code that signs another in. Each can be revoked by itself."),
+		read: fetch(t, func(ctx context.Context) ([]proto.Device, error) { return env.Client.Devices(ctx, "") }),
+		advice: func() []string {
+			return []string{"This is your only device.", "Press " + keys.Label(keys.Create) + " for a code that signs another in. Each can be revoked by itself."}
+		},
 		commands: func() view.Commands {
 			d, ok := t.Selected()
 			commands := view.Commands{keys.Remove: view.Opens(env.WhyNoServer(), func() view.Dialog { return confirmRevoke(env, d) })}

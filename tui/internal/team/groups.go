@@ -26,7 +26,9 @@ func groups(env *view.Env) *section {
 	return &section{
 		name: "Groups", scope: keys.OnGroup, list: t, needsServer: true,
 		refresh: func() { t.SetRows(env.Fleet.Groups) },
-		advice:  says("No groups.", "A grant to a group reaches whoever is in it at the time. An owner or admin makes one with n."),
+		advice: func() []string {
+			return []string{"No groups.", "A grant to a group reaches whoever is in it at the time. An owner or admin makes one with " + keys.Label(keys.Create) + "."}
+		},
 		commands: func() view.Commands {
 			g, ok := t.Selected()
 			why := env.WhyNotManager("change groups")

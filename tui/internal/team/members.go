@@ -43,7 +43,9 @@ func members(env *view.Env) *section {
 	return &section{
 		name: "Members", scope: keys.OnMember, list: t, needsServer: true, bare: 1,
 		refresh: func() { t.SetRows(env.Fleet.Members) },
-		advice:  says("Nobody else is in the team yet.", "Press i to invite someone. You get a code for them to join with."),
+		advice: func() []string {
+			return []string{"Nobody else is in the team yet.", "Press " + keys.Label(keys.Invite) + " to invite someone. You get a code for them to join with."}
+		},
 		commands: func() view.Commands {
 			m, ok := t.Selected()
 			commands := onMember(env, m)
@@ -74,7 +76,7 @@ func onMember(env *view.Env, m proto.Member) view.Commands {
 		}}
 	}
 	if m.ID == env.Me().ID {
-		commands[keys.Deactivate] = view.Command{Why: "you could not undo deactivating yourself; x leaves the team", Hidden: true}
+		commands[keys.Deactivate] = view.Command{Why: "you could not undo deactivating yourself; " + keys.Label(keys.Remove) + " leaves the team", Hidden: true}
 		commands[keys.Remove] = leave(env)
 	}
 	return commands

@@ -132,7 +132,7 @@ func (v *View) Advice() []string {
 	case s == v.sections[0] && !v.env.InTeam():
 		return joining.NoTeam("You are in no team yet.")
 	case s.needsServer && !v.env.InTeam():
-		return []string{"You are in no team yet.", "Press h in Members to host one, or n in Contexts to join one."}
+		return []string{"You are in no team yet.", "Press " + keys.Label(keys.Host) + " in Members to host one, or " + keys.Label(keys.Create) + " in Contexts to join one."}
 	case s.needsServer && why != "":
 		return []string{"The server cannot be asked now.", why}
 	case s.err != nil:

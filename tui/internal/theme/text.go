@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/tui/internal/keys"
 )
 
 // Clean makes text from elsewhere safe to draw on one line.
@@ -33,9 +34,9 @@ func Spread(left, right string, width int) string {
 }
 
 // Steady reduces each character whose width terminals disagree on, such as a joined emoji, to its
-// first code point, so that what follows it on the line stays in its column everywhere.
+// first code point, so that what follows it on the line stays in its column everywhere. It also does [Fold].
 func Steady(line string) string {
-	if ansi.StringWidth(line) == ansi.StringWidthWc(line) {
+	if line = Fold(line); ansi.StringWidth(line) == ansi.StringWidthWc(line) {
 		return line
 	}
 	var b strings.Builder
@@ -71,27 +72,4 @@ func Count(n int, noun string) string {
 }
 
 // Key spells a key of the key table for a person.
-func Key(key string) string {
-	switch key {
-	case "up":
-		return "↑"
-	case "down":
-		return "↓"
-	case "left":
-		return "←"
-	case "right":
-		return "→"
-	case "pgup":
-		return "PgUp"
-	case "pgdown":
-		return "PgDn"
-	}
-	if len(key) <= 1 {
-		return key
-	}
-	parts := strings.FieldsFunc(key, func(r rune) bool { return r == '+' })
-	for i, part := range parts {
-		parts[i] = strings.ToUpper(part[:1]) + part[1:]
-	}
-	return strings.Join(parts, "-")
-}
+func Key(key string) string { return keys.Spell(key) }

@@ -27,19 +27,23 @@ const (
 // Style returns how the tone is drawn.
 func (t Tone) Style() lipgloss.Style {
 	s := lipgloss.NewStyle()
+	cool, warm := lipgloss.Cyan, lipgloss.Yellow
+	if light.Load() { // few palettes make those two readable on white
+		cool, warm = lipgloss.Blue, lipgloss.Magenta
+	}
 	switch t {
 	case Dim:
 		return s.Faint(true)
 	case Strong:
 		return s.Bold(true)
 	case Accent:
-		return s.Foreground(lipgloss.Cyan).Bold(true)
+		return s.Foreground(cool).Bold(true)
 	case Good:
 		return s.Foreground(lipgloss.Green)
 	case Busy:
-		return s.Foreground(lipgloss.Cyan)
+		return s.Foreground(cool)
 	case Warn:
-		return s.Foreground(lipgloss.Yellow).Bold(true)
+		return s.Foreground(warm).Bold(true)
 	case Bad:
 		return s.Foreground(lipgloss.Red).Bold(true)
 	case Selected:

@@ -10,6 +10,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/table"
 )
 
@@ -28,6 +29,11 @@ type Env struct {
 	Waiting []Item
 	// Changes rises when the fleet changes in a way that an audit log would record.
 	Changes uint64
+	// Epoch rises when it changes in more than its panes and its machines' vitals.
+	Epoch uint64
+	// Newest is when a pane last changed its state. Working and Failed count the panes in those states.
+	Newest          time.Time
+	Working, Failed int
 	// Contexts are the teams that this home can act in, as last read.
 	Contexts []client.Membership
 	// Withdrawn is the id of the request that the person last took back, whose end is no news to them.
@@ -63,7 +69,9 @@ func (i Item) Since() time.Time {
 
 // SetFleet replaces the fleet, and what is worked out from it.
 func (e *Env) SetFleet(fleet client.Fleet) {
-	if !sameRecord(e.Fleet, fleet) {
+	if !sameSetting(e.Fleet, fleet) {
+		e.Changes, e.Epoch = e.Changes+1, e.Epoch+1
+	} else if !samePanes(e.Fleet.Panes, fleet.Panes) {
 		e.Changes++
 	}
 	e.Fleet, e.Waiting, e.machines = fleet, nil, make(map[string]proto.Machine, len(fleet.Machines))
@@ -71,9 +79,20 @@ func (e *Env) SetFleet(fleet client.Fleet) {
 		e.machines[m.ID] = m
 	}
 	e.indexGrants()
-	for _, p := range fleet.Panes {
+	e.Newest, e.Working, e.Failed = time.Time{}, 0, 0
+	for i := range fleet.Panes {
+		p := &fleet.Panes[i]
 		if p.Attention {
-			e.Waiting = append(e.Waiting, Item{Pane: p})
+			e.Waiting = append(e.Waiting, Item{Pane: *p})
+		}
+		if p.Since.After(e.Newest) {
+			e.Newest = p.Since
+		}
+		switch p.State {
+		case proto.Working:
+			e.Working++
+		case proto.Failed:
+			e.Failed++
 		}
 	}
 	for i, r := range fleet.Requests {
@@ -84,15 +103,27 @@ func (e *Env) SetFleet(fleet client.Fleet) {
 	slices.SortStableFunc(e.Waiting, func(a, b Item) int { return a.Since().Compare(b.Since()) })
 }
 
-// sameRecord reports whether two fleets differ only in what their programs have done.
-func sameRecord(a, b client.Fleet) bool {
-	if !slices.EqualFunc(a.Panes, b.Panes, func(a, b proto.Pane) bool {
-		return a.ID == b.ID && a.Name == b.Name && a.PID == b.PID && a.Suspended == b.Suspended && a.Keyboard == b.Keyboard && slices.Equal(a.Viewers, b.Viewers)
-	}) {
+// samePanes reports whether two lists differ only in what their programs have done.
+func samePanes(was, is []proto.Pane) bool {
+	if len(was) != len(is) {
 		return false
 	}
-	a.Panes, b.Panes = nil, nil
-	return reflect.DeepEqual(a, b)
+	for i := range is {
+		if a, b := &was[i], &is[i]; a.ID != b.ID || a.Name != b.Name || a.PID != b.PID || a.Suspended != b.Suspended || a.Keyboard != b.Keyboard || !slices.Equal(a.Viewers, b.Viewers) {
+			return false
+		}
+	}
+	return true
+}
+
+// sameSetting reports whether two fleets differ only in their panes, and in how their machines are faring.
+func sameSetting(a, b client.Fleet) bool {
+	same := slices.EqualFunc(a.Machines, b.Machines, func(a, b proto.Machine) bool {
+		a.Vitals, a.LastSeen = b.Vitals, b.LastSeen
+		return reflect.DeepEqual(a, b)
+	})
+	a.Panes, b.Panes, a.Machines, b.Machines = nil, nil, nil, nil
+	return same && reflect.DeepEqual(a, b)
 }
 
 // Here returns this machine.
@@ -104,7 +135,9 @@ func (e *Env) Here() proto.Machine {
 }
 
 // IsHere reports whether a machine id is this machine's. The empty id, which it has before it joins a team, is.
-func (e *Env) IsHere(id string) bool { return id == "" || id == e.Here().ID }
+func (e *Env) IsHere(id string) bool {
+	return id == "" || len(e.Fleet.Machines) > 0 && id == e.Fleet.Machines[0].ID
+}
 
 // Machine finds a machine by its id.
 func (e *Env) Machine(id string) (proto.Machine, bool) {
@@ -146,7 +179,7 @@ func (e *Env) WhyNot(need, held access.Caps, machineID, what string) string {
 	} else if need == access.Operate {
 		what = m.Name
 	}
-	return fmt.Sprintf("that needs %s on %s, which you do not hold; press t to ask %s for it", need, what, cmp.Or(m.Custodian, "its custodian"))
+	return fmt.Sprintf("that needs %s on %s, which you do not hold; press %s to ask %s for it", need, what, keys.Label(keys.Ask), cmp.Or(m.Custodian, "its custodian"))
 }
 
 // Ago writes how long ago t was.

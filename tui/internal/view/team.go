@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/tui/internal/keys"
 )
 
 // InTeam reports whether this home has joined a team.
@@ -45,7 +46,7 @@ func (e *Env) Keeps(m proto.Machine) bool {
 func (e *Env) WhyNoServer() string {
 	switch {
 	case !e.InTeam():
-		return "that needs a team; press h in Team (8) to host one, or run `purser join CODE`"
+		return "that needs a team; press " + keys.Label(keys.Host) + " in Team (" + keys.Label(keys.ShowTeam) + ") to host one, or run `purser join CODE`"
 	case e.Fleet.ServerError != nil:
 		return e.Fleet.ServerError.Error()
 	case e.Fleet.Connecting:
