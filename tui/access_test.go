@@ -201,14 +201,15 @@ func TestPanesShowWhoIsThere(t *testing.T) {
 	}
 }
 
-func TestTheContextIsNamedOnlyAmongSeveral(t *testing.T) {
+func TestTheTopLineNamesTheContextOnlyAmongSeveral(t *testing.T) {
 	fleet := crowded()
 	fleet.Me.Context = "day-job"
 	m := console(t, fleet)
 	m.env.Contexts = []client.Membership{fleet.Me}
-	expectNotShown(t, m, "day-job")
+	expectShown(t, m, "ada@here  day-job  ● connected")
+	expectNotShown(t, m, "day-job \n")
 	m.env.Contexts = append(m.env.Contexts, client.Membership{Context: "club"})
-	expectShown(t, m, "day-job")
+	expectShown(t, m, "day-job \n")
 }
 
 func TestALogIsReadAgainOnlyWhenItMayHaveGrown(t *testing.T) {
