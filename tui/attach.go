@@ -2,11 +2,10 @@ package tui
 
 import (
 	"context"
-	"os"
 
+	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/proto/screen"
-	"github.com/purserhq/purser/tui/internal/attach"
 )
 
 // Settings are the person's choices. The zero Settings are the defaults.
@@ -21,6 +20,8 @@ type Settings struct {
 	Background, Glyphs string
 	// Source, if set, gives an open console each edit of the settings.
 	Source Source
+	// NoBell, NoDesktop and NoTitle each turn off one way of telling the terminal that something new is waiting.
+	NoBell, NoDesktop, NoTitle bool
 	// Banner is a few words kept at the console's top right, to tell it from the person's usual one.
 	Banner string
 	// Warning is a line to show at the start, such as why these are not the person's own settings.
@@ -32,9 +33,17 @@ type Settings struct {
 // unless the person left, or the pane ended or was closed.
 func Attach(ctx context.Context, c *client.Client, pane string, watch bool, settings Settings) (string, error) {
 	settings.use(false)
-	result, err := attach.Run(ctx, attach.Options{
-		Client: c, Pane: pane, Watch: watch, In: os.Stdin, Out: os.Stdout, Prefix: settings.Prefix, NoMouse: settings.NoMouse,
-		Notice: settings.Warning,
-	})
+	s := newStage(c, settings)
+	defer s.watch(client.Passive(ctx))()
+	result, err := s.tour(ctx, visit{pane: pane, watch: watch, notice: settings.Warning})
 	return result.Farewell, err
+}
+
+// Wall shows panes side by side on the process's terminal until the person leaves; with none, all that they may watch.
+func Wall(ctx context.Context, c *client.Client, panes []proto.Pane, settings Settings) error {
+	settings.use(false)
+	s := newStage(c, settings)
+	defer s.watch(ctx)()
+	_, err := s.tour(ctx, visit{only: panes, notice: settings.Warning})
+	return err
 }

@@ -3,7 +3,6 @@ package tui
 import (
 	"context"
 	"io"
-	"os"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -13,6 +12,8 @@ import (
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/attach"
 	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
+	"github.com/purserhq/purser/tui/internal/wall"
 )
 
 // settle is how long the keyboard must be quiet before the terminal is handed over. Bubble Tea has
@@ -20,10 +21,11 @@ import (
 // the detach, as commands.
 const settle = 5 * time.Millisecond
 
-// attaching is a pane that has the terminal, or is about to. It implements [tea.ExecCommand].
+// attaching is a pane or the wall that has the terminal, or is about to. It implements [tea.ExecCommand].
 type attaching struct {
-	ctx     context.Context
-	options attach.Options
+	ctx   context.Context
+	stage *stage
+	visit visit
 	// mayType says that keys can reach the program.
 	mayType bool
 	// typed is the text that followed the Enter, and keys counts everything that did.
@@ -45,9 +47,26 @@ type quiet struct {
 type detached struct{ err error }
 
 func (m *root) attach(p proto.Pane, watch bool) {
-	m.attaching = &attaching{ctx: m.ctx, mayType: !watch && p.Caps.Has(access.Control) && p.ExitCode == nil, options: attach.Options{
-		Client: m.env.Client, Pane: client.Ref(p), Watch: watch, In: os.Stdin, Out: os.Stdout, Prefix: m.settings.Prefix, NoMouse: m.settings.NoMouse,
-	}}
+	m.handTo(visit{pane: client.Ref(p), watch: watch}, !watch && p.Caps.Has(access.Control) && p.ExitCode == nil)
+}
+
+// wallCommand shows the marked panes, or else those that are listed. A wall of every pane also gets those that start later.
+func (m *root) wallCommand() view.Command {
+	selected, ok := m.selected()
+	if !ok {
+		return view.Command{Why: "no pane is selected to show on the wall", Hidden: true}
+	}
+	return view.Do(func() {
+		only := m.env.Marked()
+		if listed := m.env.Listed(); len(only) == 0 && (len(listed) < len(m.env.Fleet.Panes) || m.active != m.panes) {
+			only = listed
+		}
+		m.handTo(visit{only: only, place: wall.Place{Focus: client.Ref(selected)}}, true)
+	})
+}
+
+func (m *root) handTo(v visit, mayType bool) {
+	m.attaching = &attaching{ctx: m.ctx, stage: m.stage, visit: v, mayType: mayType}
 	m.do(m.attaching.awaitQuiet())
 }
 
@@ -83,17 +102,19 @@ func (m *root) handOver(q quiet) {
 }
 
 func (a *attaching) Run() (err error) {
-	if len(a.typed) > 0 {
-		if _, err := a.options.Client.Send(a.ctx, a.options.Pane, client.Input{Text: a.typed}); err != nil {
+	if a.visit.pane == "" {
+		a.visit.typed = a.typed
+	} else if len(a.typed) > 0 {
+		if _, err := a.stage.client.Send(a.ctx, a.visit.pane, client.Input{Text: a.typed}); err != nil {
 			return err
 		}
 	}
-	a.result, err = attach.Run(a.ctx, a.options)
-	a.interrupted = a.result.Farewell != "" && proto.CodeOf(err) == proto.CodeFailed
+	a.result, err = a.stage.tour(a.ctx, a.visit)
+	a.interrupted = interrupted(a.result, err)
 	return err
 }
 
-// The attached view needs the terminal itself, which is in its options.
+// The attached view needs the terminal itself.
 func (*attaching) SetStdin(io.Reader)  {}
 func (*attaching) SetStdout(io.Writer) {}
 func (*attaching) SetStderr(io.Writer) {}
@@ -101,6 +122,7 @@ func (*attaching) SetStderr(io.Writer) {}
 func (m *root) takeBack(d detached) {
 	a := m.attaching
 	m.attaching = nil
+	m.passAlerts()
 	if before, _ := m.selected(); a.result.Pane.ID != "" && a.result.Pane.ID != before.ID {
 		m.show(a.result.Pane)
 	}
@@ -111,5 +133,17 @@ func (m *root) takeBack(d detached) {
 		m.say(a.result.Farewell+" (some keys typed before it was shown did not reach it)", theme.Warn)
 	default:
 		m.say(a.result.Farewell, theme.Plain)
+	}
+}
+
+// alertsDue says that there is something to tell the terminal.
+type alertsDue struct{}
+
+// passAlerts leaves them to whoever has the terminal, or is about to.
+func (m *root) passAlerts() {
+	if m.attaching != nil {
+		return
+	} else if out := m.stage.alerts.Drain(); len(out) > 0 {
+		m.do(tea.Raw(string(out)))
 	}
 }

@@ -27,6 +27,7 @@ import (
 type root struct {
 	ctx      context.Context
 	settings Settings
+	stage    *stage
 	banner   string
 	now      func() time.Time
 	env      *view.Env
@@ -76,7 +77,7 @@ type tick time.Time
 func newRoot(ctx context.Context, c *client.Client, settings Settings, now func() time.Time) *root {
 	env := &view.Env{Client: c}
 	m := &root{
-		ctx: ctx, settings: settings, now: now, env: env,
+		ctx: ctx, settings: settings, stage: newStage(c, settings), now: now, env: env,
 		panes: panes.New(env), attention: attention.New(env), grants: grants.New(env), preview: preview.New(ctx, env),
 	}
 	m.active, m.tabs = m.panes, []tab{
@@ -122,6 +123,8 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.finish(msg)
 	case quiet:
 		m.handOver(msg)
+	case alertsDue:
+		m.passAlerts()
 	case detached:
 		m.takeBack(msg)
 	}

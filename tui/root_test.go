@@ -212,7 +212,7 @@ func TestKeysWaitForTheNewShell(t *testing.T) {
 		t.Fatal("Enter did not wait for the pane to be listed")
 	}
 	fleet.Panes = append(fleet.Panes, fresh)
-	if m.Update(fleet); m.attaching == nil || m.attaching.options.Pane != client.Ref(fresh) || string(m.attaching.typed) != "ls\r" {
+	if m.Update(fleet); m.attaching == nil || m.attaching.visit.pane != client.Ref(fresh) || string(m.attaching.typed) != "ls\r" {
 		t.Errorf("attaching %+v", m.attaching)
 	}
 }

@@ -57,5 +57,6 @@ func (m *root) takeSettings(e edited) {
 	}
 	m.settings = e.settings
 	m.settings.use(m.seemsLight)
+	m.stage.use(m.settings)
 	m.say("applied the new settings", theme.Plain)
 }

@@ -42,12 +42,9 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	m.banner = settings.Banner
 	m.say(settings.Warning, theme.Warn)
 	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithFPS(frameRate))
-	watching.Go(func() {
-		c.Watch(ctx, func(fleet client.Fleet) {
-			program.Send(fleet)
-			time.Sleep(min(time.Duration(len(fleet.Panes))*restPerPane, maxRest))
-		})
-	})
+	defer m.stage.watch(ctx)()
+	watching.Go(func() { m.stage.alerts.Follow(ctx, func() { program.Send(alertsDue{}) }) })
+	watching.Go(func() { m.stage.fleets.Follow(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
 	if source := settings.Source; source != nil {
 		watching.Go(func() { source.Follow(ctx, func(s Settings, err error) { program.Send(edited{s, err}) }) })
 	}

@@ -29,7 +29,7 @@ func (a *app) paneCommands() []*cobra.Command {
 		})
 	}
 	return []*cobra.Command{
-		a.newCommand(), a.lsCommand(), a.attachCommand(), a.closeCommand(),
+		a.newCommand(), a.lsCommand(), a.attachCommand(), a.wallCommand(), a.closeCommand(),
 		withText("title PANE TEXT", "Fix a pane's title; an empty one gives it back to the program", (*client.Client).SetTitle),
 		withText("rename PANE NAME", "Give a pane another name", (*client.Client).Rename),
 		withText("signal PANE SIGNAL", "Send a signal, such as INT, to the job in a pane's foreground", (*client.Client).Signal),
@@ -215,7 +215,7 @@ func (a *app) attachCommand() *cobra.Command {
 func (a *app) attach(ctx context.Context, pane string, watch bool) error {
 	runtime.GOMAXPROCS(1) // one thread passes a key on sooner than two that wake each other
 	farewell, err := tui.Attach(ctx, a.client, pane, watch, a.consoleSettings())
-	if err == nil {
+	if err == nil && farewell != "" {
 		note("%s", farewell)
 	}
 	return err

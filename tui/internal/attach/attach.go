@@ -17,6 +17,9 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/alert"
+	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/tty"
 )
 
 // Options say what to attach to, and on which terminal.
@@ -32,6 +35,8 @@ type Options struct {
 	NoMouse bool
 	// Notice is a line to show for the first few seconds.
 	Notice string
+	// Alerts tell the terminal of other panes.
+	Alerts *alert.Alerter
 }
 
 // Result is how an attachment ended.
@@ -40,6 +45,8 @@ type Result struct {
 	Pane proto.Pane
 	// Farewell says why it ended, in a line.
 	Farewell string
+	// Wall says that the person left for the wall, and Zoom that it is to show only this pane.
+	Wall, Zoom bool
 }
 
 const (
@@ -55,7 +62,7 @@ const (
 // reads the terminal, one reads the pane, and one takes signals.
 type session struct {
 	Options
-	term *terminal
+	term *tty.Terminal
 	// end stops the session, with the reason.
 	end context.CancelCauseFunc
 
@@ -84,7 +91,7 @@ type session struct {
 // Run attaches until the person detaches or the attachment ends. However it ends, short of
 // SIGKILL, the terminal is as it was. The error is nil if the person left, or the pane ended or was closed.
 func Run(ctx context.Context, options Options) (Result, error) {
-	if !isTerminal(options.In) || !isTerminal(options.Out) {
+	if !tty.Is(options.In) || !tty.Is(options.Out) {
 		return Result{}, proto.Errorf(proto.CodeInvalid, "attaching needs a terminal; from a script, use `purser screen` and `purser send`")
 	}
 	options.Prefix = cmp.Or(options.Prefix, screen.Key{Code: ']', Mod: screen.Ctrl})
@@ -92,14 +99,14 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
 	defer signal.Stop(signals)
 
-	s := &session{Options: options, size: sizeOf(options.Out)}
-	s.painter.Profile = detectProfile(os.Getenv)
+	s := &session{Options: options, size: tty.Size(options.Out)}
+	s.painter.Profile = tty.Profile(os.Getenv)
 	ctx, s.end = context.WithCancelCause(ctx)
 	var workers sync.WaitGroup
 	workers.Go(func() { s.takeSignals(ctx, signals) })
 	link, err := s.dial(ctx, options.Pane)
 	if err == nil {
-		s.term, err = openTerminal(options.In, options.Out)
+		s.term, err = tty.Open(options.In, options.Out)
 	}
 	if err != nil {
 		s.end(err) // closes the link
@@ -116,7 +123,8 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	s.adopt(link)
 	typist := &typist{session: s, asked: time.Now()}
 	workers.Go(func() { typist.run(ctx) })
-	context.AfterFunc(ctx, func() { _ = s.term.out.SetWriteDeadline(time.Now().Add(partingTimeout)) })
+	workers.Go(func() { s.Alerts.Follow(ctx, s.passAlerts) })
+	context.AfterFunc(ctx, func() { _ = s.term.Out.SetWriteDeadline(time.Now().Add(partingTimeout)) })
 
 	reason := s.follow(ctx, link)
 	s.linger(ctx, reason)
@@ -124,7 +132,15 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	workers.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return farewell(s.status.Pane, context.Cause(ctx))
+	result, err := farewell(s.status.Pane, context.Cause(ctx))
+	result.Wall, result.Zoom = s.leftBy == keys.Wall || s.leftBy == keys.Zoom, s.leftBy == keys.Zoom
+	return result, err
+}
+
+func (s *session) passAlerts() {
+	s.painting.Lock()
+	defer s.painting.Unlock()
+	s.write(s.Alerts.Drain())
 }
 
 func (s *session) dial(ctx context.Context, pane string) (*client.Attachment, error) {
@@ -288,12 +304,12 @@ func (s *session) takeSignals(ctx context.Context, signals <-chan os.Signal) {
 				return
 			}
 			s.mu.Lock()
-			s.size, s.redraw = sizeOf(s.Out), true
+			s.size, s.redraw = tty.Size(s.Out), true
 			link, size := s.link, s.size
 			s.mu.Unlock()
 			if link != nil {
 				if sig == syscall.SIGCONT { // after SIGSTOP, the shell has had the terminal
-					s.term.retake()
+					s.term.Retake()
 				}
 				_ = link.Resize(size)
 				s.paint(0)
@@ -310,15 +326,15 @@ func (s *session) leave() {
 	s.mu.Lock()
 	s.stopTimers()
 	s.mu.Unlock()
-	_ = s.term.out.SetWriteDeadline(time.Now().Add(partingTimeout))
+	_ = s.term.Out.SetWriteDeadline(time.Now().Add(partingTimeout))
 	// CAN ends any sequence that a stalled write left open. The painter resets the cursor's shape.
 	out := s.painter.Paint(s.painter.Reset([]byte{0x18}, 1, 1), screen.Picture{})
 	s.write(append(appendModes(out, s.modes, screen.Modes{}), leaveSequence...))
-	s.term.close()
+	s.term.Close()
 }
 
 func (s *session) write(p []byte) {
-	if _, err := s.term.writer.Write(p); err != nil {
+	if _, err := s.term.Writer.Write(p); err != nil {
 		s.end(proto.Errorf(proto.CodeFailed, "the terminal has gone (%v); the pane runs on", err))
 	}
 }

@@ -22,6 +22,7 @@ const (
 type overlay struct {
 	// prefixed says that the prefix has been pressed, and leaving that the person has asked to detach.
 	prefixed, helping, leaving bool
+	leftBy                     keys.Action
 	// greeting shows how to leave, until the first key or the pane needs the row.
 	greeting bool
 	notice   string

@@ -128,7 +128,7 @@ func (s *scroller) key(k screen.Key, area proto.Size) outcome {
 	const far = 1 << 30
 	c, page := s.cursor, viewRows(area)
 	s.passing = false
-	switch action := keys.Lookup(keys.Scrolling, keyName(k)); action {
+	switch action := keys.Lookup(keys.Scrolling, keys.Name(k)); action {
 	case keys.ScrollLeave:
 		if s.anchor == nil || k.Code != screen.KeyEscape {
 			return outcome{leave: true}

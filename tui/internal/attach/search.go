@@ -9,6 +9,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/keys"
 )
 
 const maxQuery = 256
@@ -30,7 +31,7 @@ func (s *search) typeQuery(text string) {
 }
 
 func (s *scroller) editQuery(k screen.Key, area proto.Size) outcome {
-	switch name := keyName(k); {
+	switch name := keys.Name(k); {
 	case name == "enter":
 		s.asking, s.query = false, cmp.Or(s.typed, s.query)
 		return s.find(s.upward, area)

@@ -109,7 +109,7 @@ func (p *picker) typeFilter(text string) {
 
 func (t *typist) pick(ctx context.Context, k screen.Key) {
 	p := t.picker
-	choices, name := p.choices(), keyName(k)
+	choices, name := p.choices(), keys.Name(k)
 	switch keys.Lookup(keys.Picking, name) {
 	case keys.PickCancel:
 		t.picker = nil

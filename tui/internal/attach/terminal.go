@@ -1,18 +1,9 @@
 package attach
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-	"golang.org/x/term"
-
-	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/link/quick"
 	"github.com/purserhq/purser/proto/screen"
 )
 
@@ -24,132 +15,6 @@ const (
 	// askColors ends with a question that every terminal answers, which marks the end of the replies.
 	askColors = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b[c"
 )
-
-// terminal is the person's terminal, in raw mode and with reads that can be interrupted.
-type terminal struct {
-	in, out *os.File
-	reader  io.Reader
-	writer  io.Writer
-	undo    []func()
-}
-
-func isTerminal(f *os.File) bool {
-	return control(f, func(fd int) error {
-		_, err := term.GetState(fd)
-		return err
-	}) == nil
-}
-
-func openTerminal(in, out *os.File) (_ *terminal, err error) {
-	t := &terminal{}
-	defer func() {
-		if err != nil {
-			t.close()
-			err = fmt.Errorf("taking the terminal: %w", err)
-		}
-	}()
-	if t.in, t.reader, err = t.borrow(in, os.O_RDONLY); err != nil {
-		return nil, err
-	}
-	if t.out, t.writer, err = t.borrow(out, os.O_WRONLY); err != nil {
-		return nil, err
-	}
-	return t, control(in, func(fd int) error {
-		before, err := term.MakeRaw(fd)
-		if err == nil {
-			t.undo = append(t.undo, func() { _ = term.Restore(fd, before) })
-		}
-		return err
-	})
-}
-
-// retake makes the terminal raw again. What close restores stays as it was.
-func (t *terminal) retake() {
-	_ = control(t.in, func(fd int) error { // it fails only once the terminal has been given back
-		_, err := term.MakeRaw(fd)
-		return err
-	})
-}
-
-// control lends f's descriptor to use. Unlike Fd, it leaves the descriptor's flags alone.
-func control(f *os.File, use func(fd int) error) error {
-	raw, err := f.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var useErr error
-	err = raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
-	return errors.Join(err, useErr)
-}
-
-// borrow returns a non-blocking file for the terminal that f is. Where it can, it opens the terminal
-// afresh, so that the flag is its own. A duplicate shares the flag with the shell and its jobs: it
-// must be put back, and since any of them may clear it, cannot be trusted to quick calls.
-func (t *terminal) borrow(f *os.File, mode int) (file *os.File, rw io.ReadWriter, err error) {
-	err = control(f, func(old int) error {
-		if fd, err := unix.Open(fmt.Sprintf("/proc/self/fd/%d", old), mode|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
-			file = os.NewFile(uintptr(fd), f.Name())
-			t.undo = append(t.undo, func() { file.Close() })
-			raw, err := file.SyscallConn()
-			rw = quick.NewFile(raw, quick.ReadTerminal)
-			return err
-		}
-		fd, err := unix.FcntlInt(uintptr(old), unix.F_DUPFD_CLOEXEC, 0)
-		if err != nil {
-			return err
-		}
-		flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0) // cannot fail on an open descriptor
-		err = unix.SetNonblock(fd, true)
-		file = os.NewFile(uintptr(fd), f.Name())
-		rw = file
-		t.undo = append(t.undo, func() {
-			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
-			file.Close()
-		})
-		return err
-	})
-	return file, rw, err
-}
-
-// close undoes what it can; a terminal that has gone needs nothing undone.
-func (t *terminal) close() {
-	for _, undo := range slices.Backward(t.undo) {
-		undo()
-	}
-}
-
-// sizeOf returns a terminal's size, which is zero if it has not been given one.
-func sizeOf(f *os.File) (size proto.Size) {
-	if control(f, func(fd int) (err error) {
-		size.Cols, size.Rows, err = term.GetSize(fd)
-		return err
-	}) != nil {
-		return proto.Size{}
-	}
-	return size
-}
-
-// detectProfile reads what a terminal can do from the environment. Asking it would cost a round
-// trip before the first paint, and many never answer.
-func detectProfile(getenv func(string) string) screen.Profile {
-	name, depth := getenv("TERM"), getenv("COLORTERM")
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(name, w) })
-	}
-	var p screen.Profile
-	switch {
-	case depth == "truecolor" || depth == "24bit" || has("direct", "kitty", "ghostty", "alacritty", "wezterm", "foot", "contour", "tmux"):
-		p = screen.Full() // tmux fits what it is given to its own terminal
-	case has("256color"):
-		p = screen.Profile{Depth: screen.Colors256, Links: true}
-	case name != "dumb" && !strings.HasPrefix(name, "vt"):
-		p.Depth = screen.Colors16
-	}
-	if getenv("NO_COLOR") != "" {
-		p.Depth = screen.Monochrome
-	}
-	return p
-}
 
 // appendModes appends what takes the terminal from one set of input modes to another.
 func appendModes(b []byte, from, to screen.Modes) []byte {

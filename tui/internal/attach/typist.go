@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strings"
 	"time"
 	"unicode"
 
@@ -37,20 +36,20 @@ type typist struct {
 
 // run reads until the session ends or the person detaches. It does not hold mu.
 func (t *typist) run(ctx context.Context) {
-	interrupt := context.AfterFunc(ctx, func() { _ = t.term.in.SetReadDeadline(time.Unix(1, 0)) })
+	interrupt := context.AfterFunc(ctx, func() { _ = t.term.In.SetReadDeadline(time.Unix(1, 0)) })
 	defer interrupt()
 	defer t.awaitReplies()
 	buf := make([]byte, 32<<10)
 	for timed := false; ; {
 		if wait := t.scanner.Wait(); wait > 0 {
-			timed = t.term.in.SetReadDeadline(time.Now().Add(wait)) == nil
+			timed = t.term.In.SetReadDeadline(time.Now().Add(wait)) == nil
 		} else if timed {
-			timed = t.term.in.SetReadDeadline(time.Time{}) != nil
+			timed = t.term.In.SetReadDeadline(time.Time{}) != nil
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		n, err := t.term.reader.Read(buf)
+		n, err := t.term.Reader.Read(buf)
 		silence := errors.Is(err, os.ErrDeadlineExceeded)
 		if err != nil && !silence {
 			t.end(proto.Errorf(proto.CodeFailed, "the terminal has gone; the pane runs on"))
@@ -68,8 +67,8 @@ func (t *typist) run(ctx context.Context) {
 // does not hold mu.
 func (t *typist) awaitReplies() {
 	buf := make([]byte, 256)
-	for !t.asked.IsZero() && time.Since(t.asked) < replyTimeout && t.term.in.SetReadDeadline(t.asked.Add(replyTimeout)) == nil {
-		n, err := t.term.reader.Read(buf)
+	for !t.asked.IsZero() && time.Since(t.asked) < replyTimeout && t.term.In.SetReadDeadline(t.asked.Add(replyTimeout)) == nil {
+		n, err := t.term.Reader.Read(buf)
 		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}
@@ -192,7 +191,7 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 		t.forward(in.Raw)
 	case t.prefixed:
 		t.prefixed = false
-		action := keys.Lookup(keys.Prefixed, keyName(k))
+		action := keys.Lookup(keys.Prefixed, keys.Name(k))
 		if t.act(ctx, action); action == "" && k.Code != screen.KeyEscape {
 			t.notify(t.Prefix.String() + " " + k.String() + " does nothing; " + t.Prefix.String() + " ? lists the keys")
 		}
@@ -208,7 +207,7 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 		t.pending, t.typedAt = append(t.pending, in.Raw...), time.Now()
 		return
 	default:
-		switch action := keys.Lookup(keys.Watching, keyName(k)); {
+		switch action := keys.Lookup(keys.Watching, keys.Name(k)); {
 		case t.status.Pane.ExitCode != nil:
 			t.act(ctx, action)
 		case action == "":
@@ -224,20 +223,11 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 	t.changed = true
 }
 
-// keyName spells a key as the key table does.
-func keyName(k screen.Key) string {
-	name := k.String()
-	if len([]rune(name)) == 1 {
-		return name
-	}
-	return strings.NewReplacer("ctrl-", "ctrl+", "alt-", "alt+", "shift-", "shift+", "escape", "esc", "pageup", "pgup", "pagedown", "pgdown").Replace(strings.ToLower(name))
-}
-
 func (t *typist) act(ctx context.Context, action keys.Action) {
 	pan := func(x, y int) { t.panned, t.panX, t.panY = true, t.panX+x, t.panY+y }
 	switch action {
-	case keys.Detach:
-		t.leaving = true
+	case keys.Detach, keys.Wall, keys.Zoom:
+		t.leaving, t.leftBy = true, action
 	case keys.AttachedHelp:
 		t.helping = true
 	case keys.ScrollMode:

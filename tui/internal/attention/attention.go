@@ -2,11 +2,11 @@
 package attention
 
 import (
-	"context"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
-	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/paneops"
 	"github.com/purserhq/purser/tui/internal/table"
@@ -25,12 +25,13 @@ type View struct {
 func New(env *view.Env) *View {
 	panes := append(paneops.Columns(env),
 		paneops.Since(env, "WAIT", 1),
+		paneops.Column{Title: "CLAIMED", Max: 24, Sparse: true, Cell: func(p proto.Pane) table.Cell { return claimed(env, p) }},
 		paneops.Column{Title: "SOURCE", Min: 7, Max: 10, Spare: 2, Cell: table.Faint(func(p proto.Pane) string { return p.Source })},
 		paneops.Column{Title: "MESSAGE", Min: 20, Cell: table.Text(func(p proto.Pane) string { return p.Message })},
 	)
 	columns := make([]table.Column[view.Item], len(panes))
 	for i, c := range panes {
-		columns[i] = table.Column[view.Item]{Title: c.Title, Min: c.Min, Max: c.Max, Spare: c.Spare, Cell: func(item view.Item) table.Cell {
+		columns[i] = table.Column[view.Item]{Title: c.Title, Min: c.Min, Max: c.Max, Spare: c.Spare, Sparse: c.Sparse, Cell: func(item view.Item) table.Cell {
 			if item.Request == nil {
 				return c.Cell(item.Pane)
 			} else if c.Title == paneops.StateTitle {
@@ -40,14 +41,22 @@ func New(env *view.Env) *View {
 		}}
 	}
 	v := &View{env: env, table: table.New(view.Item.ID, columns...)}
-	v.table.Dim = func(item view.Item) bool { return item.Request == nil && !env.Reachable(item.Pane.MachineID) }
+	v.table.Dim = func(item view.Item) bool {
+		return item.Request == nil && (item.Pane.SnoozedUntil != nil || !env.Reachable(item.Pane.MachineID))
+	}
 	return v
 }
 
 // Refresh implements [view.View].
 func (v *View) Refresh() {
 	before := v.requestID()
-	v.table.SetRows(v.env.Waiting)
+	rows := slices.Clip(v.env.Waiting)
+	for i := range v.env.Fleet.Panes { // the snoozed come last, where they can be woken
+		if p := &v.env.Fleet.Panes[i]; p.SnoozedUntil != nil && !p.Attention {
+			rows = append(rows, view.Item{Pane: *p})
+		}
+	}
+	v.table.SetRows(rows)
 	v.guard.moved(before, v.requestID(), v.env.Now)
 }
 
@@ -86,23 +95,29 @@ func (v *View) Commands() view.Commands {
 		return v.onRequest(*item.Request)
 	}
 	p, ok := v.Selected()
-	name := view.Name(p)
-	seen := view.Command{Why: v.env.WhyNot(access.Interact, p.Caps, p.MachineID, name), Run: func() view.Outcome {
-		return view.Try("marking "+name, "marked "+name+" as seen", func(ctx context.Context) (proto.Pane, error) {
-			return v.env.Client.Acknowledge(ctx, client.Ref(p))
-		})
-	}}
+	commands := onItem(v.env, p)
 	if !ok {
-		seen = view.Command{Why: "nothing is selected to mark", Hidden: true}
+		commands.Needless("nothing is selected")
 	}
-	commands := paneops.Commands(v.env, p, ok, v.env.Here())
-	commands[keys.MarkSeen] = seen
+	maps.Copy(commands, paneops.Commands(v.env, p, ok, v.env.Here()))
+	send := commands[keys.SendLine]
+	send.Hidden = true // an answer has its key
+	commands[keys.SendLine] = send
 	return commands
+}
+
+// claimed says who is dealing with an item, and how long it has left to sleep.
+func claimed(env *view.Env, p proto.Pane) table.Cell {
+	who := env.Claimant(p)
+	if p.SnoozedUntil != nil {
+		return table.Cell{Text: strings.TrimSpace(who + " snoozed " + proto.FormatDuration(max(p.SnoozedUntil.Sub(env.Now), 0)))}
+	}
+	return table.Cell{Text: who, Tone: theme.Accent}
 }
 
 // Advice implements [view.View].
 func (v *View) Advice() []string {
-	if len(v.env.Waiting) > 0 {
+	if _, _, total := v.table.Position(); total > 0 {
 		return nil
 	}
 	return []string{"Nothing needs you.", "A pane appears here when it asks, rings the bell or ends, and so does a request for access.", "Press 2 to see every pane."}

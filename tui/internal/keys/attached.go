@@ -74,6 +74,8 @@ func attachedKeys() []Binding {
 		{Prefixed, MoveKeyboard, []string{"t"}, "keyboard", "take, ask or give the keyboard"},
 		{Prefixed, SharePane, []string{"s"}, "share", "share this pane"},
 		{Prefixed, SuspendPane, []string{"!"}, "suspend", "suspend or resume remote input"},
+		{Prefixed, Wall, []string{"w"}, "wall", "the wall of live panes"},
+		{Prefixed, Zoom, []string{"z"}, "", "the wall, zoomed on this pane"},
 		{Prefixed, ApproveShown, []string{"A"}, "", "approve the request shown"},
 		{Prefixed, DenyShown, []string{"D"}, "", "deny it, or withdraw yours"},
 		{Prefixed, AnotherHour, []string{"e"}, "", "give or ask for another hour"},

@@ -32,8 +32,8 @@ const (
 // Listed returns the console's scopes that help and the manual list, in their order.
 func Listed() []Scope {
 	return []Scope{
-		Everywhere, InList, OnPane, InShare, OnAttention, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
-		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm,
+		Everywhere, InList, OnPane, InShare, OnAttention, InAnswer, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
+		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm, OnWall, InTile,
 	}
 }
 
@@ -170,6 +170,7 @@ func consoleKeys() []Binding {
 		{OnPane, Respawn, []string{"R"}, "respawn", "run an ended pane again"},
 		{OnPane, Ask, []string{"t"}, "ask", "ask for control, or more time"},
 		{OnPane, NewPane, []string{"n"}, "new", "start a shell"},
+		{OnPane, Wall, []string{"w"}, "wall", "the wall: marked, or all listed"},
 		{OnPane, Share, []string{"s"}, "share", "share it"},
 		{OnPane, SendLine, []string{"i"}, "send", "send a line"},
 		{OnPane, WhoHasAccess, []string{"a"}, "access", "who has access"},
@@ -180,7 +181,11 @@ func consoleKeys() []Binding {
 		{OnPane, OpenAudit, []string{"l"}, "audit", "its audit entries"},
 		{OnPane, Copy, []string{"y"}, "copy", "copy its MACHINE/NAME"},
 
+		{OnAttention, Answer, []string{"i"}, "answer", "answer it, without attaching"},
+		{OnAttention, Claim, []string{"c"}, "claim", "claim or release it"},
+		{OnAttention, Snooze, []string{"z"}, "snooze", "snooze or wake it"},
 		{OnAttention, MarkSeen, []string{"m"}, "seen", "mark as seen"},
+		{OnAttention, Explain, []string{"e"}, "explain", "which signal decided"},
 
 		{OnRequest, Approve, []string{"A"}, "approve", "approve it"},
 		{OnRequest, Deny, []string{"D"}, "deny", "deny it"},

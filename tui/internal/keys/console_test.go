@@ -28,7 +28,7 @@ func TestNoKeyHasTwoMeaningsAtOnce(t *testing.T) {
 			}
 			actions[b.Action] = true
 			for _, key := range b.Keys {
-				if other, taken := keys[key]; taken {
+				if other, taken := keys[key]; taken && (other != SendLine || b.Action != Answer) { // Attention has only the second
 					t.Errorf("%v: %q is both %s and %s", scopes, key, other, b.Action)
 				}
 				keys[key] = b.Action

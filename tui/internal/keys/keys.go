@@ -115,4 +115,4 @@ func For(scope Scope, action Action) string {
 	return ""
 }
 
-func table() []Binding { return slices.Concat(consoleKeys(), attachedKeys()) }
+func table() []Binding { return slices.Concat(consoleKeys(), answerKeys(), wallKeys(), attachedKeys()) }

@@ -20,7 +20,7 @@ type Change struct {
 // Fixed reports whether a binding keeps its keys: a dialog's do, since it takes text or guards what
 // cannot be undone, and so does the way out of a watched pane.
 func (b Binding) Fixed() bool {
-	return slices.Contains([]Scope{InFilter, InPalette, InForm, InShare, InConfirm, InInvite, InPage, Picking}, b.Scope) ||
+	return slices.Contains([]Scope{InFilter, InPalette, InForm, InShare, InAnswer, InConfirm, InInvite, InPage, Picking}, b.Scope) ||
 		b.Scope == Watching && b.Action == Detach
 }
 
@@ -112,7 +112,7 @@ func clash(bindings []Binding, action Action, prefix screen.Key) error {
 	for i, b := range bindings {
 		if b.Action != action || b.Fixed() {
 			continue
-		} else if b.Scope == Prefixed && slices.Contains(b.Keys, Name(prefix)) {
+		} else if (b.Scope == Prefixed || b.Scope == InTile) && slices.Contains(b.Keys, Name(prefix)) {
 			return fmt.Errorf("%s is the prefix, which is sent by pressing it twice; give %s another key", prefix, action)
 		}
 		for j, other := range bindings {

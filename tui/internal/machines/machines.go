@@ -39,9 +39,11 @@ func New(env *view.Env) *View {
 	v.table = table.New(func(r row) string { return r.ID },
 		column{Title: "NAME", Min: 14, Max: 32, Cell: v.name},
 		column{Title: "LINK", Min: 9, Max: 16, Cell: v.link},
+		column{Title: "PING", Max: 7, Spare: 2, Sparse: true, Cell: v.latency},
+		column{Title: "LOAD", Max: 9, Spare: 1, Sparse: true, Cell: v.load},
 		column{Title: "CUSTODIAN", Max: 32, Spare: 2, Cell: custodian},
 		column{Title: "VERSION", Max: 12, Spare: 3, Cell: func(r row) table.Cell { return table.Cell{Text: r.Version, Tone: theme.Dim} }},
-		column{Title: "PANES", Max: 5, Spare: 1, Cell: func(r row) table.Cell { return table.Cell{Text: strconv.Itoa(r.panes)} }},
+		column{Title: "PANES", Max: 5, Spare: 4, Cell: func(r row) table.Cell { return table.Cell{Text: strconv.Itoa(r.panes)} }},
 		column{Title: "STATES", Min: 20, Cell: rollUp},
 	)
 	v.table.Dim = func(r row) bool { return !env.Reachable(r.ID) }

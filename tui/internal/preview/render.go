@@ -38,11 +38,16 @@ func (m *Model) Render(width, height int) []string {
 	return box.Render(lines, width, height)
 }
 
-// crop returns the rows that matter most: the last that hold anything, unless that would lose the
-// cursor. A full-screen program with no cursor, such as top, is read from its top.
 func crop(s screen.Screen, height int) []screen.Line {
+	top := Top(s, height)
+	return s.Lines[top:min(top+max(height, 0), len(s.Lines))]
+}
+
+// Top returns the first of the rows that matter most: the last that hold anything, unless that would lose the
+// cursor. A full-screen program with no cursor, such as top, is read from its top.
+func Top(s screen.Screen, height int) int {
 	if height = max(height, 0); len(s.Lines) <= height {
-		return s.Lines
+		return 0
 	}
 	last := len(s.Lines) - 1
 	for last > s.Cursor.Y && s.Lines[last].Text() == "" {
@@ -54,7 +59,7 @@ func crop(s screen.Screen, height int) []screen.Line {
 	} else if !s.Cursor.Visible && (s.Modes.Has(screen.AltScreen) || s.Modes.Has(screen.AppCursor)) {
 		top = 0
 	}
-	return s.Lines[top:min(top+height, len(s.Lines))]
+	return top
 }
 
 // details is what the list has no room for, the most important first.

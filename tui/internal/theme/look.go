@@ -44,7 +44,7 @@ func Fold(line string) string {
 }
 
 func likeness(r rune) rune {
-	for _, like := range [...]string{"-─━═–—", "|│┃║", "+╭╮╰╯┌┐└┘├┤┬┴┼┏┓┗┛╔╗╚╝✓", "~…", ">›→▶▸", "<‹←◀", "^↑", "v↓▼", "!▲", "x✗×", "*●•", "o○", ".·", "uµ", `"“”`, "#█"} {
+	for _, like := range [...]string{"-─━═–—", "|│┃║", "+╭╮╰╯┌┐└┘├┤┬┴┼┏┓┗┛╔╗╚╝✓", "~…", ">›→▶▸", "<‹←◀", "^↑", "v↓▼", "!▲", "x✗×", "*●•◆", "o○", ".·", "uµ", `"“”`, "#█"} {
 		if strings.ContainsRune(like, r) {
 			return rune(like[0])
 		}
