@@ -21,7 +21,12 @@ __purser_mark() {
   printf '\033]133;D;%s\007\033]133;A\007' "$code"
   return "$code"
 }
-# First, so that it sees the command's own code. As an array's name, this is its first element.
-PROMPT_COMMAND="__purser_mark"$'\n'"${PROMPT_COMMAND-}"
+if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+  # Each element of the array sees the command's own code, and assigning to the name sets only the first.
+  PROMPT_COMMAND[133]=__purser_mark
+else
+  PROMPT_COMMAND="__purser_mark${PROMPT_COMMAND:+
+$PROMPT_COMMAND}"
+fi
 PS0="${PS0-}"'\e]133;C\a'
 export -n PROMPT_COMMAND PS0

@@ -5,7 +5,10 @@ unset PURSER_ZDOTDIR
 [[ -r ${ZDOTDIR-$HOME}/.zshenv ]] && source ${ZDOTDIR-$HOME}/.zshenv
 
 __purser_prompt() { builtin printf '\033]133;D;%s\007\033]133;A\007' $? }
-__purser_start() { builtin printf '\033]133;C\007' }
+__purser_start() {
+  (( ${precmd_functions[(I)__purser_prompt]} )) || precmd_functions+=(__purser_prompt)
+  builtin printf '\033]133;C\007'
+}
 typeset -ga precmd_functions preexec_functions
 precmd_functions+=(__purser_prompt)
 preexec_functions+=(__purser_start)

@@ -62,6 +62,8 @@ func TestEachShellMarksItsPromptsAndKeepsItsUsersFiles(t *testing.T) {
 			}
 			h.Run("attention", "ack", "p")
 			waitState(h, "p", proto.Idle, proto.SourceShell)
+			h.Run("send", "p", "--enter", "true\nrm -i "+rc) // the second is typed ahead
+			waitState(h, "p", proto.NeedsYou, proto.SourceKernel)
 			if h.ReadFile(c.rc) != c.text+"\n" {
 				t.Error("the user's file was changed")
 			}
@@ -78,7 +80,7 @@ func TestTheKernelTellsAQuestionFromTextThatLooksLikeOne(t *testing.T) {
 	h.Shell("menu", `stty raw -echo; printf '1) frob\r\n2) zarn\r\n'; dd bs=1 count=1`)
 	h.Shell("cat", `echo hello; cat`)
 	h.Shell("build", `echo compiling; sleep 600`)
-	h.Shell("late", `printf 'Name: '; sleep 0.6; read x; echo "hi $x"; sleep 600`)
+	h.Shell("late", `printf 'Name '; sleep 4; read x; echo "hi $x"; sleep 600`)
 	h.Shell("key", `stty raw -echo; printf 'Proceed? (y/n) '; dd bs=1 count=1`)
 	h.Run("new", "unmarked")
 	fleettest.Need(t, "bash")
@@ -177,6 +179,17 @@ func TestAnAnswerIsTiedToThePromptOnTheScreen(t *testing.T) {
 	h.Fails(5, "no longer waiting", "attention", "answer", "p", "y", "--item", seen.Item)
 }
 
+func TestAnAnswersEnterNeverReachesTheNextQuestion(t *testing.T) {
+	t.Parallel()
+	fleettest.Need(t, "bash")
+	h := fleettest.NewHome(t)
+	h.Run("new", "p", "--", "bash", "-c", `read -n1 -p 'Details? ' a; echo; read -p 'Delete? [Y/n] ' b; echo "<$a$b>"; sleep 600`)
+	h.Run("attention", "answer", "p", "y", "--enter", "--item", waitState(h, "p", proto.NeedsYou, proto.SourceKernel).Item)
+	next := h.WaitPane("p", "at its next question", func(p proto.Pane) bool { return p.Message == "Delete? [Y/n]" })
+	h.Run("attention", "answer", "p", "n", "--enter", "--item", next.Item)
+	h.WaitScreen("p", "<yn>")
+}
+
 func TestOnlyAFocusedAttachWithInteractCountsAsSeeing(t *testing.T) {
 	t.Parallel()
 	team := fleettest.NewTeam(t)
@@ -244,7 +257,7 @@ func TestAThousandRingsMakeOneItemAndOneAlert(t *testing.T) {
 	if queue := h.Run("attention", "--json"); strings.Count(queue, `"name":"loud"`) != 1 {
 		t.Errorf("the queue is %s", queue)
 	}
-	fleettest.Until(t, "the alert to be noted", func() (bool, any) { return strings.Contains(h.ReadFile("state/alerts.json"), "needs-you"), nil })
+	fleettest.Until(t, "the alert to be noted", func() (bool, any) { return strings.Count(h.ReadFile("state/alerts.json"), "needs-you") == 2, nil })
 	h.Run("attention", "ack", "watched")
 	h.Run("daemon", "restart")
 	h.Shell("next", "sleep 600")

@@ -2,6 +2,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,7 +28,7 @@ type Config struct {
 }
 
 func (c Config) wants(p proto.Pane) bool {
-	return c.Webhook+c.Ntfy != "" && p.Attention && !p.BeingSeen && p.ClaimedBy == nil &&
+	return p.Attention && !p.BeingSeen && p.ClaimedBy == nil &&
 		(p.State != proto.Done || !c.SkipDone) && (p.State != proto.Failed || !c.SkipFailed)
 }
 
@@ -42,16 +43,18 @@ type Sender struct {
 	pauses []time.Duration
 
 	mu sync.Mutex
-	// sent holds the ids of alerts that need no more sending, by pane. It is stored, so a restart repeats none.
+	// sent holds the ids of alerts that need no more sending, by pane and destination. It is stored, so a restart repeats none.
 	sent    map[string]string
 	waiting map[string]*waiter
-	fault   error
+	faults  map[string]error
 }
 
 // waiter is an alert that is waiting for its time, or being sent.
 type waiter struct {
 	id     string
-	config Config
+	key    string
+	to     destination
+	after  time.Duration
 	pane   proto.Pane
 	cancel context.CancelFunc
 }
@@ -59,7 +62,7 @@ type waiter struct {
 // Open returns a sender that remembers what it has sent in the file at path.
 func Open(path string, now func() time.Time, log *slog.Logger) (*Sender, error) {
 	s := &Sender{
-		path: path, now: now, log: log, posting: make(chan struct{}, maxPosting), waiting: map[string]*waiter{}, sent: map[string]string{},
+		path: path, now: now, log: log, posting: make(chan struct{}, maxPosting), waiting: map[string]*waiter{}, sent: map[string]string{}, faults: map[string]error{},
 		pauses: []time.Duration{time.Second, 4 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute},
 	}
 	sent, _, err := home.Load[map[string]string](path, storedFormat)
@@ -77,20 +80,23 @@ func (s *Sender) Follow(ctx context.Context, config Config, panes []proto.Pane) 
 	s.waiting = map[string]*waiter{}
 	for _, p := range panes {
 		id := alertID(p)
-		switch w := was[p.ID]; {
-		case s.sent[p.ID] == id:
-			if p.SnoozedUntil == nil { // the end of a snooze is news again
-				sent[p.ID] = id
+		for _, to := range config.destinations() {
+			key := p.ID + " " + to.name()
+			switch w := was[key]; {
+			case s.sent[key] == id:
+				if p.SnoozedUntil == nil { // the end of a snooze is news again
+					sent[key] = id
+				}
+			case !config.wants(p):
+			case w != nil && w.id == id && w.to == to && w.after == config.After:
+				w.pane, s.waiting[key] = p, w
+				delete(was, key)
+			default:
+				ctx, cancel := context.WithCancel(ctx)
+				w = &waiter{id, key, to, config.After, p, cancel}
+				s.waiting[key] = w
+				s.running.Go(func() { s.deliver(ctx, w) })
 			}
-		case !config.wants(p):
-		case w != nil && w.id == id && w.config == config:
-			w.pane, s.waiting[p.ID] = p, w
-			delete(was, p.ID)
-		default:
-			ctx, cancel := context.WithCancel(ctx)
-			w = &waiter{id, config, p, cancel}
-			s.waiting[p.ID] = w
-			s.running.Go(func() { s.deliver(ctx, w) })
 		}
 	}
 	for _, w := range was {
@@ -102,35 +108,31 @@ func (s *Sender) Follow(ctx context.Context, config Config, panes []proto.Pane) 
 // Wait returns when nothing is being sent.
 func (s *Sender) Wait() { s.running.Wait() }
 
-// Fault returns why the last attempt failed, or nil.
+// Fault returns why the last attempt at a destination failed, or nil.
 func (s *Sender) Fault() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.fault
+	return cmp.Or(s.faults[destination{}.name()], s.faults[destination{ntfy: true}.name()])
 }
 
 // deliver counts its wait from now, so an item that someone has just looked away from, or released, has it all again.
 func (s *Sender) deliver(ctx context.Context, w *waiter) {
 	defer w.cancel()
-	if !sleep(ctx, w.config.After) {
+	if !sleep(ctx, w.after) {
 		return
 	}
-	var each sync.WaitGroup
-	for _, to := range w.config.destinations() {
-		each.Go(func() { s.retry(ctx, w, to) })
-	}
-	each.Wait()
+	s.retry(ctx, w)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if ctx.Err() == nil {
-		s.sent[w.pane.ID] = w.id
+		s.sent[w.key] = w.id
 		if err := home.Save(s.path, storedFormat, s.sent); err != nil {
 			s.log.Warn("noting an alert", "error", err)
 		}
 	}
 }
 
-func (s *Sender) retry(ctx context.Context, w *waiter, to destination) {
+func (s *Sender) retry(ctx context.Context, w *waiter) {
 	for attempt := 0; ; attempt++ {
 		select {
 		case <-ctx.Done():
@@ -140,12 +142,12 @@ func (s *Sender) retry(ctx context.Context, w *waiter, to destination) {
 		s.mu.Lock()
 		body := newAlert(w.id, w.pane, s.now())
 		s.mu.Unlock()
-		again, wait, err := to.post(ctx, body)
+		again, wait, err := w.to.post(ctx, body)
 		if <-s.posting; ctx.Err() != nil {
 			return
 		}
 		s.mu.Lock()
-		s.fault = err
+		s.faults[w.to.name()] = err
 		if s.mu.Unlock(); err != nil {
 			s.log.Warn("sending an alert", "pane", body.Name, "attempt", attempt+1, "error", err)
 		}

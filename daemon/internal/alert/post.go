@@ -38,6 +38,14 @@ func (c Config) destinations() (all []destination) {
 	return all
 }
 
+// name is that of its setting.
+func (to destination) name() string {
+	if to.ntfy {
+		return "alerts.ntfy"
+	}
+	return "alerts.webhook"
+}
+
 func headline(a proto.Alert) string {
 	return a.Machine + "/" + a.Name + map[proto.State]string{proto.NeedsYou: " needs you", proto.Done: " is done", proto.Failed: " has failed"}[a.State]
 }
@@ -74,10 +82,7 @@ func (to destination) request(ctx context.Context, a proto.Alert) (*http.Request
 // post reports whether a failure is worth trying again, and how long the other side asked to be left alone.
 // Its error leaves the address out, since that is often the secret.
 func (to destination) post(ctx context.Context, a proto.Alert) (again bool, wait time.Duration, err error) {
-	name := "alerts.webhook"
-	if to.ntfy {
-		name = "alerts.ntfy"
-	}
+	name := to.name()
 	req, err := to.request(ctx, a)
 	if err != nil {
 		return false, 0, fmt.Errorf("%s is not a URL; correct it in config.toml", name)

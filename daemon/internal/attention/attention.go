@@ -47,6 +47,8 @@ type Tracker struct {
 	Kernel Status `json:"kernel,omitzero"`
 	Title  Status `json:"title,omitzero"`
 	Screen Status `json:"screen,omitzero"`
+	// Asking says that the text by the cursor then looked like a question.
+	Asking bool `json:"asking,omitempty"`
 	// Turn is the end of a spell of work that only the title or the screen told of, and TurnBegan the
 	// start of one that is going on.
 	Turn      Status    `json:"turn,omitzero"`
@@ -103,6 +105,9 @@ func (t *Tracker) verdict() Status {
 
 func (t *Tracker) decide(now time.Time) {
 	was, next := t.Status, t.verdict()
+	if next.finished() && t.Kernel.State == proto.NeedsYou && t.Asking { // a result can wait, and a question cannot
+		next = t.Kernel
+	}
 	if next.Since = now; next.State == was.State && (was.Wanted || !next.Wanted) {
 		next.Since = was.Since
 	}

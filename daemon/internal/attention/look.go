@@ -19,35 +19,51 @@ type Look struct {
 	Polling bool
 	// Canonical says that the kernel is editing lines for the program, and Echo that it shows what is typed.
 	Canonical, Echo bool
-	Alternate       bool
+	// Launched says that the job is the pane's own program, and not one that a shell in it started.
+	Launched  bool
+	Alternate bool
 	// Cursor is the text before the cursor on its row, and Above the nearest row of text above that.
 	Cursor, Above string
 }
 
 // Asks reports whether the text by the cursor looks like a question, which by itself means nothing.
 func (l Look) Asks() bool {
-	text := strings.TrimSpace(cmp.Or(strings.TrimSpace(l.Cursor), l.Above))
-	return !l.Alternate && text != "" && (strings.ContainsAny(text[len(text)-1:], "?:") ||
+	text := strings.ToLower(strings.TrimSpace(cmp.Or(strings.TrimSpace(l.Cursor), l.Above)))
+	return !l.Alternate && text != "" && (strings.ContainsAny(text[len(text)-1:], "?:") || strings.HasPrefix(text, "? ") || strings.HasPrefix(text, "press ") ||
 		strings.ContainsAny(text[len(text)-1:], "])") && strings.ContainsAny(text, "?/"))
 }
 
-// asksOutright reports whether the cursor stands after what can hardly be anything but a question.
-func (l Look) asksOutright() bool {
-	text := strings.ToLower(strings.TrimSpace(l.Cursor))
-	return !l.Alternate && (strings.HasPrefix(text, "? ") || text != "" && l.Asks() && slices.ContainsFunc([]string{"?", "y/n", "password", "passphrase"}, func(sign string) bool {
-		return strings.Contains(text, sign)
-	}))
+// asksAtCursor reports whether the cursor stands right after a question. A program that relays another
+// terminal always waits on this one, so there it must be a question beyond doubt.
+func (l Look) asksAtCursor() bool {
+	text := strings.ToLower(l.Cursor)
+	return strings.TrimSpace(text) != "" && l.Asks() && (!l.runs("ssh", "mosh-client", "tmux", "screen", "script", "sudo", "docker", "podman", "kubectl", "purser") ||
+		slices.ContainsFunc([]string{"?", "y/n", "password", "passphrase"}, func(sign string) bool { return strings.Contains(text, sign) }))
+}
+
+func (l Look) runs(names ...string) bool {
+	return len(l.Job) > 0 && len(l.Job[0]) > 0 && slices.Contains(names, strings.TrimPrefix(path.Base(l.Job[0][0]), "-"))
+}
+
+// interactiveShell reports whether the job is led by a shell that has no script.
+func (l Look) interactiveShell() bool {
+	if !l.runs("sh", "dash", "ash", "bash", "zsh", "fish", "ksh", "mksh", "tcsh", "csh", "nu") {
+		return false
+	}
+	for args, i := l.Job[0], 1; i < len(args); i++ {
+		if args[i] == "--rcfile" || args[i] == "--init-file" {
+			i++
+		} else if !strings.HasPrefix(args[i], "-") {
+			return false
+		}
+	}
+	return true
 }
 
 // atShellPrompt reports whether the job is an interactive shell that is waiting for a command.
 func (l Look) atShellPrompt() bool {
-	if len(l.Job) != 1 || len(l.Job[0]) == 0 || l.Canonical && !l.Echo {
-		return false
-	}
-	name, flags := strings.TrimPrefix(path.Base(l.Job[0][0]), "-"), l.Job[0][1:]
 	prompt := strings.TrimSpace(l.Cursor)
-	return slices.Contains([]string{"sh", "dash", "ash", "bash", "zsh", "fish", "ksh", "mksh", "tcsh", "csh", "nu"}, name) &&
-		!slices.ContainsFunc(flags, func(arg string) bool { return !strings.HasPrefix(arg, "-") }) &&
+	return len(l.Job) == 1 && l.interactiveShell() && (!l.Canonical || l.Echo) &&
 		slices.ContainsFunc([]string{"$", "#", "%", ">", "❯"}, func(end string) bool { return strings.HasSuffix(prompt, end) })
 }
 
@@ -55,8 +71,14 @@ func (l Look) atShellPrompt() bool {
 func (t *Tracker) Looked(l Look, rules Rules, now time.Time) {
 	if t.Exit.State != "" {
 		return
-	} else if t.Shell.AtPrompt {
+	}
+	// A command that was typed ahead starts with no Enter, and a mark can be printed by anything. Raw mode
+	// may be ssh, to a shell with marks of its own.
+	t.Shell.Belied = t.Shell.AtPrompt && len(l.Job) > 0 && !l.Launched && !l.interactiveShell() && (l.Canonical || !t.Shell.MarksStart)
+	if t.Asking = l.Asks(); t.Resting() {
+		t.Title, t.Screen = Status{}, Status{}
 		t.Kernel = Status{Why: "not needed at a marked prompt"}
+		t.decide(now)
 		return
 	}
 	known := rules != nil && rules.Knows(l.Job)
@@ -119,15 +141,16 @@ func (t *Tracker) kernelView(l Look, now time.Time) Status {
 	switch {
 	case l.atShellPrompt():
 		return say(proto.Idle, proto.SourceKernel, "", "a shell is in the foreground, and shows a prompt", now)
-	case t.Drafting && t.Kernel.State == proto.Idle && len(l.Job) == 1, t.Drafting && t.Kernel.State == proto.NeedsYou && l.Reading && l.Canonical:
+	case t.Drafting && t.Kernel.State == proto.Idle && len(l.Job) == 1,
+		t.Drafting && t.Kernel.State == proto.NeedsYou && l.Reading && l.Canonical && strings.HasPrefix(question, t.Kernel.Message):
 		return t.Kernel // half a line has been typed since
 	case l.Canonical && !l.Echo && (l.Reading || l.Blind && l.Asks()):
 		return asks("the job is blocked reading a line, with echo off")
-	case l.Reading && l.Canonical && !t.Drafting && (strings.TrimSpace(l.Cursor) != "" || l.Asks()):
+	case l.Reading && l.Canonical && (l.Asks() || !t.Drafting && strings.TrimSpace(l.Cursor) != ""):
 		return asks("the job is blocked reading a line, after a prompt")
-	case l.Reading && !l.Canonical && !t.Drafting && (l.Asks() || !l.Alternate && strings.Contains(strings.ToLower(l.Cursor), "press ")):
+	case l.Reading && !l.Canonical && l.Asks():
 		return asks("the job is blocked reading a key, after a question")
-	case l.Polling && !t.Drafting && l.asksOutright():
+	case l.Polling && l.asksAtCursor():
 		return asks("the job is waiting on the terminal, with the cursor after a question")
 	case l.Reading:
 		return Status{Why: "the job is blocked reading, but shows no prompt"}
@@ -137,7 +160,7 @@ func (t *Tracker) kernelView(l Look, now time.Time) Status {
 		return Status{Why: "this system does not say whether the job is reading"}
 	case l.Polling:
 		return Status{Why: "the job is waiting on the terminal, but shows no question"}
-	case l.Asks() || !l.Echo:
+	case l.Asks() || !l.Echo || strings.HasSuffix(strings.TrimSpace(l.Cursor), ">"):
 		return Status{Why: "it looks like a question, but nothing is blocked reading the terminal"}
 	}
 	return say(proto.Working, proto.SourceKernel, "", "a job is running, and not reading the terminal", now)

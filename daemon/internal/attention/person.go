@@ -71,8 +71,8 @@ func (t *Tracker) Typed(kinds Typing, now time.Time) bool {
 	if ends && t.Kernel.State == proto.NeedsYou {
 		t.Kernel = Status{Why: "it was just answered"}
 	}
-	if kinds&Entered != 0 && t.Shell.AtPrompt && !t.Shell.MarksStart {
-		t.Shell.begin(now)
+	if kinds&Entered != 0 && t.Resting() && !t.Shell.MarksStart {
+		t.beginCommand(now)
 	}
 	t.Item.Typed++
 	t.decide(now)
@@ -95,7 +95,7 @@ func (t *Tracker) Seen(now time.Time) {
 			*s = Status{}
 		}
 	}
-	if t.Shell.AtPrompt { // whatever reported it has gone
+	if t.Resting() { // whatever reported it has gone
 		t.Records = nil
 	}
 	t.decide(now)
@@ -106,9 +106,7 @@ func (t *Tracker) Acknowledged(now time.Time) {
 	for i := range t.Records {
 		t.Records[i].Acknowledged = true
 	}
-	if t.Notice = (Status{}); t.Notified.State == proto.NeedsYou {
-		t.Notified = Status{}
-	}
+	t.Notice, t.Notified = Status{}, Status{}
 	t.Hooked.Wanted, t.Kernel.Wanted, t.Title.Wanted, t.Screen.Wanted = false, false, false, false
 	t.Seen(now)
 }

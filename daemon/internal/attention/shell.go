@@ -23,6 +23,8 @@ const (
 type shell struct {
 	Marked   bool `json:"marked,omitempty"`
 	AtPrompt bool `json:"at_prompt,omitempty"`
+	// Belied says that at the last look, whatever the marks said, another job had the terminal.
+	Belied bool `json:"belied,omitempty"`
 	// MarksStart says that it marks where a command starts. For one that cannot, Enter at its prompt does.
 	MarksStart bool      `json:"marks_start,omitempty"`
 	Began      time.Time `json:"began,omitzero"`
@@ -31,11 +33,14 @@ type shell struct {
 }
 
 func (s shell) prompt() Status {
-	if !s.AtPrompt {
+	if !s.AtPrompt || s.Belied {
 		return Status{}
 	}
 	return Status{State: proto.Idle, Source: proto.SourceShell, Why: "the shell is at its prompt"}
 }
+
+// Resting reports whether the pane is a shell at its marked prompt.
+func (t *Tracker) Resting() bool { return t.Shell.prompt().State != "" }
 
 func (s shell) silence() string {
 	if s.Marked {
@@ -44,18 +49,30 @@ func (s shell) silence() string {
 	return "no shell marks its prompts here"
 }
 
-func (s *shell) begin(now time.Time) { s.AtPrompt, s.Began, s.Ended = false, now, Status{} }
+// beginCommand drops what the commands before had to say, since someone has moved on from them.
+func (t *Tracker) beginCommand(now time.Time) {
+	if t.Shell.AtPrompt {
+		t.Records, t.Progress, t.Turn = nil, Status{}, Status{}
+	}
+	if t.Shell.AtPrompt && t.Agent.Agent == "" && t.Hooked.finished() {
+		t.Hooked = Status{}
+	}
+	if t.Shell.AtPrompt && t.Notified.State != proto.NeedsYou {
+		t.Notified = Status{}
+	}
+	t.Shell.AtPrompt, t.Shell.Began, t.Shell.Ended = false, now, Status{}
+}
 
 // Mark takes a shell's mark: "A" for a prompt, "C" for the start of a command, or "D;CODE" for its end.
 func (t *Tracker) Mark(text string, now time.Time) {
 	s, fields := &t.Shell, append(strings.Split(text, ";"), "")
 	switch fields[0] {
 	case "A":
-		s.Marked, s.AtPrompt, s.Began = true, true, time.Time{}
+		s.Marked, s.AtPrompt, s.Belied, s.Began = true, true, false, time.Time{}
 		t.jobEnded(now)
 	case "C":
 		s.Marked, s.MarksStart = true, true
-		s.begin(now)
+		t.beginCommand(now)
 	case "D":
 		code, err := strconv.Atoi(fields[1])
 		if took := now.Sub(s.Began); err == nil && !s.Began.IsZero() && took >= longWork && code != interrupted && code != stopped {

@@ -9,26 +9,38 @@ const (
 	maxArguments = 4096
 )
 
-// View is the kernel's.
-type View struct {
-	// Job holds the arguments of each process in the foreground that can be found from its leader.
-	Job [][]string
-	// Reading says that a process is blocked in a read of the terminal; one that polls does not count.
-	// Blind says that this cannot be told here.
-	Reading, Blind bool
-	// Polling says that one is asleep waiting for the terminal among other things, as an event loop always is.
-	Polling         bool
+// Terminal is the part of a View that is cheap to get.
+type Terminal struct {
+	// Reading says that a process is blocked in a read of it. Blind says that this cannot be told here.
+	Reading, Blind  bool
 	Canonical, Echo bool
+	// Group is the process group in its foreground.
+	Group int
 }
 
-// Look describes the terminal whose master side is fd. It changes nothing, and takes no input.
-func Look(fd int) (v View) {
+// View is the kernel's.
+type View struct {
+	Terminal
+	// Job holds the arguments of each process in the foreground that can be found from its leader.
+	Job [][]string
+	// Polling says that one is asleep waiting for the terminal among other things, as an event loop always is.
+	Polling bool
+}
+
+// Glance describes the terminal whose master side is fd. It changes nothing, and takes no input.
+func Glance(fd int) (t Terminal) {
 	if attrs, err := unix.IoctlGetTermios(fd, getTermios); err == nil {
-		v.Canonical, v.Echo = attrs.Lflag&unix.ICANON != 0, attrs.Lflag&unix.ECHO != 0
+		t.Canonical, t.Echo = attrs.Lflag&unix.ICANON != 0, attrs.Lflag&unix.ECHO != 0
 	}
-	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group > 1 {
-		v.Job, v.Polling = job(group, !v.Canonical)
+	t.Group, _ = unix.IoctlGetInt(fd, unix.TIOCGPGRP) // 0 if it has none
+	t.Reading, t.Blind = reading(fd)
+	return t
+}
+
+// Look is Glance, with the job.
+func Look(fd int) (v View) {
+	if v.Terminal = Glance(fd); v.Group > 1 {
+		v.Job, v.Polling = job(v.Group, !v.Canonical)
 	}
-	v.Reading, v.Blind = reading(fd)
 	return v
 }

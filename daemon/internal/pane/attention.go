@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/purserhq/purser/daemon/internal/attention"
 	"github.com/purserhq/purser/proto"
@@ -150,7 +151,11 @@ func (p *Pane) Snooze(length time.Duration) error {
 
 // Answer is Send, for the item that token names and no other. Checking and typing are one step.
 func (p *Pane) Answer(ctx context.Context, from *Caller, token string, text []byte, keys []screen.Key, enter bool) error {
+	p.look() // it may have stopped reading without a word
 	t, item, late := &p.rec.Attention, attention.Item{}, false
+	var row uint64
+	var prompt []string
+	cursorRow := func() uint64 { return p.term.State().Top + uint64(p.term.State().Cursor.Y) }
 	enterKey := []screen.Key{{Code: screen.KeyEnter}}
 	if _, err := p.send(ctx, from, text, func() ([]screen.Key, error) {
 		t.Showing(p.prompt(0))
@@ -160,6 +165,7 @@ func (p *Pane) Answer(ctx context.Context, from *Caller, token string, text []by
 		case t.Token() != token:
 			return nil, proto.Errorf(proto.CodeChanged, "what %s asks has changed, or someone has typed in it, so nothing was typed; look at it again", p.rec.Name)
 		}
+		row, prompt = cursorRow(), p.prompt(0)
 		if item, late = t.Item, enter && len(text) > 0 && !p.tty.Canonical(); enter && !late {
 			return slices.Concat(keys, enterKey), nil
 		}
@@ -174,7 +180,12 @@ func (p *Pane) Answer(ctx context.Context, from *Caller, token string, text []by
 	}
 	_, err := p.send(ctx, from, nil, func() ([]screen.Key, error) {
 		// The text may have been answer enough. Then Enter would go to whatever is asked next.
-		if t.Item.ID != item.ID && (t.Item.ID != "" || len(text) == 1) {
+		moved := p.tty.Canonical() || t.Item.ID != "" && t.Item.ID != item.ID
+		if utf8.RuneCount(text) == 1 {
+			shown := strings.Join(p.prompt(0), "\n")
+			moved = moved || cursorRow() != row || strings.TrimRight(strings.TrimSuffix(shown, string(text)), " ") != strings.Join(prompt, "\n")
+		}
+		if moved {
 			return nil, nil
 		}
 		return enterKey, nil

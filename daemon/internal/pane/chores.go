@@ -19,10 +19,12 @@ type chores struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	choresMu sync.Mutex
-	toPack   []*outlog.Log
-	churn    int64
-	expiry   *time.Timer
+	choresMu  sync.Mutex
+	toPack    []*outlog.Log
+	churn     int64
+	expiry    *time.Timer
+	glancing  *time.Timer
+	glanceDue time.Time
 }
 
 // run calls f, unless the registry is shutting down.

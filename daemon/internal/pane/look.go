@@ -6,26 +6,26 @@ import (
 
 	"github.com/purserhq/purser/daemon/internal/attention"
 	"github.com/purserhq/purser/daemon/internal/foreground"
+	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 )
 
-// A pane is looked at when its output stops, and again after each of these pauses, since a job can print
-// its prompt some time before it reads. The long ones are only for what looks like a question. After that
-// it costs nothing until it prints again.
-var lookPauses = [...]time.Duration{time.Second, 1500 * time.Millisecond, 8 * time.Second, time.Minute}
-
 const (
-	shortLooks = 2
 	// busyLook is how often a pane that keeps printing is looked at, unless rules know its program.
 	busyLook = time.Second
+	// A job can start or stop reading without printing anything. So while a quiet one is taken to be working
+	// or asking, it is glanced at, after pauses of a third of its silence so far, and at least glanceStep.
+	glanceStep = time.Second
 )
 
 // looking is where a pane's looks stand. It is guarded by the pane's mu.
 type looking struct {
 	lookedAt time.Time
 	ruled    bool
-	// lookTimer is set for the next look at a quiet pane.
-	lookTimer *time.Timer
+	// glanced is what the last look found.
+	glanced foreground.Terminal
+	// quietSince is when the pane stopped printing, and glanceDue when it is next glanced at; zero for never.
+	quietSince, glanceDue time.Time
 }
 
 // look tells the tracker what the kernel and the screen show. The caller does not hold mu, since the
@@ -46,6 +46,7 @@ func (p *Pane) look() (l attention.Look) {
 	}
 	state, t, rules := p.term.State(), &p.rec.Attention, p.reg.config.Load().Rules
 	l.Title, l.Lines, l.Alternate = p.term.Title(), p.text(0), state.Modes.Has(screen.AltScreen)
+	p.glanced, l.Launched = view.Terminal, view.Group == p.rec.PID
 	l.Polling = view.Polling && state.Cursor.Visible
 	for x, cell := range p.term.Row(state.Cursor.Y).Cells() {
 		if x < state.Cursor.X {
@@ -69,26 +70,63 @@ func (p *Pane) look() (l attention.Look) {
 // lookAfterOutput is called as a pane settles, with whether it is still printing.
 func (p *Pane) lookAfterOutput(busy bool) {
 	p.mu.Lock()
-	if p.lookTimer != nil {
-		p.lookTimer.Stop()
-	}
-	due := p.ruled || time.Since(p.lookedAt) >= busyLook
-	p.mu.Unlock()
-	if !busy {
-		p.lookAndWait(0)
-	} else if due {
+	due := !busy || p.ruled || time.Since(p.lookedAt) >= busyLook
+	p.quietSince, p.glanceDue = time.Now(), time.Time{}
+	if p.mu.Unlock(); due {
 		p.look()
+	}
+	if !busy {
+		p.saveOrWarn()
+		p.reg.glanceAt(p.planGlance())
 	}
 }
 
-// lookAndWait takes the nth look at a quiet pane, and sets the timer for the next.
-func (p *Pane) lookAndWait(n int) {
-	l := p.look()
-	p.saveOrWarn()
+// planGlance returns when the pane is next glanced at. An idle one never is.
+func (p *Pane) planGlance() time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	t := &p.rec.Attention
-	if p.tty != nil && !p.flow.settling && !t.Shell.AtPrompt && !l.Reading && (n < shortLooks || n < len(lookPauses) && l.Asks() && l.Canonical) {
-		p.lookTimer = time.AfterFunc(lookPauses[n], func() { p.reg.run(func() { p.lookAndWait(n + 1) }) })
+	waits := p.glanced.Reading || !p.glanced.Canonical
+	if p.glanceDue = (time.Time{}); p.tty != nil && !p.flow.settling && !t.Resting() && (!waits || t.Kernel.State == proto.NeedsYou) {
+		p.glanceDue = time.Now().Add(max(glanceStep, time.Since(p.quietSince)/3)).Round(glanceStep) // so that panes share a wake
 	}
+	return p.glanceDue
+}
+
+// glance looks at the pane if its time has come and the terminal has changed, and returns when it is next due.
+func (p *Pane) glance() time.Time {
+	p.mu.Lock()
+	tty, was, due := p.tty, p.glanced, p.glanceDue
+	p.mu.Unlock()
+	if due.IsZero() || time.Now().Before(due) {
+		return due
+	}
+	now := was
+	if _ = tty.Control(func(fd int) { now = foreground.Glance(fd) }); now != was { // a closed one has not changed
+		p.look()
+		p.saveOrWarn()
+	}
+	return p.planGlance()
+}
+
+// glanceAt sees that the one timer for all panes' glances fires by then.
+func (r *Registry) glanceAt(due time.Time) {
+	r.choresMu.Lock()
+	defer r.choresMu.Unlock()
+	if due.IsZero() || !r.glanceDue.IsZero() && !due.Before(r.glanceDue) {
+		return
+	}
+	if r.glanceDue = due; r.glancing != nil {
+		r.glancing.Stop()
+	}
+	r.glancing = time.AfterFunc(time.Until(due), func() {
+		r.choresMu.Lock()
+		r.glanceDue = time.Time{}
+		r.choresMu.Unlock()
+		r.run(func() {
+			for _, p := range r.List() {
+				r.glanceAt(p.glance())
+			}
+		})
+	})
 }
