@@ -108,7 +108,7 @@ func eachScreen(t *testing.T, visit func(name string, m *root)) {
 		"alone": {"1", "2", "3", "4", "4h", "?", "7", "7f", "8", "8]", "8]]", "8[", "8[n"},
 		"crowded": {
 			"1", "1j\r", "1r", "1x", "1T", "1GT", "1i", "1jt", "2", "2G", "3", "4", "/", "/nothing\r", "r", "i", "s", "snobody", "jjt", "l", "x", "?", "Gx",
-			"4n", "4n\t\t", "4e", "4x", "4i", "7]]f", "8", "8x", "8je", "8jp", "8jx", "8]", "8]e", "8]x", "8]]n", "8]]]",
+			":", ":close\r", ":zzz", " j x", " j i", " j ils\r", ">I", "/no:such", "4n", "4n\t\t", "4e", "4x", "4i", "7]]f", "8", "8x", "8je", "8jp", "8jx", "8]", "8]e", "8]x", "8]]n", "8]]]",
 		},
 		"asking": {"3", "3A", "3E", "4", "4x"},
 	} {
@@ -122,7 +122,7 @@ func eachScreen(t *testing.T, visit func(name string, m *root)) {
 
 func TestEveryActionIsHandled(t *testing.T) {
 	unhandled := map[string]bool{}
-	for _, scope := range []keys.Scope{keys.InFilter, keys.InForm, keys.InShare, keys.InConfirm, keys.InPage} {
+	for _, scope := range []keys.Scope{keys.InFilter, keys.InPalette, keys.InForm, keys.InShare, keys.InConfirm, keys.InPage} {
 		for _, b := range keys.In(scope) {
 			unhandled[fmt.Sprint(scope, ": ", b.Action)] = true
 		}

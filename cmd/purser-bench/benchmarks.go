@@ -32,6 +32,10 @@ func benchmarks() []benchmark {
 		{"commands", (*bench).commands},
 		{"access-decide", (*bench).decide},
 		{"access-cut", (*bench).cutOff},
+		{"console-keys", (*bench).consoleKeys},
+		{"console-start", (*bench).consoleStart},
+		{"console-signal", (*bench).consoleSignal},
+		{"console-idle", (*bench).consoleIdle},
 	}
 }
 

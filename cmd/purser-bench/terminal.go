@@ -31,6 +31,8 @@ type terminal struct {
 	received, rate atomic.Int64
 	sought         atomic.Pointer[string]
 	found          chan time.Time
+	// shown is when it was first sent ready.
+	shown time.Time
 }
 
 // attached returns a terminal on the contender's main pane, once that has printed ready.
@@ -46,7 +48,7 @@ func (c *contender) attached() *terminal {
 		_, _ = cmd.Process.Kill(), cmd.Wait()
 		t.master.Close()
 	})
-	t.await()
+	t.shown = t.await()
 	time.Sleep(300 * time.Millisecond) // for the attach to finish whatever it does first
 	return t
 }

@@ -1,0 +1,89 @@
+package tui
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/theme"
+)
+
+func TestThePaletteRunsCommandsAndJumps(t *testing.T) {
+	m := console(t, crowded())
+	press(m, ":wtchd\r")
+	expectSelected(t, m, "watched")
+	press(m, ":close")
+	expectShown(t, m, "✗ that needs operate on far")
+	if press(m, "\r"); m.dialog == nil || m.job != nil {
+		t.Error("a command that is greyed out ran")
+	}
+	press(m, "\x1b:far\r")
+	expectShown(t, m, "Panes on far")
+	press(m, ":grants\r")
+	expectShown(t, m, "─ Grants")
+	press(m, ":mine\r:rename\r")
+	expectShown(t, m, "Rename here/mine")
+}
+
+func TestABulkActionAsksFirstAndNamesItsPanes(t *testing.T) {
+	m := console(t, crowded())
+	press(m, " j ")
+	expectShown(t, m, "* 2 marked")
+	for _, typed := range []string{"x", "ils\r", "p"} {
+		press(m, typed+"\r")
+		if expectShown(t, m, "here/mine, far/watched"); m.job != nil {
+			t.Fatalf("%q did not wait for a y", typed)
+		}
+		press(m, "n")
+	}
+	if press(m, "\x1b"); len(m.env.Marked()) != 0 {
+		t.Error("Esc left the marks")
+	}
+}
+
+func TestTheWheelAndClicksAreOffWithTheMouse(t *testing.T) {
+	m := console(t, crowded())
+	m.Update(tea.MouseWheelMsg{Button: tea.MouseWheelDown})
+	expectSelected(t, m, "listed")
+	m.Update(edited{settings: Settings{NoMouse: true, Glyphs: Unicode}})
+	m.Update(tea.MouseClickMsg{X: 5, Y: 3, Button: tea.MouseLeft})
+	if expectSelected(t, m, "listed"); m.View().MouseMode != tea.MouseModeNone {
+		t.Error("the console still asks for the mouse")
+	}
+}
+
+func TestWhatNamesAKeyFollowsItsBinding(t *testing.T) {
+	keymap, err := Rebind([]KeyChange{{Action: "new-pane", Keys: []string{"M-n"}}}, screen.Key{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { Settings{Glyphs: Unicode}.use(false) })
+	m := console(t, alone())
+	m.Update(edited{settings: Settings{Keys: keymap, Glyphs: Unicode}})
+	expectShown(t, m, "Press Alt-N to start a shell")
+	expectShown(t, m, "Alt-N new")
+	press(m, "?")
+	expectShown(t, m, "│ Alt-N")
+	if press(m, "\x1bn"); m.job != nil {
+		t.Error("the old key still works")
+	}
+	if m.Update(tea.KeyPressMsg{Code: 'n', Mod: tea.ModAlt}); m.job == nil {
+		t.Error("the new key does nothing")
+	}
+}
+
+func TestEveryScreenHasAnASCIIForm(t *testing.T) {
+	theme.SetASCII(true)
+	t.Cleanup(func() { theme.SetASCII(false) })
+	eachScreen(t, func(name string, m *root) {
+		for line := range strings.SplitSeq(m.View().Content, "\n") {
+			if utf8.RuneCountInString(line) != len(line) || ansi.StringWidth(line) > m.env.Size.Cols {
+				t.Errorf("%s: a line is %q", name, line)
+			}
+		}
+	})
+}
