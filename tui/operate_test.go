@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"image/color"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -73,6 +74,17 @@ func TestWhatNamesAKeyFollowsItsBinding(t *testing.T) {
 	}
 	if m.Update(tea.KeyPressMsg{Code: 'n', Mod: tea.ModAlt}); m.job == nil {
 		t.Error("the new key does nothing")
+	}
+}
+
+func TestALightBackgroundGetsNoYellowOrCyan(t *testing.T) {
+	t.Cleanup(func() { Settings{Glyphs: Unicode}.use(false) })
+	m := console(t, crowded())
+	for background, want := range map[color.Color]bool{color.Black: true, color.White: false} {
+		m.Update(tea.BackgroundColorMsg{Color: background})
+		if shown := m.View().Content; strings.Contains(shown, "33m") != want || strings.Contains(shown, "36m") != want {
+			t.Errorf("on %v the screen is %q", background, shown)
+		}
 	}
 }
 

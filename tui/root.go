@@ -59,8 +59,10 @@ type root struct {
 	lastAttach *attaching
 
 	// due is when the ages on screen are next redrawn.
-	due    time.Time
-	layout chrome.Layout
+	due time.Time
+	// touched is when a key last came.
+	touched time.Time
+	layout  chrome.Layout
 	// commands is what Update has to return so far.
 	commands []tea.Cmd
 }
@@ -100,6 +102,8 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.env.Size = proto.Size{Cols: msg.Width, Rows: msg.Height}
 	case tea.KeyPressMsg, tea.PasteMsg:
 		m.hold(msg)
+		m.touched = m.env.Now
+		m.setTimer()
 	case tea.MouseMsg:
 		m.mouse(msg)
 	case tea.BackgroundColorMsg:
@@ -194,14 +198,19 @@ func (m *root) turnTo(v view.View) {
 	v.Refresh()
 }
 
-// setTimer keeps ages and time left honest: each second while any is counted in seconds, less often
-// while all are in minutes, and not at all if there are none.
+// setTimer keeps ages and time left honest: often while any is counted in seconds, less often while
+// all are in minutes, and not at all if there are none. Bubble Tea stays awake for half a second after
+// each frame, so a console that nobody is touching counts its seconds in fives, unless a grant is ending.
 func (m *root) setTimer() {
-	const slow = 15 * time.Second
+	const slow, untouched = 15 * time.Second, 5 * time.Second
 	var every time.Duration
 	note := func(t time.Time) {
-		if m.env.Now.Sub(t).Abs() < time.Minute+slow {
-			every = time.Second
+		if age := m.env.Now.Sub(t); age.Abs() < time.Minute+slow {
+			if age < -time.Second || m.env.Now.Sub(m.touched) < untouched {
+				every = time.Second
+			} else if every != time.Second {
+				every = untouched
+			}
 		} else if every == 0 && !t.IsZero() {
 			every = slow
 		}

@@ -275,26 +275,13 @@ func TestTheTimerRunsOnlyAsOftenAsTheAgesChange(t *testing.T) {
 		t.Errorf("an empty console wakes at %v", due)
 	}
 	for age, want := range map[time.Duration]time.Duration{time.Second: time.Second, time.Hour: 15 * time.Second} {
-		if got := console(t, aged(age)).due.Sub(noon()); got != want {
+		m := console(t, aged(age))
+		if got := m.due.Sub(noon()); got < 5*time.Second {
+			t.Errorf("untouched, with an age of %v, it wakes in %v", age, got)
+		}
+		press(m, "j")
+		if got := m.due.Sub(noon()); got != want {
 			t.Errorf("with an age of %v it wakes in %v, want %v", age, got, want)
 		}
-	}
-}
-
-func BenchmarkTenThousandPanes(b *testing.B) {
-	fleet := alone()
-	for i := range 10_000 {
-		name := fmt.Sprint("pane-", i)
-		fleet.Panes = append(fleet.Panes, proto.Pane{ID: name, Name: name, Machine: "here", State: proto.Idle, Since: noon(), Caps: access.Operate})
-	}
-	for name, msg := range map[string]tea.Msg{"key": tea.KeyPressMsg{Code: tea.KeyDown}, "push": fleet} {
-		b.Run(name, func(b *testing.B) {
-			m := console(b, fleet)
-			m.Update(tea.WindowSizeMsg{Width: 160, Height: 45})
-			for b.Loop() {
-				m.Update(msg)
-				m.View()
-			}
-		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -23,7 +24,9 @@ const (
 	// frameRate is Bubble Tea's highest. A key that follows a frame waits for the next, and an idle console draws none.
 	frameRate = 120
 	// Taking in a fleet costs time for each pane, so the changes to a large one are gathered for a moment, to leave room for keys.
-	restPerPane, maxRest = 4 * time.Microsecond, 50 * time.Millisecond
+	restPerPane, maxRest = 6 * time.Microsecond, 60 * time.Millisecond
+	// gcPercent trades memory for fewer collections, each of which scans every pane and can hold up a key.
+	gcPercent = 400
 )
 
 // Run shows the console on the process's terminal until the person quits, ctx ends, or the process
@@ -37,6 +40,7 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
 
+	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	settings.use(false)
 	m := newRoot(ctx, c, settings, time.Now)
 	m.banner = settings.Banner

@@ -9,6 +9,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/theme"
 )
 
 // message is the content of a bar. The zero message is none.
@@ -55,7 +56,7 @@ func bar(cols int, label, text string) screen.Line {
 // appendText adds text to a line whose style is from, and returns the line with the new style.
 func appendText(line screen.Line, from, style screen.Style, text string) screen.Line {
 	line = line.AppendStyle(from, style)
-	for g := displaywidth.StringGraphemes(text); g.Next(); {
+	for g := displaywidth.StringGraphemes(theme.Fold(text)); g.Next(); {
 		if g.Width() > 0 && len(g.Value()) <= screen.MaxCluster {
 			line = line.AppendCell([]byte(g.Value()), g.Width() > 1)
 		}
@@ -127,6 +128,11 @@ func hints(scope keys.Scope) string {
 		}
 	}
 	return strings.Join(parts, "  ")
+}
+
+// chord spells the prefix and then an action's key.
+func (o Options) chord(action keys.Action) string {
+	return o.Prefix.String() + " " + keys.Label(action)
 }
 
 // part is a few words in a bar: its forms from the longest to the shortest, and how much they matter.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/tui/internal/keys"
 )
 
 // ending is a grant that will run out: the viewer's own, or for the custodian someone else's.
@@ -103,9 +104,9 @@ func (s *session) warning(end ending) string {
 		what = "control"
 	}
 	if end.who != "" {
-		return fmt.Sprintf("%s's %s ends in %s.  %s e gives them another hour.", end.who, what, left, s.Prefix)
+		return fmt.Sprintf("%s's %s ends in %s.  %s gives them another hour.", end.who, what, left, s.chord(keys.AnotherHour))
 	}
-	return fmt.Sprintf("Your %s ends in %s.  %s e asks for another hour.", what, left, s.Prefix)
+	return fmt.Sprintf("Your %s ends in %s.  %s asks for another hour.", what, left, s.chord(keys.AnotherHour))
 }
 
 // extend gives what is about to end another hour, or asks for that.

@@ -143,8 +143,8 @@ func (s *session) picture(scroll int) screen.Picture {
 		bars = alert
 	case len(bars) > 0:
 	case s.greeting:
-		name, keys := paneName(s.status.Pane), part{texts: []string{fmt.Sprintf("%s d detaches   %[1]s ? help", s.Prefix)}, worth: 9}
-		bars = append(bars, bar(area.Cols, name, fit(append([]part{keys}, standing.parts...), area.Cols-len(name)-3)))
+		name, ways := paneName(s.status.Pane), part{texts: []string{fmt.Sprintf("%s detaches   %s help", s.chord(keys.Detach), s.chord(keys.AttachedHelp))}, worth: 9}
+		bars = append(bars, bar(area.Cols, name, fit(append([]part{ways}, standing.parts...), area.Cols-len(name)-3)))
 	default:
 		placeBadge(&pic, area, standing)
 	}

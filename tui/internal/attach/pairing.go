@@ -9,6 +9,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/keys"
 )
 
 const (
@@ -133,17 +134,17 @@ func (s *session) untyped() string {
 	case s.status.Control && slices.Contains(s.status.Waiting, s.status.Name):
 		return fmt.Sprintf("That was not typed: you are waiting for %s to hand the keyboard over.", p.Keyboard)
 	case s.status.Control && s.status.Custodian:
-		return fmt.Sprintf("That was not typed: %s has the keyboard.  %s t takes it.", p.Keyboard, s.Prefix)
+		return fmt.Sprintf("That was not typed: %s has the keyboard.  %s takes it.", p.Keyboard, s.chord(keys.MoveKeyboard))
 	case s.status.Control:
-		return fmt.Sprintf("That was not typed: %s has the keyboard.  %s t asks for it.", p.Keyboard, s.Prefix)
+		return fmt.Sprintf("That was not typed: %s has the keyboard.  %s asks for it.", p.Keyboard, s.chord(keys.MoveKeyboard))
 	case p.Caps.Has(access.Control) && !s.Watch:
 		return "That was not typed: the pane is suspended, until its custodian resumes it."
 	case p.Caps.Has(access.Control):
-		return fmt.Sprintf("You are only watching, so that was not typed.  %s t lets you type.", s.Prefix)
+		return fmt.Sprintf("You are only watching, so that was not typed.  %s lets you type.", s.chord(keys.MoveKeyboard))
 	case asked:
-		return fmt.Sprintf("You are only watching, until your request is approved.  %s D withdraws it.", s.Prefix)
+		return fmt.Sprintf("You are only watching, until your request is approved.  %s withdraws it.", s.chord(keys.DenyShown))
 	}
-	return fmt.Sprintf("You are only watching, so that was not typed.  %s t asks for control.", s.Prefix)
+	return fmt.Sprintf("You are only watching, so that was not typed.  %s asks for control.", s.chord(keys.MoveKeyboard))
 }
 
 // call does something over the network, after the keys typed so far, and shows how it went.
@@ -253,13 +254,13 @@ func granted(g proto.Grant) string {
 }
 
 func (t *typist) toggleSuspension(ctx context.Context) {
-	p, prefix := t.status.Pane, t.Prefix
+	p, again := t.status.Pane, t.chord(keys.SuspendPane)
 	t.call(ctx, func(ctx context.Context) (string, error) {
 		if p.Suspended {
 			_, err := t.Client.Resume(ctx, client.Ref(p), proto.ResumeArgs{})
 			return "Remote input is accepted again.", err
 		}
 		_, err := t.Client.Suspend(ctx, client.Ref(p))
-		return fmt.Sprintf("Remote input is refused, and watching goes on.  The custodian's %s ! resumes.", prefix), err
+		return fmt.Sprintf("Remote input is refused, and watching goes on.  The custodian's %s resumes.", again), err
 	})
 }

@@ -93,7 +93,7 @@ func (s *scroller) visibleMatches(top, bottom int) map[place]bool {
 // find moves to the nearest match above the cursor, or below it.
 func (s *scroller) find(upward bool, area proto.Size) outcome {
 	if s.query == "" {
-		return outcome{notice: "Press / to search."}
+		return outcome{notice: "Press " + keys.Label(keys.SearchUp) + " to search."}
 	}
 	for row := s.cursor.row; row == s.reach(row); {
 		first, last := s.extent(row)

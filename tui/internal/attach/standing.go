@@ -20,7 +20,7 @@ func (s *session) alert(cols int) []screen.Line {
 	case s.prefixed: // so that nobody approves what they cannot see
 		return append(s.requestRows(cols), message{label: s.Prefix.String(), text: hints(keys.Prefixed), whole: true}.rows(cols)...)
 	case s.link == nil && !s.leaving:
-		return message{label: "Reconnecting", text: fmt.Sprintf("keys are not sent meanwhile   %s d detaches", s.Prefix)}.rows(cols)
+		return message{label: "Reconnecting", text: fmt.Sprintf("keys are not sent meanwhile   %s detaches", s.chord(keys.Detach))}.rows(cols)
 	case s.notice != "":
 		return message{label: "Purser", text: s.notice, whole: true}.rows(cols)
 	}
@@ -33,7 +33,7 @@ func (s *session) questions(cols int) (rows []screen.Line) {
 		rows = s.requestRows(cols)
 	}
 	if status := s.status; status.Keyboard && len(status.Waiting) > 0 {
-		text := fmt.Sprintf("%s asks for it.  %s t hands it over, as does a pause.", status.Waiting[0], s.Prefix)
+		text := fmt.Sprintf("%s asks for it.  %s hands it over, as does a pause.", status.Waiting[0], s.chord(keys.MoveKeyboard))
 		rows = append(rows, message{"Keyboard", text, true, true}.rows(cols)...)
 	}
 	return rows
@@ -51,7 +51,7 @@ func (s *session) requestRows(cols int) []screen.Line {
 	if r.Caps.Has(access.Control) && s.status.HoldsCredential {
 		text += ", within reach of the member's credential here"
 	}
-	if text += fmt.Sprintf(".  %s A approves, D denies.", s.Prefix); r.Note != "" {
+	if text += fmt.Sprintf(".  %s approves, %s denies.", s.chord(keys.ApproveShown), keys.Label(keys.DenyShown)); r.Note != "" {
 		text += fmt.Sprintf("  Their note: %q", r.Note)
 	}
 	return message{"Request", text, true, true}.rows(cols)
@@ -89,9 +89,9 @@ func (s *session) standing(area proto.Size) (m summary) {
 		if m.label = "Pairing"; slices.Contains(status.Waiting, status.Name) {
 			m.add(8, "waiting for the keyboard", "waiting")
 		} else if status.Custodian {
-			m.add(2, s.Prefix.String()+" t takes the keyboard", s.Prefix.String()+" t")
+			m.add(2, s.chord(keys.MoveKeyboard)+" takes the keyboard", s.chord(keys.MoveKeyboard))
 		} else {
-			m.add(2, s.Prefix.String()+" t asks for the keyboard", s.Prefix.String()+" t")
+			m.add(2, s.chord(keys.MoveKeyboard)+" asks for the keyboard", s.chord(keys.MoveKeyboard))
 		}
 		if s.cropped(area) {
 			m.add(6, "cropped ("+size+")", "cropped")

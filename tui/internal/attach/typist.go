@@ -193,7 +193,7 @@ func (t *typist) key(ctx context.Context, in screen.Input) {
 		t.prefixed = false
 		action := keys.Lookup(keys.Prefixed, keys.Name(k))
 		if t.act(ctx, action); action == "" && k.Code != screen.KeyEscape {
-			t.notify(t.Prefix.String() + " " + k.String() + " does nothing; " + t.Prefix.String() + " ? lists the keys")
+			t.notify(t.Prefix.String() + " " + k.String() + " does nothing; " + t.chord(keys.AttachedHelp) + " lists the keys")
 		}
 	case isPrefix:
 		t.prefixed, t.picker = true, nil

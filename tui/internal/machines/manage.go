@@ -11,6 +11,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/form"
+	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -81,7 +82,7 @@ func transfer(env *view.Env, m proto.Machine) view.Command {
 				if err != nil {
 					return view.Outcome{Err: err}
 				}
-				return propose(to.Value, fmt.Sprintf("proposed %s as custodian; C in the console on %s confirms it", to.Name, m.Name))
+				return propose(to.Value, fmt.Sprintf("proposed %s as custodian; %s in the console on %s confirms it", to.Name, keys.Label(keys.ConfirmTransfer), m.Name))
 			},
 		}
 	})
@@ -91,14 +92,14 @@ func transfer(env *view.Env, m proto.Machine) view.Command {
 func confirmTransfer(env *view.Env, m proto.Machine) view.Command {
 	command := view.Command{Hidden: m.TransferTo == "" && env.Me().ID != "" || !env.InTeam(), Why: env.WhyUnreachable(m.ID)}
 	if !env.IsHere(m.ID) {
-		command.Why = "a transfer is confirmed on " + m.Name + " itself, with C in its console"
+		command.Why = "a transfer is confirmed on " + m.Name + " itself, with " + keys.Label(keys.ConfirmTransfer) + " in its console"
 	}
 	ask := func(ctx context.Context) view.Outcome {
 		status, err := env.Client.Status(ctx)
 		if err != nil {
 			return view.Outcome{Err: err}
 		} else if status.Transfer == nil {
-			return view.Invalid("no transfer of this machine is proposed; T proposes one")
+			return view.Invalid("no transfer of this machine is proposed; " + keys.Label(keys.Transfer) + " proposes one")
 		}
 		t := *status.Transfer
 		return view.Outcome{Open: form.Confirm{
@@ -116,7 +117,7 @@ func confirmTransfer(env *view.Env, m proto.Machine) view.Command {
 func describe(env *view.Env, m proto.Machine) view.Command {
 	why := env.WhyUnreachable(m.ID)
 	if !m.Mine && m.Caps == 0 && !slices.ContainsFunc(env.Fleet.Grants, func(g proto.Grant) bool { return g.MachineID == m.ID && env.Holds(g) }) {
-		why = fmt.Sprintf("that needs view on something on %s, which you do not hold; press t to ask %s for it", m.Name, m.Custodian)
+		why = fmt.Sprintf("that needs view on something on %s, which you do not hold; press %s to ask %s for it", m.Name, keys.Label(keys.Ask), m.Custodian)
 	}
 	return view.Command{Why: why, Run: func() view.Outcome { return askDescription(env, m, "") }}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/tui/internal/form"
+	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -81,7 +82,7 @@ func (d *Desk) Take(env *view.Env) (answered bool) {
 	}
 	for _, r := range env.Fleet.Requests {
 		if _, ok := before.requests[r.ID]; !ok && !env.Asked(r) {
-			d.add(env, r.ID, theme.Warn, "▲ "+r.String()+"; it waits in Attention (3)")
+			d.add(env, r.ID, theme.Warn, "▲ "+r.String()+"; it waits in Attention ("+keys.Label(keys.ShowAttention)+")")
 		}
 	}
 	return answered
@@ -163,9 +164,9 @@ func warning(env *view.Env) string {
 	if len(ending) == 0 {
 		return ""
 	}
-	g, remedy := ending[0], "4 then e extends it"
+	g, remedy := ending[0], keys.Label(keys.ShowGrants)+" then "+keys.Label(keys.Edit)+" extends it"
 	if env.Holds(g) {
-		remedy = "4 then t asks " + g.By + " for more"
+		remedy = keys.Label(keys.ShowGrants) + " then " + keys.Label(keys.Ask) + " asks " + g.By + " for more"
 	}
 	if len(ending) > 1 {
 		remedy += fmt.Sprintf(" (%d more end soon)", len(ending)-1)

@@ -53,6 +53,7 @@ func New(env *view.Env, scopes []keys.Scope, commands view.Commands) *Palette {
 			}
 		}
 	}
+	slices.SortStableFunc(p.commands, func(a, b entry) int { return min(len(a.command.Why), 1) - min(len(b.command.Why), 1) }) // those that can run come first
 	p.found = p.commands
 	return p
 }

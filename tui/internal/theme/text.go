@@ -23,6 +23,9 @@ func Cut(line string, width int) string {
 
 // Fit cuts or pads a line to exactly width columns.
 func Fit(line string, width int) string {
+	if has := ansi.StringWidth(line); has <= width {
+		return line + strings.Repeat(" ", width-has)
+	}
 	line = Cut(line, width)
 	return line + strings.Repeat(" ", max(width-ansi.StringWidth(line), 0))
 }

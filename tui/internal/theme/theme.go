@@ -3,7 +3,10 @@
 package theme
 
 import (
+	"image/color"
+
 	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/purserhq/purser/proto"
 )
@@ -24,40 +27,52 @@ const (
 	Selected
 )
 
+// look is how a tone is drawn. Its colour is nil for the terminal's own.
+type look struct {
+	colour               color.Color
+	bold, faint, reverse bool
+}
+
+func (t Tone) look() look {
+	cool, warm := ansi.Cyan, ansi.Yellow
+	if light.Load() { // few palettes make those two readable on white
+		cool, warm = ansi.Blue, ansi.Magenta
+	}
+	return [...]look{
+		Dim: {faint: true}, Strong: {bold: true}, Accent: {colour: cool, bold: true}, Good: {colour: ansi.Green}, Busy: {colour: cool},
+		Warn: {colour: warm, bold: true}, Bad: {colour: ansi.Red, bold: true}, Selected: {bold: true, reverse: true},
+	}[t]
+}
+
 // Style returns how the tone is drawn.
 func (t Tone) Style() lipgloss.Style {
-	s := lipgloss.NewStyle()
-	cool, warm := lipgloss.Cyan, lipgloss.Yellow
-	if light.Load() { // few palettes make those two readable on white
-		cool, warm = lipgloss.Blue, lipgloss.Magenta
-	}
-	switch t {
-	case Dim:
-		return s.Faint(true)
-	case Strong:
-		return s.Bold(true)
-	case Accent:
-		return s.Foreground(cool).Bold(true)
-	case Good:
-		return s.Foreground(lipgloss.Green)
-	case Busy:
-		return s.Foreground(cool)
-	case Warn:
-		return s.Foreground(warm).Bold(true)
-	case Bad:
-		return s.Foreground(lipgloss.Red).Bold(true)
-	case Selected:
-		return s.Reverse(true).Bold(true)
+	l := t.look()
+	s := lipgloss.NewStyle().Bold(l.bold).Faint(l.faint).Reverse(l.reverse)
+	if l.colour != nil {
+		s = s.Foreground(l.colour)
 	}
 	return s
 }
 
-// Render draws one line of unstyled text in the tone.
+// Render draws one line of unstyled text in the tone. It does without Style, whose layout was a third of a frame's cost.
 func (t Tone) Render(text string) string {
 	if t == Plain || text == "" {
 		return text
 	}
-	return t.Style().Render(text)
+	l, s := t.look(), ansi.Style{}
+	if l.bold {
+		s = s.Bold()
+	}
+	if l.faint {
+		s = s.Faint()
+	}
+	if l.reverse {
+		s = s.Reverse(true)
+	}
+	if l.colour != nil {
+		s = s.ForegroundColor(l.colour)
+	}
+	return s.Styled(text)
 }
 
 // State returns a state as a glyph and a word, so that it reads without colour, and its tone.
