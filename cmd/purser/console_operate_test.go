@@ -76,7 +76,7 @@ func TestConsoleIsPlainOnAPlainTerminal(t *testing.T) {
 	x := h.With("LANG=C", "NO_COLOR=1").Terminal(50, 20)
 	x.Wait("x failed", "+- Panes")
 	x.Type("v")
-	x.Wait("leave")
+	x.Wait("Ended")
 	x.Type("q")
 	x.Wait("+- Panes")
 	x.Type(":")
