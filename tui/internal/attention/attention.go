@@ -120,5 +120,5 @@ func (v *View) Advice() []string {
 	if _, _, total := v.table.Position(); total > 0 {
 		return nil
 	}
-	return []string{"Nothing needs you.", "A pane appears here when it asks, rings the bell or ends, and so does a request for access.", "Press 2 to see every pane."}
+	return []string{"Nothing needs you.", "A pane appears here when it asks, rings the bell or ends, and so does a request for access.", "Press " + keys.Label(keys.ShowPanes) + " to see every pane."}
 }

@@ -136,7 +136,7 @@ func (v *View) Commands() view.Commands {
 		keys.ConfirmTransfer: confirmTransfer(env, m),
 	}
 	if !ok {
-		commands.Needless("no machine is selected; Esc clears the filter")
+		commands.Needless("no machine is selected; " + keys.Label(keys.Back) + " clears the filter")
 	}
 	commands[keys.Invite] = joining.Enrol(env)
 	return commands
@@ -147,7 +147,7 @@ func (v *View) Advice() []string {
 	if len(v.env.Fleet.Machines) > 1 {
 		return nil
 	} else if !v.env.InTeam() {
-		return []string{"This is the only machine.", "Others join through a team. Press 8 to host one here."}
+		return []string{"This is the only machine.", "Others join through a team. Press " + keys.Label(keys.ShowTeam) + " to host one here."}
 	}
-	return []string{"This is the only machine that you can see.", "Press i for a code that enrols another of yours."}
+	return []string{"This is the only machine that you can see.", "Press " + keys.Label(keys.Invite) + " for a code that enrols another of yours."}
 }
