@@ -170,9 +170,7 @@ func (m *root) setFleet(fleet client.Fleet) {
 
 func (m *root) refresh() {
 	for _, t := range m.tabs {
-		if t.action != keys.ShowMachines || t.view == m.tab() { // its roll-up is a pass over every pane, and turnTo makes it
-			t.view.Refresh()
-		}
+		t.view.Refresh()
 	}
 	if len(m.under) > 0 {
 		m.active.Refresh()

@@ -29,8 +29,10 @@ type Source interface {
 
 // The choices of [Settings.Background] and [Settings.Glyphs].
 const (
-	Dark, Light    = "dark", "light"
-	Unicode, ASCII = "unicode", "ascii"
+	Dark    = "dark"
+	Light   = "light"
+	Unicode = "unicode"
+	ASCII   = "ascii"
 )
 
 // edited is what a [Source] said.

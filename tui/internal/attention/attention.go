@@ -50,13 +50,7 @@ func New(env *view.Env) *View {
 // Refresh implements [view.View].
 func (v *View) Refresh() {
 	before := v.requestID()
-	rows := slices.Clip(v.env.Waiting)
-	for i := range v.env.Fleet.Panes { // the snoozed come last, where they can be woken
-		if p := &v.env.Fleet.Panes[i]; p.SnoozedUntil != nil && !p.Attention {
-			rows = append(rows, view.Item{Pane: *p})
-		}
-	}
-	v.table.SetRows(rows)
+	v.table.SetRows(slices.Concat(v.env.Waiting, v.env.Snoozed)) // the snoozed come last, where they can be woken
 	v.guard.moved(before, v.requestID(), v.env.Now)
 }
 

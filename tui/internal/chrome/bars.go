@@ -117,11 +117,11 @@ func Status(env *view.Env, width int) string {
 	}
 	left := " " + theme.Strong.Render(theme.Cut(theme.Clean(who), width/3)) + "  " + health + " "
 	counts := []string{theme.Count(len(f.Machines), "machine"), theme.Count(len(f.Panes), "pane")}
-	if env.Working > 0 && width >= wide {
-		counts = append(counts, theme.Busy.Render("● "+strconv.Itoa(env.Working)+" working"))
+	if n := env.Count(proto.Working); n > 0 && width >= wide {
+		counts = append(counts, theme.Busy.Render("● "+strconv.Itoa(n)+" working"))
 	}
-	if env.Failed > 0 && width >= wide {
-		counts = append(counts, theme.Bad.Render("✗ "+strconv.Itoa(env.Failed)+" failed"))
+	if n := env.Count(proto.Failed); n > 0 && width >= wide {
+		counts = append(counts, theme.Bad.Render("✗ "+strconv.Itoa(n)+" failed"))
 	}
 	if n := len(env.Waiting); n > 0 {
 		counts = append(counts, theme.Warn.Render("▲ "+strconv.Itoa(n)+" waiting"))

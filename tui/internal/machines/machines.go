@@ -95,15 +95,10 @@ func rollUp(r row) table.Cell {
 // Refresh implements [view.View].
 func (v *View) Refresh() {
 	rows := make([]row, len(v.env.Fleet.Machines))
-	byID := make(map[string]*row, len(rows))
 	for i, m := range v.env.Fleet.Machines {
-		rows[i] = row{Machine: m, states: map[proto.State]int{}}
-		byID[m.ID] = &rows[i]
-	}
-	for _, p := range v.env.Fleet.Panes {
-		if m, _ := v.env.Machine(p.MachineID); byID[m.ID] != nil {
-			byID[m.ID].panes++
-			byID[m.ID].states[p.State]++
+		rows[i] = row{Machine: m, states: v.env.Tally(m.ID)}
+		for _, n := range rows[i].states {
+			rows[i].panes += n
 		}
 	}
 	v.table.SetRows(rows)

@@ -27,19 +27,21 @@ type Env struct {
 	Fleet client.Fleet
 	// Waiting holds what wants attention, longest wait first.
 	Waiting []Item
+	// Snoozed holds the panes that will want it again.
+	Snoozed []Item
 	// Changes rises when the fleet changes in a way that an audit log would record.
 	Changes uint64
 	// Epoch rises when it changes in more than its panes and its machines' vitals.
 	Epoch uint64
-	// Newest is when a pane last changed its state. Working and Failed count the panes in those states.
-	Newest          time.Time
-	Working, Failed int
+	// Newest is when a pane last changed its state.
+	Newest time.Time
 	// Contexts are the teams that this home can act in, as last read.
 	Contexts []client.Membership
 	// Withdrawn is the id of the request that the person last took back, whose end is no news to them.
 	Withdrawn string
 
 	machines map[string]proto.Machine
+	tallies  map[string]map[proto.State]int
 	grants   map[place][]proto.Grant
 	// holders has the To of every grant that would be the person's.
 	holders map[string]bool
@@ -79,21 +81,26 @@ func (e *Env) SetFleet(fleet client.Fleet) {
 		e.machines[m.ID] = m
 	}
 	e.indexGrants()
-	e.Newest, e.Working, e.Failed = time.Time{}, 0, 0
+	e.Snoozed, e.Newest, e.tallies = nil, time.Time{}, map[string]map[proto.State]int{}
+	var tally map[proto.State]int
 	for i := range fleet.Panes {
 		p := &fleet.Panes[i]
 		if p.Attention {
 			e.Waiting = append(e.Waiting, Item{Pane: *p})
+		} else if p.SnoozedUntil != nil {
+			e.Snoozed = append(e.Snoozed, Item{Pane: *p})
 		}
 		if p.Since.After(e.Newest) {
 			e.Newest = p.Since
 		}
-		switch p.State {
-		case proto.Working:
-			e.Working++
-		case proto.Failed:
-			e.Failed++
+		if i == 0 || p.MachineID != fleet.Panes[i-1].MachineID {
+			m, _ := e.Machine(p.MachineID)
+			if tally = e.tallies[m.ID]; tally == nil {
+				tally = map[proto.State]int{}
+				e.tallies[m.ID] = tally
+			}
 		}
+		tally[p.State]++
 	}
 	for i, r := range fleet.Requests {
 		if !e.Asked(r) {
@@ -124,6 +131,17 @@ func sameSetting(a, b client.Fleet) bool {
 	})
 	a.Panes, b.Panes, a.Machines, b.Machines = nil, nil, nil, nil
 	return same && reflect.DeepEqual(a, b)
+}
+
+// Tally counts a machine's panes by their state. The caller must not change it.
+func (e *Env) Tally(machineID string) map[proto.State]int { return e.tallies[machineID] }
+
+// Count returns how many panes of the fleet are in a state.
+func (e *Env) Count(state proto.State) (n int) {
+	for _, tally := range e.tallies {
+		n += tally[state]
+	}
+	return n
 }
 
 // Here returns this machine.
