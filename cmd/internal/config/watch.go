@@ -22,7 +22,7 @@ func Watch(ctx context.Context, path string, changed func()) error {
 		return err
 	}
 	defer watcher.Close()
-	var due <-chan time.Time
+	due := time.After(settle) // for an edit made before the watch began
 	for paths := watchAll(watcher, path); ; {
 		select {
 		case <-ctx.Done():
