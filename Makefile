@@ -10,16 +10,20 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # xterm.js's terminal fixtures are read in place, if they lie in a folder beside the checkout.
 export PURSER_VT_FIXTURES ?= $(firstword $(abspath $(wildcard ../*/vt-fixtures)))
 
-.PHONY: build run demo test lint fuzz bench install clean
+.PHONY: build run demo picture test lint fuzz bench install clean
 
+# The wall describes its own terminal, so tcell's database of them is left out.
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/purser ./cmd/purser
+	CGO_ENABLED=0 go build -trimpath -tags tcell_minimal -ldflags '-s -w -X main.version=$(VERSION)' -o bin/purser ./cmd/purser
 
 run: build
 	bin/purser
 
 demo: build
 	bin/purser demo
+
+picture: build
+	go run ./cmd/internal/picture -purser bin/purser -o docs/console.svg
 
 test:
 	go run ./cmd/internal/testreport $(RACE) -timeout 15m $(TESTFLAGS) ./...

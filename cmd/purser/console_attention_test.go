@@ -97,3 +97,15 @@ func TestConsoleShowsMachinesVitalsAndKeepsAnOfflineOne(t *testing.T) {
 	team.Alice.Run("daemon", "stop")
 	y.WaitFor("alpha to be offline", regexp.MustCompile(`alpha +○ offline \S+ +alice .*1 needs-you`).MatchString)
 }
+
+func TestConsoleKeepsItsPlaceInTheQueueAfterASnooze(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	for _, name := range []string{"first", "second"} {
+		h.Probe(name, "").Print(blockedOn("Go on?"))
+		h.WaitPane(name, "its question", func(p proto.Pane) bool { return p.Attention })
+	}
+	x := openConsole(h)
+	x.Type("3zc")
+	x.WaitFor("the snoozed item under the claimed one", regexp.MustCompile(`› second .* you .*\n.* first .* snoozed`).MatchString)
+}

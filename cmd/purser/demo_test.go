@@ -91,7 +91,7 @@ func TestDemoIsARealFleet(t *testing.T) {
 	h := demoHome(t)
 	rc := h.WriteFile("rc", "touch "+h.Dir+"/rc-was-read\n")
 	x := h.With("ENV="+rc, "BASH_ENV="+rc).Terminal(100, 30, "demo")
-	screen := x.Wait("DEMO", "3 machines · 5 panes", "▲ needs-you", "✗ failed", "● working", "○ idle", "[y/n]")
+	screen := x.Wait("DEMO", "3 machines · 8 panes", "▲ needs-you", "✗ failed", "● working", "○ idle", "[y/n]")
 	if strings.Contains(screen, "private") {
 		t.Errorf("a pane that was never granted is listed:\n%s", screen)
 	}

@@ -32,8 +32,33 @@ done
 printf '\033[32mDeployed.\033[0m\n'
 `,
 
+		"agent.sh": `printf '\033[1m> Round refunds to the cent\033[0m\n'
+printf '  \033[36mread\033[0m  billing/refund.go\n  \033[36medit\033[0m  billing/refund.go \033[32m+4 \033[31m-1\033[0m\n'
+printf 'Run the migration? [y/n] '
+` + report("blocked:kind=permission", "Run the migration?") + `
+read -r answer || exit 1
+echo 'This agent is only a script, so nothing was run.'
+`,
+
+		"backup.sh": `for table in users orders invoices; do
+	printf '  \033[32mok\033[0m  %s\n' "$table"
+done
+echo 'The snapshot is verified.'
+`,
+
+		"api.sh": report("working", "serving") + `
+n=0
+while :; do
+	for path in orders cart search health; do
+		n=$((n + 1))
+		printf '\033[32m200\033[0m GET /%-8s %3d ms\n' "$path" $((n * 37 % 90 + 4))
+	done
+	sleep 2
+done
+`,
+
 		"shell.sh": report("idle", "a plain shell") + `
-echo 'A real shell, with a scratch HOME. Enter attaches to it; Ctrl-] d comes back.'
+printf 'A real shell, with a scratch HOME.\nEnter attaches; Ctrl-] d comes back.\n'
 exec sh
 `,
 
@@ -43,7 +68,7 @@ while :; do
 	for part in parser planner storage network api; do
 		n=$((n + 1))
 		printf '\033[36m[%4d]\033[0m compiling %s/unit_%d.c\n' "$n" "$part" $((n * 7 % 23))
-		sleep 1
+		[ "$n" -lt 5 ] || sleep 1
 	done
 done
 `,
@@ -51,12 +76,12 @@ done
 		"tests.sh": `for name in login search checkout; do
 	printf '\033[32mPASS\033[0m  %s\n' "$name"
 done
-printf '\033[31mFAIL\033[0m  refund: want 42.00, got 41.99\n\n3 passed, 1 failed\n'
+printf '\033[31mFAIL\033[0m  refund: 41.99 is not 42.00\n\n3 passed, 1 failed\n'
 exit 1
 `,
 
 		"migrate.sh": report("working", "copying the orders table") + `
-echo 'This pane belongs to grace, who lets you watch it but not type.'
+printf 'This pane belongs to grace, who lets\nyou watch it but not type.\n'
 rows=0
 while :; do
 	rows=$((rows + 1250))

@@ -14,7 +14,8 @@ import (
 )
 
 // stage sets the scene. ada, at the console, keeps laptop and build; grace keeps db. Each has shared
-// a pane with the other. linus, who keeps no machine, watches the tests with the group oncall, and asks to type there.
+// a pane with the other, and grace has claimed the agent's question.
+// linus, who keeps no machine, watches the tests with the group oncall, and asks to type there.
 func (f *fleet) stage(ctx context.Context) (*client.Client, error) {
 	laptop, err := f.join(ctx, f.server.Hosting().OwnerCode, "ada", "laptop")
 	if err != nil {
@@ -39,17 +40,31 @@ func (f *fleet) stage(ctx context.Context) (*client.Client, error) {
 	for _, p := range []struct {
 		on           *client.Client
 		name, script string
+		// waits says that it joins the queue, where its place must not be left to chance.
+		waits bool
 	}{
-		{laptop, "deploy", "deploy.sh"},
-		{laptop, "shell", "shell.sh"},
-		{build, "compile", "compile.sh"},
-		{build, "tests", "tests.sh"},
-		{db, "migrate", "migrate.sh"},
-		{db, "private", "shell.sh"}, // never granted, so never listed
+		{laptop, "deploy", "deploy.sh", true},
+		{laptop, "shell", "shell.sh", false},
+		{laptop, "api", "api.sh", false},
+		{build, "agent", "agent.sh", true},
+		{build, "compile", "compile.sh", false},
+		{build, "tests", "tests.sh", true},
+		{build, "backup", "backup.sh", true},
+		{db, "migrate", "migrate.sh", false},
+		{db, "private", "shell.sh", false}, // never granted, so never listed
 	} {
 		args := proto.NewArgs{Name: p.name, Command: []string{"sh", p.script}, BaseEnv: os.Environ(), Size: proto.Size{Cols: 80, Rows: 24}}
 		if _, err := p.on.NewPane(ctx, "", args); err != nil {
 			return nil, fmt.Errorf("starting %s: %w", p.name, err)
+		}
+		if err := until(ctx, func() error {
+			pane, err := p.on.Pane(ctx, p.name)
+			if err == nil && p.waits && !pane.Attention {
+				err = fmt.Errorf("%s is not waiting", p.name)
+			}
+			return err
+		}); err != nil {
+			return nil, err
 		}
 	}
 
@@ -59,7 +74,23 @@ func (f *fleet) stage(ctx context.Context) (*client.Client, error) {
 	if _, err := db.Grant(ctx, proto.GrantRequest{To: "ada", Caps: access.Observe, On: access.Pane("migrate"), History: true}); err != nil {
 		return nil, err
 	}
+	if _, err := laptop.Grant(ctx, proto.GrantRequest{Machine: "build", To: "grace", Caps: access.Control, On: access.Pane("agent")}); err != nil {
+		return nil, err
+	}
+	if _, err := db.Claim(ctx, "build/agent", proto.ClaimArgs{}); err != nil {
+		return nil, err
+	}
 	return laptop, f.stageRequest(ctx, laptop)
+}
+
+// until tries until there is no error, or ctx ends.
+func until(ctx context.Context, try func() error) error {
+	for {
+		if err := try(); err == nil || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 func (f *fleet) stageRequest(ctx context.Context, ada *client.Client) error {

@@ -25,13 +25,13 @@ type View struct {
 func New(env *view.Env) *View {
 	panes := append(paneops.Columns(env),
 		paneops.Since(env, "WAIT", 1),
-		paneops.Column{Title: "CLAIMED", Max: 24, Sparse: true, Cell: func(p proto.Pane) table.Cell { return claimed(env, p) }},
+		paneops.Column{Title: "CLAIMED", Max: 24, Sparse: true, Whole: true, Cell: func(p proto.Pane) table.Cell { return claimed(env, p) }},
 		paneops.Column{Title: "SOURCE", Min: 7, Max: 10, Spare: 2, Cell: table.Faint(func(p proto.Pane) string { return p.Source })},
 		paneops.Column{Title: "MESSAGE", Min: 20, Cell: table.Text(func(p proto.Pane) string { return p.Message })},
 	)
 	columns := make([]table.Column[view.Item], len(panes))
 	for i, c := range panes {
-		columns[i] = table.Column[view.Item]{Title: c.Title, Min: c.Min, Max: c.Max, Spare: c.Spare, Sparse: c.Sparse, Cell: func(item view.Item) table.Cell {
+		columns[i] = table.Column[view.Item]{Title: c.Title, Min: c.Min, Max: c.Max, Spare: c.Spare, Sparse: c.Sparse, Whole: c.Whole, Cell: func(item view.Item) table.Cell {
 			if item.Request == nil {
 				return c.Cell(item.Pane)
 			} else if c.Title == paneops.StateTitle {
@@ -90,6 +90,11 @@ func (v *View) Commands() view.Commands {
 	}
 	p, ok := v.Selected()
 	commands := onItem(v.env, p)
+	if snooze := commands[keys.Snooze]; p.SnoozedUntil == nil { // the cursor stays with the queue
+		run := snooze.Run
+		snooze.Run = func() view.Outcome { v.stepAside(); return run() }
+		commands[keys.Snooze] = snooze
+	}
 	if !ok {
 		commands.Needless("nothing is selected")
 	}
@@ -98,6 +103,18 @@ func (v *View) Commands() view.Commands {
 	send.Hidden = true // an answer has its key
 	commands[keys.SendLine] = send
 	return commands
+}
+
+// stepAside selects a neighbouring row that is awake, if there is one.
+func (v *View) stepAside() {
+	was, _ := v.Item()
+	for _, move := range [...]keys.Action{keys.Down, keys.Up} {
+		v.table.Move(move)
+		if item, _ := v.Item(); item.ID() != was.ID() && item.Pane.SnoozedUntil == nil {
+			return
+		}
+		v.SelectItem(was)
+	}
 }
 
 // claimed says who is dealing with an item, and how long it has left to sleep.

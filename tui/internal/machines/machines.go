@@ -43,7 +43,7 @@ func New(env *view.Env) *View {
 		column{Title: "LOAD", Max: 9, Spare: 1, Sparse: true, Cell: v.load},
 		column{Title: "CUSTODIAN", Max: 32, Spare: 2, Cell: custodian},
 		column{Title: "VERSION", Max: 12, Spare: 3, Cell: func(r row) table.Cell { return table.Cell{Text: r.Version, Tone: theme.Dim} }},
-		column{Title: "PANES", Max: 5, Spare: 4, Cell: func(r row) table.Cell { return table.Cell{Text: strconv.Itoa(r.panes)} }},
+		column{Title: "PANES", Max: 5, Spare: 4, Extra: true, Cell: func(r row) table.Cell { return table.Cell{Text: strconv.Itoa(r.panes)} }},
 		column{Title: "STATES", Min: 20, Cell: rollUp},
 	)
 	v.table.Dim = func(r row) bool { return !env.Reachable(r.ID) }

@@ -61,7 +61,7 @@ func (w *wall) marked() (marked []*tile) {
 func (w *wall) act(action keys.Action) {
 	if w.Notice = w.whyNot(action); w.Notice != "" {
 		if action == keys.TypeInTile || action == keys.Attach {
-			w.refusedAt = time.Now()
+			w.Notice, w.refusedAt = w.Notice+". Keys are ignored until you pause.", time.Now()
 		}
 		return
 	}

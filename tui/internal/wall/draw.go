@@ -61,7 +61,7 @@ func (w *wall) drawTile(t *tile, box image.Rectangle) {
 		border = theme.Good
 	case focused:
 		border = theme.Accent
-	case t.waiting():
+	case t.waiting() && stateTone != theme.Good: // green is for typing
 		border = stateTone
 	}
 	if focused {

@@ -22,6 +22,7 @@ func (w *wall) digest(ctx context.Context, flush bool) <-chan time.Time {
 			break
 		}
 		was, mode := w.Place, w.mode
+		w.unplaced = false
 		switch in.Kind {
 		case screen.InputKey:
 			w.key(in)

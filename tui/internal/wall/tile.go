@@ -89,8 +89,8 @@ func (w *wall) arrange() {
 		}
 		return a.rank - b.rank
 	})
-	if w.focused() == nil && len(w.tiles) > 0 && (w.Focus == "" || !fleet.Connecting) {
-		w.Focus = w.tiles[0].ref
+	if len(w.tiles) > 0 && (w.unplaced || w.Focus == "" || w.focused() == nil && !fleet.Connecting) {
+		w.Focus, w.unplaced = w.tiles[0].ref, w.unplaced && fleet.Connecting
 	}
 }
 

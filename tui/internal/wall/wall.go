@@ -87,7 +87,9 @@ type wall struct {
 	pasted int
 	// typedAt is when a key was last meant for a pane, and refusedAt when one last had no pane to go to.
 	typedAt, refusedAt time.Time
-	left, attach       bool
+	// unplaced keeps the focus on the first tile until the whole fleet is in, or a key is pressed.
+	unplaced     bool
+	left, attach bool
 }
 
 // Run shows the wall until the person leaves it. However it ends, short of SIGKILL, the terminal is as it was.
@@ -111,7 +113,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	defer c.close()
-	w := &wall{Options: options, canvas: c, updates: make(chan update)}
+	w := &wall{Options: options, canvas: c, updates: make(chan update), unplaced: options.Focus == ""}
 	defer w.workers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
