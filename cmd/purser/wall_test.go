@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -129,6 +130,25 @@ func TestWallFromTheConsoleAndFromAPane(t *testing.T) {
 	quitConsole(t, x)
 	h.Fails(2, "needs a terminal", "wall")
 	h.Fails(3, "nowhere", "wall", "nowhere")
+}
+
+func TestWallAndAttachFollowReboundKeys(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	probe := h.Probe("job", "")
+	if err := os.WriteFile(h.State.Path("config.toml"), []byte("[keys]\ntype = \"T\"\nstop-typing = \"x\"\ndetach = \"X\"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	x := h.Terminal(100, 20, "wall")
+	x.Wait("T type", "probing")
+	x.Type("Ta")
+	probe.Expect("a")
+	x.Wait("Ctrl-] x stop typing")
+	x.Type("\x1dx\r")
+	x.Wait("Ctrl-] X detaches")
+	x.Type("\x1dX")
+	x.Wait("Detached from")
+	quitConsole(t, x)
 }
 
 func TestAlertsReachTheTerminalWhoeverHasIt(t *testing.T) {
