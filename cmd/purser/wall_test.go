@@ -158,9 +158,9 @@ func TestAlertsReachTheTerminalWhoeverHasIt(t *testing.T) {
 		keys, shown string
 		leave       string
 	}{
-		"console":           {nil, "", "q quit", "q"},
-		"wall":              {nil, "w", "q leave", "q"},
-		"attached":          {nil, "\r", "d detaches", detach},
+		"console":        {nil, "", "q quit", "q"},
+		"wall":           {nil, "w", "q leave", "q"},
+		"attached":       {nil, "\r", "d detaches", detach},
 		"attach command": {[]string{"attach", "here"}, "", "d detaches", detach},
 	} {
 		t.Run(name, func(t *testing.T) {
