@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -20,6 +21,8 @@ type stage struct {
 	settings Settings
 	fleets   feed.Feed
 	alerts   *alert.Alerter
+	// attached says that the fleet is wanted only for alerts, and each key's echo matters more.
+	attached atomic.Bool
 }
 
 func newStage(c *client.Client, settings Settings) *stage {
@@ -41,7 +44,14 @@ func (s *stage) watch(ctx context.Context) (stop func()) {
 	watching.Go(func() {
 		s.client.Watch(ctx, func(fleet client.Fleet) {
 			s.fleets.Publish(fleet)
-			time.Sleep(min(time.Duration(len(fleet.Panes))*restPerPane, maxRest))
+			rest := min(time.Duration(len(fleet.Panes))*restPerPane, maxRest)
+			if s.attached.Load() {
+				rest *= attachedRest
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(rest):
+			}
 		})
 	})
 	return func() {
@@ -69,11 +79,12 @@ type visit struct {
 func (s *stage) tour(ctx context.Context, v visit) (attach.Result, error) {
 	for fromWall := false; ; fromWall = true {
 		if v.pane != "" {
+			s.attached.Store(true)
 			result, err := attach.Run(ctx, attach.Options{
 				Client: s.client, Pane: v.pane, Watch: v.watch, In: os.Stdin, Out: os.Stdout,
 				Prefix: s.settings.Prefix, NoMouse: s.settings.NoMouse, Notice: v.notice, Alerts: s.alerts,
 			})
-			if !fromWall && !result.Wall || ctx.Err() != nil || interrupted(result, err) {
+			if s.attached.Store(false); !fromWall && !result.Wall || ctx.Err() != nil || interrupted(result, err) {
 				return result, err
 			}
 			if v.notice, v.place.Zoomed = "", v.place.Zoomed || result.Zoom; err != nil {

@@ -49,7 +49,10 @@ keep = %d
 # webhook is %s, and ntfy is %s
 after = %q
 done = %t
-failed = %t`
+failed = %t
+bell = %t
+desktop = %t
+title = %t`
 
 func (a *app) configCommand() *cobra.Command {
 	return a.command("config", "Check config.toml, and print its path and the settings that it gives", 0, 0, func(context.Context, []string) error {
@@ -95,7 +98,8 @@ func (a *app) configCommand() *cobra.Command {
 			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep, !d.NoMarks, d.Alerts.After.Seconds(),
 		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoMarks, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), prefix, mouse,
 			proto.FormatDuration(d.KeyboardIdle), background, glyphs, keyLines, ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep,
-			when(d.Alerts.Webhook == "", "not ")+"set", when(d.Alerts.Ntfy == "", "not ")+"set", proto.FormatDuration(d.Alerts.After), !d.Alerts.SkipDone, !d.Alerts.SkipFailed))
+			when(d.Alerts.Webhook == "", "not ")+"set", when(d.Alerts.Ntfy == "", "not ")+"set", proto.FormatDuration(d.Alerts.After), !d.Alerts.SkipDone, !d.Alerts.SkipFailed,
+			!c.Console.NoBell, !c.Console.NoDesktop, !c.Console.NoTitle))
 	})
 }
 

@@ -112,7 +112,10 @@ func Load(path string) (Config, error) {
 			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
 			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(),
 		},
-		Console: tui.Settings{Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice},
+		Console: tui.Settings{
+			Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice,
+			NoBell: !f.Alerts.Bell, NoDesktop: !f.Alerts.Desktop, NoTitle: !f.Alerts.Title,
+		},
 	}, nil
 }
 

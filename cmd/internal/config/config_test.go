@@ -26,14 +26,14 @@ func load(t *testing.T, text string) (Config, error) {
 func TestAnOrdinaryFileReadsLikeACleanOne(t *testing.T) {
 	const clean = "format = 1\n[panes]\nscrollback = 50_000\n[log]\nenabled = false\nmax_size = \"1.5 GB\"\nmax_age = \"1w\"\n[attach]\nprefix = \"C-a\"\nmouse = false\n" +
 		"keyboard_idle = \"1m\"\n[remote]\nceiling = [\"observe\", \"ports\"]\nmin_protocol = 2\n[limits]\nattachments = 4\n[audit]\nmax_size = \"1MiB\"\nkeep = 3\n" +
-		"[alerts]\nafter = \"5m\"\ndone = false\n"
+		"[alerts]\nafter = \"5m\"\ndone = false\nbell = false\n"
 	want := Config{
 		daemon.Config{
 			Scrollback: 50000, NoLog: true, LogSize: 1.5e9, LogAge: 7 * 24 * time.Hour, KeyboardIdle: time.Minute,
 			Attachments: 4, Ceiling: access.Observe | access.Ports, MinProtocol: 2, AuditSize: 1 << 20, AuditKeep: 3,
 			Alerts: daemon.Alerts{After: 5 * time.Minute, SkipDone: true},
 		},
-		tui.Settings{Prefix: screen.Key{Code: 'a', Mod: screen.Ctrl}, NoMouse: true},
+		tui.Settings{Prefix: screen.Key{Code: 'a', Mod: screen.Ctrl}, NoMouse: true, NoBell: true},
 	}
 	for _, text := range []string{
 		clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "  \r\n\r\n"), strings.ReplaceAll(strings.ToUpper(clean), "FALSE", "false"),
