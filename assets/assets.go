@@ -12,3 +12,8 @@ var Service embed.FS
 //
 //go:embed shell
 var Shell embed.FS
+
+// Rules holds the title and screen rules of each agent, under rules/.
+//
+//go:embed rules
+var Rules embed.FS

@@ -75,6 +75,9 @@ type Config struct {
 	// NoMarks starts shells as they are, without having them mark their prompts.
 	NoMarks bool
 	Alerts  Alerts
+	// Rules read agents' titles and screens. RulesProblem says which of the user's files could not be read.
+	Rules        *Rules
+	RulesProblem string
 	// Problem says why the user's settings could not be read, if these are the last good ones.
 	Problem string
 }
@@ -203,7 +206,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 }
 
 func paneConfig(c Config) pane.Config {
-	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle, NoMarks: c.NoMarks}
+	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle, NoMarks: c.NoMarks, Rules: c.Rules}
 }
 
 func auditLimits(c Config) auditlog.Limits {

@@ -19,6 +19,9 @@ func (c *call) status(context.Context) error {
 	if problem := d.config.Load().Problem; problem != "" {
 		status.Problems = append(status.Problems, problem+" (meanwhile remote.ceiling is "+cmp.Or(d.gate.Ceiling().Strongest().String(), "nothing")+")")
 	}
+	if problem := d.config.Load().RulesProblem; problem != "" {
+		status.Problems = append(status.Problems, problem+" (meanwhile the last good rules apply)")
+	}
 	if err := d.audit.Fault(); err != nil {
 		status.Problems = append(status.Problems, "the audit log has a gap: "+err.Error())
 	}

@@ -60,6 +60,8 @@ func (a *app) configCommand() *cobra.Command {
 		c, err := config.Load(path)
 		if err != nil {
 			return err
+		} else if _, err := new(config.RuleLoader).Load(path); err != nil {
+			return err
 		}
 		d, prefix, mouse := c.Daemon, "Ctrl-]", !c.Console.NoMouse
 		if c.Console.Prefix.Code != 0 {

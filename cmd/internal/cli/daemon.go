@@ -160,12 +160,23 @@ func (a *app) runDaemon(ctx context.Context, self string, keeper []string, ready
 
 // liveConfig keeps the last good settings through a bad edit.
 type liveConfig struct {
-	path string
-	log  *slog.Logger
-	good daemon.Config
+	path  string
+	log   *slog.Logger
+	good  daemon.Config
+	rules config.RuleLoader
 }
 
 func (l *liveConfig) load() daemon.Config {
+	c := l.settings()
+	var err error
+	if c.Rules, err = l.rules.Load(l.path); err != nil {
+		l.log.Warn("keeping the last good rules", "error", err)
+		c.RulesProblem = err.Error()
+	}
+	return c
+}
+
+func (l *liveConfig) settings() daemon.Config {
 	c, err := config.Load(l.path)
 	if err != nil {
 		l.log.Warn("keeping the last good settings", "error", err)

@@ -14,8 +14,8 @@ import (
 // settle lets an editor finish saving: many empty the file, or move it away, first.
 const settle = 50 * time.Millisecond
 
-// Watch calls changed whenever the file at path may have, until ctx ends. It watches the nearest
-// directory that exists, so the file may be made later, replaced, or be a link.
+// Watch calls changed whenever the file at path, or a file of rules beside it, may have, until ctx ends. It
+// watches the nearest directory that exists, so a file may be made later, replaced, or be a link.
 func Watch(ctx context.Context, path string, changed func()) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -29,7 +29,7 @@ func Watch(ctx context.Context, path string, changed func()) error {
 			return nil
 		case event := <-watcher.Events:
 			for _, p := range paths {
-				if strings.HasPrefix(p+"/", event.Name+"/") {
+				if strings.HasPrefix(p+"/", event.Name+"/") || filepath.Dir(event.Name) == RulesDir(path) {
 					due = time.After(settle)
 				}
 			}
@@ -45,11 +45,14 @@ func Watch(ctx context.Context, path string, changed func()) error {
 	}
 }
 
-// watchAll watches above path and above what it links to, and returns both.
+// watchAll watches above each file and above what it links to, and returns them all.
 func watchAll(watcher *fsnotify.Watcher, path string) []string {
-	paths := []string{path}
-	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
-		paths = append(paths, target)
+	paths, _ := ruleFiles(RulesDir(path))                                // loading them reports the error
+	paths = append(paths, path, filepath.Join(RulesDir(path), "*.toml")) // the last stands for those to come
+	for _, p := range paths {
+		if target, err := filepath.EvalSymlinks(p); err == nil && target != p {
+			paths = append(paths, target)
+		}
 	}
 	for _, old := range watcher.WatchList() {
 		_ = watcher.Remove(old) // fails only if the directory has gone
