@@ -143,6 +143,7 @@ func TestSignals(t *testing.T) {
 		"hook:needs-you esc":                     "unknown false ",
 		"hook:working esc rules:idle,":           "idle false ",
 		"hook:working wait prompt":               "idle false ",
+		"hook:failed remind:done":                "failed true hooked",
 		"hook:done bye":                          "done true hooked",
 		"hook:idle bye bell":                     "needs-you true ",
 		"hook:idle rules:idle,needs-you":         "needs-you true ",

@@ -38,7 +38,7 @@ func (t *Tracker) Notify(args proto.NotifyArgs, now time.Time) {
 		if t.Agent = (proto.Hook{}); !t.Hooked.finished() {
 			t.Hooked = Status{}
 		}
-	case hook.Repeat && (t.Hooked.State == state || t.Hooked.State == proto.Idle && state == proto.Done):
+	case hook.Repeat && (t.Hooked.State == state || state == proto.Done && t.Hooked.State != "" && t.Hooked.State != proto.Working):
 	default:
 		if t.Agent, t.Notice, t.Turn, t.Hooked = *hook, (Status{}), (Status{}), (Status{}); state != proto.Unknown {
 			t.Hooked = say(state, proto.SourceHook, args.Text, hook.Agent+" sent "+hook.Event, now)

@@ -18,7 +18,7 @@ import (
 // prompts. Any other program, and a shell with a script or an unusual flag, is left as it is. dir is for the files.
 func Add(dir, path string, argv []string, env func(key string) (string, bool)) (args, set []string, err error) {
 	shell, login, flags := filepath.Base(path), strings.HasPrefix(argv[0], "-"), argv[1:]
-	if real, _ := filepath.EvalSymlinks(path); shell == "sh" && filepath.Base(real) == "dash" {
+	if target, _ := filepath.EvalSymlinks(path); shell == "sh" && filepath.Base(target) == "dash" {
 		shell = "dash"
 	}
 	has := func(names ...string) bool {
