@@ -58,6 +58,8 @@ type root struct {
 	// lastAttach is the latest that had the terminal.
 	lastAttach *attaching
 
+	// refreshed is when the views last took in a fleet.
+	refreshed time.Time
 	// due is when the ages on screen are next redrawn.
 	due time.Time
 	// touched is when a key last came.
@@ -103,6 +105,7 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg, tea.PasteMsg:
 		m.hold(msg)
 		m.touched = m.env.Now
+		m.stage.keyAt.Store(time.Now().UnixMilli())
 		m.setTimer()
 	case tea.MouseMsg:
 		m.mouse(msg)
@@ -116,7 +119,9 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tick:
 		if m.due.Equal(time.Time(msg)) {
 			m.due = time.Time{}
-			m.active.Refresh() // its columns fit the times as they were
+			if m.env.Now.Sub(m.refreshed) > 1500*time.Millisecond {
+				m.active.Refresh() // its columns fit the times as they were
+			}
 			m.setTimer()
 		}
 	case answer:
@@ -163,7 +168,7 @@ func (m *root) setFleet(fleet client.Fleet) {
 		m.say("", theme.Plain) // it said that the request is pending
 	}
 	m.refresh()
-	m.ready = true
+	m.ready, m.refreshed = true, m.env.Now
 	m.setTimer()
 	m.checkAwaited()
 }

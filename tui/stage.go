@@ -23,6 +23,8 @@ type stage struct {
 	alerts   *alert.Alerter
 	// attached says that the fleet is wanted only for alerts, and each key's echo matters more.
 	attached atomic.Bool
+	// keyAt is when the console last had a key, in Unix milliseconds.
+	keyAt atomic.Int64
 }
 
 func newStage(c *client.Client, settings Settings) *stage {
@@ -45,12 +47,14 @@ func (s *stage) watch(ctx context.Context) (stop func()) {
 		s.client.Watch(ctx, func(fleet client.Fleet) {
 			s.fleets.Publish(fleet)
 			rest := min(time.Duration(len(fleet.Panes))*restPerPane, maxRest)
-			if s.attached.Load() {
-				rest *= attachedRest
-			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(rest):
+			for range busyRests {
+				select {
+				case <-ctx.Done():
+				case <-time.After(rest):
+				}
+				if !s.attached.Load() && time.Since(time.UnixMilli(s.keyAt.Load())) > keyBurst {
+					break
+				}
 			}
 		})
 	})

@@ -25,7 +25,9 @@ const (
 	frameRate = 120
 	// Taking in a fleet costs time for each pane, so the changes to a large one are gathered for a moment, to leave room for keys.
 	restPerPane, maxRest = 6 * time.Microsecond, 60 * time.Millisecond
-	attachedRest         = 16 // times as long
+	// While someone is attached, or within keyBurst of a key, that moment is up to busyRests times as long.
+	keyBurst  = 150 * time.Millisecond
+	busyRests = 16
 	// gcPercent trades memory for fewer collections, each of which scans every pane and can hold up a key.
 	gcPercent = 400
 )

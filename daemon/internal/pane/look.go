@@ -14,8 +14,8 @@ const (
 	// busyLook is how often a pane that keeps printing is looked at, unless rules know its program.
 	busyLook = time.Second
 	// A job can start or stop reading without printing anything. So while a quiet one is taken to be working
-	// or asking, it is glanced at, after pauses of a third of its silence so far, and at least glanceStep.
-	glanceStep = time.Second
+	// or asking, it is glanced at, after pauses as long as its silence so far, and at least glanceStep.
+	glanceStep = 2 * time.Second
 )
 
 // looking is where a pane's looks stand. It is guarded by the pane's mu.
@@ -88,7 +88,7 @@ func (p *Pane) planGlance() time.Time {
 	t := &p.rec.Attention
 	waits := p.glanced.Reading || !p.glanced.Canonical
 	if p.glanceDue = (time.Time{}); p.tty != nil && !p.flow.settling && !t.Resting() && (!waits || t.Kernel.State == proto.NeedsYou) {
-		p.glanceDue = time.Now().Add(max(glanceStep, time.Since(p.quietSince)/3)).Round(glanceStep) // so that panes share a wake
+		p.glanceDue = time.Now().Add(max(glanceStep, time.Since(p.quietSince))).Round(glanceStep) // so that panes share a wake
 	}
 	return p.glanceDue
 }

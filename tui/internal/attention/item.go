@@ -67,7 +67,14 @@ func snooze(env *view.Env, p proto.Pane, why string) view.Command {
 	if p.SnoozedUntil != nil {
 		doing, done, length, hint = "waking "+name, "woke "+name, 0, "wake"
 	}
-	return does(why, hint, view.Try(doing, done, func(ctx context.Context) (proto.Pane, error) {
+	outcome := view.Try(doing, done, func(ctx context.Context) (proto.Pane, error) {
 		return env.Client.Snooze(ctx, client.Ref(p), length)
-	}).Awaiting(listed(env, p, func(now proto.Pane) bool { return (now.SnoozedUntil == nil) == (length == 0) })))
+	}).Awaiting(listed(env, p, func(now proto.Pane) bool { return (now.SnoozedUntil == nil) == (length == 0) }))
+	if length > 0 && view.OthersClaim(p, env.Me()) {
+		outcome = view.Outcome{Open: form.Confirm{
+			Question: "Snooze " + name + " for everyone?", Effect: env.Claimant(p) + " has claimed it, and may be dealing with it now.",
+			Verb: "snooze it", No: "leave it", Yes: outcome,
+		}}
+	}
+	return does(why, hint, outcome)
 }
