@@ -53,10 +53,8 @@ func (m *root) attach(p proto.Pane, watch bool) {
 // wallCommand shows the marked panes, or else those that are listed. A wall of every pane also gets those that start later.
 func (m *root) wallCommand() view.Command {
 	selected, ok := m.selected()
-	if len(m.env.Fleet.Panes) == 0 {
-		return view.Command{Why: "there is no pane to show on the wall", Hidden: true}
-	} else if !ok {
-		return view.Do(func() { m.handTo(visit{}, true) })
+	if !ok {
+		return view.Command{Why: "no pane is selected to show on the wall", Hidden: true}
 	}
 	return view.Do(func() {
 		only := m.env.Marked()
