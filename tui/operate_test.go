@@ -2,6 +2,7 @@ package tui
 
 import (
 	"image/color"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -9,9 +10,31 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/theme"
 )
+
+func TestALargeUpdateBetweenKeysIsDrawnWithTheNextKey(t *testing.T) {
+	fleet := crowded()
+	fleet.Panes = nil
+	for range largeFleet + 1 {
+		fleet.Panes = append(fleet.Panes, proto.Pane{ID: proto.NewID('p'), Name: "job", Machine: "far", MachineID: "m-far", State: proto.Working, Since: noon()})
+	}
+	m := console(t, fleet)
+	for _, next := range []func(){func() { press(m, "j") }, func() { m.Update(tick(m.due)) }} {
+		press(m, "g")
+		before := m.View().Content
+		fleet.Panes = slices.Clone(fleet.Panes)
+		fleet.Panes[2].Name += "x"
+		if m.Update(fleet); m.View().Content != before || m.due.Sub(m.env.Now) > keyBurst {
+			t.Errorf("the update was drawn at once, or will not be soon (%v)", m.due.Sub(m.env.Now))
+		}
+		if next(); !strings.Contains(m.View().Content, fleet.Panes[2].Name) {
+			t.Errorf("the update is not drawn:\n%s", m.View().Content)
+		}
+	}
+}
 
 func TestThePaletteRunsCommandsAndJumps(t *testing.T) {
 	m := console(t, crowded())

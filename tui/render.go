@@ -57,6 +57,9 @@ func (m *root) arrange() {
 }
 
 func (m *root) View() tea.View {
+	if m.kept {
+		return m.frame
+	}
 	lines := m.lines()
 	for i, line := range lines {
 		lines[i] = theme.Steady(line)
@@ -65,6 +68,7 @@ func (m *root) View() tea.View {
 	if v.AltScreen = true; !m.settings.NoMouse {
 		v.MouseMode = tea.MouseModeCellMotion
 	}
+	m.frame = v
 	return v
 }
 

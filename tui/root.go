@@ -65,6 +65,9 @@ type root struct {
 	// touched is when a key last came.
 	touched time.Time
 	layout  chrome.Layout
+	// frame is the last that was drawn. It stands for now if kept is set.
+	frame tea.View
+	kept  bool
 	// commands is what Update has to return so far.
 	commands []tea.Cmd
 }
@@ -98,7 +101,7 @@ func newRoot(ctx context.Context, c *client.Client, settings Settings, now func(
 func (m *root) Init() tea.Cmd { return tea.RequestBackgroundColor }
 
 func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	m.env.Now = m.now()
+	m.env.Now, m.kept = m.now(), false
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		m.env.Size = proto.Size{Cols: msg.Width, Rows: msg.Height}
@@ -115,6 +118,10 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case edited:
 		m.takeSettings(msg)
 	case client.Fleet:
+		// A frame for a slow update would make the next key wait for a second one, so it shares that key's.
+		if m.kept = m.ready && len(msg.Panes) > largeFleet && m.env.Now.Sub(m.touched) < keyBurst; m.kept {
+			m.wakeIn(keyBurst)
+		}
 		m.setFleet(msg)
 	case tick:
 		if m.due.Equal(time.Time(msg)) {

@@ -28,6 +28,8 @@ const (
 	// While someone is attached, or within keyBurst of a key, that moment is up to busyRests times as long.
 	keyBurst  = 150 * time.Millisecond
 	busyRests = 16
+	// largeFleet is how many panes take about as long to take in as a frame takes to draw.
+	largeFleet = 1000
 	// gcPercent trades memory for fewer collections, each of which scans every pane and can hold up a key.
 	gcPercent = 400
 )

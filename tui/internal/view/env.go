@@ -71,12 +71,11 @@ func (i Item) Since() time.Time {
 
 // SetFleet replaces the fleet, and what is worked out from it.
 func (e *Env) SetFleet(fleet client.Fleet) {
+	was, same := e.Fleet.Panes, len(e.Fleet.Panes) == len(fleet.Panes)
 	if !sameSetting(e.Fleet, fleet) {
-		e.Changes, e.Epoch = e.Changes+1, e.Epoch+1
-	} else if !samePanes(e.Fleet.Panes, fleet.Panes) {
-		e.Changes++
+		same, e.Epoch = false, e.Epoch+1
 	}
-	e.Fleet, e.Waiting, e.machines = fleet, nil, make(map[string]proto.Machine, len(fleet.Machines))
+	e.Fleet, e.Waiting, e.machines = fleet, make([]Item, 0, len(e.Waiting)+1), make(map[string]proto.Machine, len(fleet.Machines))
 	for _, m := range fleet.Machines {
 		e.machines[m.ID] = m
 	}
@@ -85,7 +84,7 @@ func (e *Env) SetFleet(fleet client.Fleet) {
 	var tally map[proto.State]int
 	for i := range fleet.Panes {
 		p := &fleet.Panes[i]
-		if p.Attention {
+		if same = same && samePane(&was[i], p); p.Attention {
 			e.Waiting = append(e.Waiting, Item{Pane: *p})
 		} else if p.SnoozedUntil != nil {
 			e.Snoozed = append(e.Snoozed, Item{Pane: *p})
@@ -102,6 +101,9 @@ func (e *Env) SetFleet(fleet client.Fleet) {
 		}
 		tally[p.State]++
 	}
+	if !same {
+		e.Changes++
+	}
 	for i, r := range fleet.Requests {
 		if !e.Asked(r) {
 			e.Waiting = append(e.Waiting, Item{Request: &fleet.Requests[i]})
@@ -110,17 +112,9 @@ func (e *Env) SetFleet(fleet client.Fleet) {
 	slices.SortStableFunc(e.Waiting, func(a, b Item) int { return a.Since().Compare(b.Since()) })
 }
 
-// samePanes reports whether two lists differ only in what their programs have done.
-func samePanes(was, is []proto.Pane) bool {
-	if len(was) != len(is) {
-		return false
-	}
-	for i := range is {
-		if a, b := &was[i], &is[i]; a.ID != b.ID || a.Name != b.Name || a.PID != b.PID || a.Suspended != b.Suspended || a.Keyboard != b.Keyboard || !slices.Equal(a.Viewers, b.Viewers) {
-			return false
-		}
-	}
-	return true
+// samePane reports whether two panes differ only in what their programs have done.
+func samePane(a, b *proto.Pane) bool {
+	return a.ID == b.ID && a.Name == b.Name && a.PID == b.PID && a.Suspended == b.Suspended && a.Keyboard == b.Keyboard && slices.Equal(a.Viewers, b.Viewers)
 }
 
 // sameSetting reports whether two fleets differ only in their panes, and in how their machines are faring.
