@@ -33,6 +33,9 @@ type Hook struct {
 	// Session and Transcript are the agent's id for the conversation, and the path of its file.
 	Session    string `json:"session,omitempty"`
 	Transcript string `json:"transcript,omitempty"`
+	// Call tells one use of a tool from another, in an event about one. While an agent waits for leave
+	// to use a tool, its other tools' events do not say that it has had its answer.
+	Call string `json:"call,omitempty"`
 	// Repeat marks a reminder of something already said. It leaves an item that was seen, or is waiting, as it is.
 	Repeat bool `json:"repeat,omitempty"`
 	// Ends says that the agent's session is over.

@@ -3,6 +3,8 @@ package hooks
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,12 +62,22 @@ func Read(agent string, r io.Reader) (proto.NotifyArgs, bool) {
 	}
 	return proto.NotifyArgs{State: state, Text: firstWords(text), Hook: &proto.Hook{
 		Agent: agent, Event: e.Name, Session: proto.Clean(e.Session, proto.MaxTitle), Transcript: proto.Clean(e.Transcript, maxPath),
+		Call:   e.call(),
 		Repeat: e.Name == "Notification" && (e.Kind == "idle_prompt" || e.Kind == "permission_prompt"),
 		Ends:   e.Name == "SessionEnd",
 	}}, true
 }
 
 const maxPath = 4096
+
+// call goes by the tool and its subject, since a request for permission has no id for the use.
+func (e event) call() string {
+	if e.Tool == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(e.toolUse()))
+	return hex.EncodeToString(sum[:8])
+}
 
 // meaning returns no state for an event that changes nothing. The agents' names for events do not clash.
 func (e event) meaning() (proto.State, string) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/purserhq/purser/proto"
 )
 
@@ -25,7 +27,7 @@ type Status struct {
 
 func say(state proto.State, source, message, why string, now time.Time) Status {
 	wanted := state == proto.NeedsYou || state == proto.Done || state == proto.Failed
-	return Status{state, wanted, source, proto.Clean(message, proto.MaxAlert), why, now}
+	return Status{state, wanted, source, proto.Clean(ansi.Strip(message), proto.MaxAlert), why, now}
 }
 
 func (s Status) finished() bool { return s.State == proto.Done || s.State == proto.Failed }

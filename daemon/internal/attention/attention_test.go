@@ -67,6 +67,9 @@ func play(steps string) *Tracker {
 			t.Notify(proto.NotifyArgs{State: state, Text: "said"}, now)
 		case "hook", "remind", "bye":
 			t.Notify(proto.NotifyArgs{State: state, Text: "hooked", Hook: hook}, now)
+		case "ask", "use":
+			hook.Call, state = arg, map[string]proto.State{"ask": proto.NeedsYou, "use": proto.Working}[name]
+			t.Notify(proto.NotifyArgs{State: state, Text: "\x1b[31m" + arg, Hook: hook}, now)
 		case "look":
 			t.Looked(looks[arg], nil, now)
 		case "rules":
@@ -106,6 +109,9 @@ func TestSignals(t *testing.T) {
 		"state=working state=done:id=" + strings.Repeat("a/", 8) + "a":     "working false ",
 		"state=working state=done:title=" + strings.Repeat("YWFh", 65):     "working false ",
 		"state=working state=done:ignored=" + strings.Repeat("x", 4096-10): "working false ",
+
+		"ask:rm use:ls":        "needs-you true rm",
+		"ask:rm use:ls use:rm": "working false rm",
 
 		"bell":               "needs-you true ",
 		"notify bell":        "needs-you true built",

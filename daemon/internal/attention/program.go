@@ -39,6 +39,7 @@ func (t *Tracker) Notify(args proto.NotifyArgs, now time.Time) {
 			t.Hooked = Status{}
 		}
 	case hook.Repeat && (t.Hooked.State == state || state == proto.Done && t.Hooked.State != "" && t.Hooked.State != proto.Working):
+	case t.Hooked.State == proto.NeedsYou && state == proto.Working && hook.Call != "" && t.Agent.Call != "" && hook.Call != t.Agent.Call:
 	default:
 		if t.Agent, t.Notice, t.Turn, t.Hooked = *hook, (Status{}), (Status{}), (Status{}); state != proto.Unknown {
 			t.Hooked = say(state, proto.SourceHook, args.Text, hook.Agent+" sent "+hook.Event, now)

@@ -149,8 +149,11 @@ func (p *Pane) reconnect() error {
 
 // Configure applies new settings to every pane.
 func (r *Registry) Configure(config Config) {
-	r.config.Store(&config)
+	was := r.config.Swap(&config)
 	for _, p := range r.List() {
+		if was.Rules != config.Rules { // a quiet pane would keep the old rules' verdict
+			p.look()
+		}
 		p.mu.Lock()
 		p.term.SetScrollback(config.Scrollback)
 		if p.log != nil {
