@@ -147,10 +147,16 @@ func (d *document) add(to *hujson.Value, item string) error {
 		}
 	case broken:
 		item = newline + indent + step + item
-	case len(top) == 0 || strings.Contains(d.source(d.root), "\n"):
+	case len(top) == 0 || strings.Contains(d.source(d.root), "\n") && d.endsLine(to):
 		item, after = newline+indent+step+item+newline+indent, d.text[closer:]
 	}
 	return d.set(before + item + after)
+}
+
+// endsLine reports whether no bracket follows a value on its line. If one does, the value is part of something written on one line.
+func (d *document) endsLine(v *hujson.Value) bool {
+	rest, _, _ := strings.Cut(d.text[v.EndOffset:], "\n")
+	return !strings.ContainsAny(rest, "]}")
 }
 
 // remove takes an item out with its comma and the space before it, which undoes add. Comments stay.

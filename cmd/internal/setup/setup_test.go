@@ -60,6 +60,8 @@ func TestInstallingKeepsEveryByteAndRemovingGivesThemBack(t *testing.T) {
 	for _, original := range []string{
 		"", " \n", bom, "{}", "{}\n", "{ }", "{\n}\n", `{"hooks":{}}`, `{"hooks": { "AfterAgent": [ ] } }`, `{"a":1.50,"é":"\u00e9"}`,
 		"{\n    \"z\": 1,\n    \"hooks\": {\n        \"AfterAgent\": [\n            " + theirs + "\n        ],\n        \"Other\": []\n    },\n    \"a\": 2\n}",
+		"{\n  \"hooks\": {\"AfterAgent\": [" + theirs + "], \"Other\": []},\n  \"a\": 2\n}\n",
+		"{\n  \"hooks\": { \"Other\": [] }\n}\n",
 		bom + "{\r\n\t\"theme\": \"dark\"\r\n}\r\n",
 		"// mine\n{\n  \"a\": 1 // why  \n  /* \"b\": 2 */\n\n}\n// end\n",
 		"{\n  \"hooks\": { // none yet\n  }\n}\n", "{ /* nothing */ }", "{\"hooks\": 1,\n\"hooks\": {}}",
