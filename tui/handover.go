@@ -11,6 +11,7 @@ import (
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/attach"
+	"github.com/purserhq/purser/tui/internal/machines"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 	"github.com/purserhq/purser/tui/internal/wall"
@@ -53,7 +54,9 @@ func (m *root) attach(p proto.Pane, watch bool) {
 // wallCommand shows the marked panes, or else those that are listed. A wall of every pane also gets those that start later.
 func (m *root) wallCommand() view.Command {
 	selected, ok := m.selected()
-	if !ok {
+	if v, onMachine := m.active.(*machines.View); onMachine {
+		return m.wallOf(v.Panes)
+	} else if !ok {
 		return view.Command{Why: "no pane is selected to show on the wall", Hidden: true}
 	}
 	return view.Do(func() {
@@ -62,6 +65,17 @@ func (m *root) wallCommand() view.Command {
 			only = listed
 		}
 		m.handTo(visit{only: only, place: wall.Place{Focus: client.Ref(selected)}}, true)
+	})
+}
+
+// wallOf opens the wall on some panes, which are listed only if it does.
+func (m *root) wallOf(panes func() []proto.Pane) view.Command {
+	return view.Do(func() {
+		if only := panes(); len(only) > 0 {
+			m.handTo(visit{only: only}, true)
+		} else {
+			m.say("that machine has no panes to show on the wall", theme.Warn)
+		}
 	})
 }
 

@@ -129,6 +129,15 @@ func (a *answer) sends() string {
 	return strings.Join(parts, ", ") + ", then Enter"
 }
 
+// paragraph wraps a message in at most so many lines, and marks a cut.
+func paragraph(message string, width, most int) []string {
+	lines := theme.Strong.Wrap(message, width)
+	if most = max(most, 1); len(lines) > most {
+		lines = append(lines[:most-1], theme.Cut(lines[most-1], width-1)+"…")
+	}
+	return lines
+}
+
 // Render implements [view.Dialog]. The end of the prompt gets the rows that the rest leaves.
 func (a *answer) Render(width, height int) []string {
 	width = min(width, maxAnswerWidth)
@@ -137,7 +146,7 @@ func (a *answer) Render(width, height int) []string {
 		notes = theme.Bad.Wrap("✗ "+a.err.Error(), width-4)
 	}
 	if message := a.asked.Pane.Message; message != "" {
-		notes = append(notes, theme.Strong.Render(theme.Cut(theme.Clean(message), width-4)))
+		notes = append(notes, paragraph(message, width-4, (height-5)/2)...)
 	}
 	for _, line := range a.asked.Prompt {
 		for part := range strings.SplitSeq(ansi.Hardwrap(line, max(width-6, 1), true), "\n") {

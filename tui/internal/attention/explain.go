@@ -31,7 +31,13 @@ func explain(env *view.Env, p proto.Pane) view.Outcome {
 func (e *explanation) Render(width, height int) []string {
 	const source, state = 10, 12
 	width = min(width, maxExplanation)
-	lines := []string{" " + theme.Dim.Render("Signals, most trusted first:")}
+	var lines []string
+	if e.Pane.Message != "" {
+		for _, line := range append(theme.Strong.Wrap(e.Pane.Message, width-4), "") {
+			lines = append(lines, " "+line)
+		}
+	}
+	lines = append(lines, " "+theme.Dim.Render("Signals, most trusted first:"))
 	for _, s := range e.Signals {
 		mark, tone, says := "   ", theme.Dim, ""
 		if s.State != "" {

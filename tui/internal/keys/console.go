@@ -156,6 +156,7 @@ func consoleKeys() []Binding {
 		{OnMachine, Open, []string{"enter"}, "panes", "show its panes"},
 		{OnMachine, ConfirmTransfer, []string{"C"}, "confirm transfer", "confirm its transfer (asks)"},
 		{OnMachine, NewPane, []string{"n"}, "new shell", "start a shell on it"},
+		{OnMachine, Wall, []string{"w"}, "wall", "the wall, with its panes"},
 		{OnMachine, Ask, []string{"t"}, "ask", "ask for access"},
 		{OnMachine, WhoHasAccess, []string{"a"}, "access", "who has access"},
 		{OnMachine, Describe, []string{"d"}, "describe", "describe it, and check its key"},

@@ -37,7 +37,7 @@ func New(env *view.Env) *View {
 	type column = table.Column[row]
 	v := &View{env: env}
 	v.table = table.New(func(r row) string { return r.ID },
-		column{Title: "NAME", Min: 14, Max: 32, Cell: v.name},
+		column{Title: "NAME", Min: 10, Max: 32, Cell: v.name},
 		column{Title: "LINK", Min: 9, Max: 16, Cell: v.link},
 		column{Title: "PING", Max: 7, Spare: 2, Sparse: true, Cell: v.latency},
 		column{Title: "LOAD", Max: 9, Spare: 1, Sparse: true, Cell: v.load},
@@ -102,6 +102,17 @@ func (v *View) Refresh() {
 		}
 	}
 	v.table.SetRows(rows)
+}
+
+// Panes returns the selected machine's.
+func (v *View) Panes() (panes []proto.Pane) {
+	r, ok := v.table.Selected()
+	for _, p := range v.env.Fleet.Panes {
+		if m, _ := v.env.Machine(p.MachineID); ok && m.ID == r.ID {
+			panes = append(panes, p)
+		}
+	}
+	return panes
 }
 
 // Title implements [view.View].

@@ -31,6 +31,12 @@ func (t *Table[T]) widths() []int {
 		}
 		room, roomIfWhole, widths[spare] = room+gap+widths[spare], roomIfWhole+gap+t.natural[spare], 0
 	}
+	for i := len(t.columns) - 1; i >= 0 && room < 0; i-- { // the text that takes what is left gives way
+		if t.columns[i].Max == 0 && widths[i] > 0 {
+			less := min(-room, widths[i]-1)
+			widths[i], room = widths[i]-less, room+less
+		}
+	}
 	for i, c := range t.columns {
 		if more := min(t.natural[i]-widths[i], room); c.Whole && widths[i] > 0 && more > 0 {
 			widths[i], room = widths[i]+more, room-more

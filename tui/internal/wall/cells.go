@@ -3,6 +3,7 @@ package wall
 import (
 	"image"
 	"image/color"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/clipperhouse/displaywidth"
@@ -59,7 +60,9 @@ func colorOf(c screen.Color) tcell.Color {
 // put draws one character that is meant to be so wide. One that tcell measures otherwise would shift the rest of its row.
 func (c *canvas) put(x, y int, text string, width int, style tcell.Style) {
 	if len(text) > 1 {
-		text = theme.Fold(theme.Steady(text))
+		if text = theme.Steady(text); len(text) == 2 && text[0] < utf8.RuneSelf && text[1] < utf8.RuneSelf { // a wide one, folded
+			c.cells.Put(x+1, y, text[1:], style)
+		}
 	}
 	if _, got := c.cells.Put(x, y, text, style); got > width || got == 0 {
 		c.cells.Put(x, y, "?", style)

@@ -79,15 +79,10 @@ func (w *wall) arrange() {
 		return
 	}
 	slices.SortStableFunc(w.tiles, func(a, b *tile) int {
-		switch x, y := a.waiting(), b.waiting(); {
-		case x && y:
-			return cmp.Or(a.pane.Since.Compare(b.pane.Since), a.rank-b.rank)
-		case x:
-			return -1
-		case y:
-			return 1
+		if a.waiting() && b.waiting() {
+			return cmp.Or(b.urgency()-a.urgency(), a.pane.Since.Compare(b.pane.Since), a.rank-b.rank)
 		}
-		return a.rank - b.rank
+		return cmp.Or(b.urgency()-a.urgency(), a.rank-b.rank)
 	})
 	if len(w.tiles) > 0 && (w.unplaced || w.Focus == "" || w.focused() == nil && !fleet.Connecting) {
 		w.Focus, w.unplaced = w.tiles[0].ref, w.unplaced && fleet.Connecting
@@ -95,6 +90,17 @@ func (w *wall) arrange() {
 }
 
 func (t *tile) waiting() bool { return t.pane.Attention && !t.gone }
+
+// urgency puts a question before a result, and that before the rest.
+func (t *tile) urgency() int {
+	switch {
+	case !t.waiting():
+		return 0
+	case t.pane.State == proto.NeedsYou:
+		return 2
+	}
+	return 1
+}
 
 // prune drops the tiles that have said that they are gone, once the person has moved on from them.
 func (w *wall) prune() {
