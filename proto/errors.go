@@ -24,6 +24,8 @@ const (
 	CodeNoTeam          Code = "no_team"      // the command needs a team, and there is none
 	CodeSuspended       Code = "suspended"    // the pane refuses remote input
 	CodeChanged         Code = "changed"      // what was being answered is no longer what the pane asks
+	CodeDraft           Code = "draft"        // the input would join a half-typed line
+	CodeBusy            Code = "busy"         // the pane is not at a shell's prompt
 	CodeRateLimited     Code = "rate_limited" // too many bad credentials came from this address
 	CodeRemoved         Code = "removed"      // the machine was removed from its team
 	CodeUnverified      Code = "unverified"   // a signature, a pinned key or an audit log does not check out

@@ -1,8 +1,6 @@
 package proto
 
 import (
-	"time"
-
 	"github.com/purserhq/purser/proto/audit"
 )
 
@@ -29,6 +27,10 @@ const (
 	OpHistory     = "pane.history"      // HistoryArgs → History
 	OpRead        = "pane.read"         // ReadArgs → Output; with Follow, then a FrameItem for each Output
 	OpSend        = "pane.send"         // SendArgs; the text follows as FrameInput frames → see SendArgs
+	OpExec        = "pane.exec"         // ExecArgs → Executed, then a FrameItem for each ExecPart
+	OpWork        = "machine.exec"      // likewise, in a work pane
+	OpWait        = "pane.wait"         // WaitArgs; then a FrameItem holding a Waited
+	OpEvents      = "events.read"       // EventsArgs → Events; with Follow, then a FrameItem for each Events
 	OpTitle       = "pane.title"        // TextArgs → Pane
 	OpRename      = "pane.rename"       // TextArgs → Pane
 	OpSignal      = "pane.signal"       // TextArgs, a signal's name → Pane
@@ -223,24 +225,3 @@ type Output struct {
 	// Gap says that output between the offset asked for and Offset is not in the log.
 	Gap bool `json:"gap"`
 }
-
-// SendArgs describes input for a pane: Bytes of text, then Keys, then Enter. The text can be
-// longer than a request line and need not be UTF-8, so it follows the reply as FrameInput frames.
-// The daemon types nothing until it has all of it, then answers with a FrameItem holding a Sent,
-// or a FrameEnd.
-type SendArgs struct {
-	Bytes int      `json:"bytes"`
-	Keys  []string `json:"keys,omitempty"`
-	Enter bool     `json:"enter,omitempty"`
-}
-
-// Sent reports delivered input.
-type Sent struct {
-	Bytes int `json:"bytes"`
-	// Offset is the end of the output log before the input went in.
-	Offset  int64  `json:"offset"`
-	Warning string `json:"warning"`
-}
-
-// SendTimeout is how long a send waits for a program that has stopped reading.
-const SendTimeout = 10 * time.Second

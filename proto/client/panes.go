@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/purserhq/purser/proto"
 )
@@ -116,24 +114,18 @@ func (c *Client) History(ctx context.Context, pane string, args proto.HistoryArg
 // Read passes a run of a pane's log to each. With args.Follow it goes on until the pane ends, taking
 // up where it was if the pane is out of reach for up to a minute.
 func (c *Client) Read(ctx context.Context, pane string, args proto.ReadArgs, each func(proto.Output) error) error {
-	const pause, attempts = 250 * time.Millisecond, 240
-	for left := 0; ; left-- {
-		var stop error
-		err := c.read(ctx, pane, args, func(out proto.Output) bool {
-			args.From, left, stop = out.NextOffset, attempts, each(out)
+	var stop error
+	err := resume(ctx, func(reached func()) error {
+		return c.read(ctx, pane, args, func(out proto.Output) bool {
+			reached()
+			args.From, stop = out.NextOffset, each(out)
 			return args.Follow && stop == nil
 		})
-		if err == nil || proto.CodeOf(err) == proto.CodeExited {
-			return stop
-		} else if proto.CodeOf(err) != proto.CodeUnreachable || left == 0 {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
-		}
+	})
+	if err == nil || proto.CodeOf(err) == proto.CodeExited {
+		return stop
 	}
+	return err
 }
 
 func (c *Client) read(ctx context.Context, pane string, args proto.ReadArgs, more func(proto.Output) bool) error {
@@ -150,33 +142,3 @@ func (c *Client) read(ctx context.Context, pane string, args proto.ReadArgs, mor
 	}
 	return err
 }
-
-// Input is what to type: the text, then the keys by their tmux names, then Enter.
-type Input struct {
-	Text  []byte
-	Keys  []string
-	Enter bool
-}
-
-// Send types into a pane, unbroken by anyone else's input. If it fails after typing began, the
-// error says how much went in. It is never retried, so nothing is typed twice.
-func (c *Client) Send(ctx context.Context, pane string, in Input) (sent proto.Sent, err error) {
-	machine, name := Split(pane)
-	s, err := c.open(ctx, machine, proto.Request{Op: proto.OpSend, Pane: name}, proto.SendArgs{Bytes: len(in.Text), Keys: in.Keys, Enter: in.Enter}, nil)
-	if err != nil {
-		return sent, err
-	}
-	defer s.Close()
-	for part := range slices.Chunk(in.Text, inputFrame) {
-		if s.WriteFrame(proto.FrameInput, part) != nil {
-			break // the read says why
-		}
-	}
-	if err = s.next(ctx, &sent); proto.CodeOf(err) == proto.CodeUnreachable {
-		err = proto.Errorf(proto.CodeUnreachable, "the connection was lost, so the input may or may not have gone in; look at the pane before sending it again")
-	}
-	return sent, err
-}
-
-// inputFrame is the most input sent in one frame.
-const inputFrame = 64 << 10

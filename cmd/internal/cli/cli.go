@@ -89,7 +89,7 @@ func exitCode(code proto.Code) int {
 		return 3
 	case proto.CodeDenied, proto.CodeUnauthenticated, proto.CodeAccessRevoked, proto.CodeAccessExpired:
 		return 4
-	case proto.CodeRefused, proto.CodeTooLarge, proto.CodeSuspended, proto.CodeChanged, proto.CodeRateLimited:
+	case proto.CodeRefused, proto.CodeTooLarge, proto.CodeSuspended, proto.CodeChanged, proto.CodeRateLimited, proto.CodeDraft, proto.CodeBusy:
 		return 5
 	case proto.CodeUnreachable, proto.CodeStopped:
 		return 6
