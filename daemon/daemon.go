@@ -72,6 +72,8 @@ type Config struct {
 	// The audit log is rotated at AuditSize bytes, and AuditKeep rotated files are kept.
 	AuditSize int64
 	AuditKeep int
+	// EventsKeep is how many events the machine keeps.
+	EventsKeep int
 	// NoMarks starts shells as they are, without having them mark their prompts.
 	NoMarks bool
 	Alerts  Alerts
@@ -98,7 +100,7 @@ func DefaultConfig() Config {
 	return Config{
 		Scrollback: 10000, LogSize: 256 << 20, LogAge: 14 * 24 * time.Hour, KeyboardIdle: 10 * time.Second,
 		Attachments: 16, Ceiling: access.Operate, MinProtocol: proto.MinLevel, AuditSize: 16 << 20, AuditKeep: 8,
-		Alerts: Alerts{After: 2 * time.Minute},
+		EventsKeep: 10000, Alerts: Alerts{After: 2 * time.Minute},
 	}
 }
 

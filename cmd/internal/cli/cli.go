@@ -167,7 +167,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), []*cobra.Command{a.attentionCommand(), a.notifyCommand(), a.statusCommand()})},
+		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), a.driveCommands(), a.adoptCommands(), []*cobra.Command{a.attentionCommand(), a.notifyCommand(), a.statusCommand()})},
 		{"Agents", []*cobra.Command{a.setupCommand(), a.hookCommand(), a.rulesCommand()}},
 		{"Sharing", a.grantCommands()},
 		{"Team", a.teamCommands()},

@@ -110,7 +110,7 @@ func Load(path string) (Config, error) {
 			Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length,
 			KeyboardIdle: f.Attach.KeyboardIdle.length, Attachments: f.Limits.Attachments.n,
 			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
-			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(),
+			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(), EventsKeep: defaults.EventsKeep,
 		},
 		Console: tui.Settings{
 			Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice,

@@ -56,6 +56,7 @@ type Registry struct {
 	// colors are those of the last local viewer, and a new pane's until it has a viewer of its own.
 	colors atomic.Pointer[proto.Colors]
 	chores
+	closedPanes
 
 	mu    sync.Mutex
 	panes []*Pane // oldest first
@@ -295,7 +296,7 @@ func (r *Registry) Close(p *Pane) error {
 	r.mu.Lock()
 	r.panes = slices.DeleteFunc(r.panes, func(other *Pane) bool { return other == p })
 	r.mu.Unlock()
-	p.remove()
+	r.retire(p)
 	r.settings.Changed()
 	if len(survivors) > 0 {
 		return proto.Errorf(proto.CodeFailed, "%s is closed, but its processes %v would not end; kill them as their owner", name, survivors)

@@ -38,6 +38,7 @@ func Open(settings Settings, config Config, alive []string) (*Registry, error) {
 		}
 	}
 	slices.SortFunc(r.panes, func(a, b *Pane) int { return a.Info().Created.Compare(b.Info().Created) })
+	r.openClosed()
 	r.Configure(config)
 	return r, nil
 }
