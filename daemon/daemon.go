@@ -19,6 +19,7 @@ import (
 	"github.com/purserhq/purser/daemon/internal/alert"
 	"github.com/purserhq/purser/daemon/internal/auditlog"
 	"github.com/purserhq/purser/daemon/internal/gate"
+	"github.com/purserhq/purser/daemon/internal/journal"
 	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/daemon/internal/outlog"
 	"github.com/purserhq/purser/daemon/internal/pane"
@@ -136,6 +137,7 @@ type Daemon struct {
 	team     team
 	audit    *auditlog.Log
 	alerts   *alert.Sender
+	journal  *journal.Journal
 	attached attachments
 	hostKey  func() (ed25519.PrivateKey, error)
 
@@ -184,13 +186,16 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	if d.alerts, err = alert.Open(dir.Path("alerts.json"), settings.Now, settings.Log); err != nil {
 		return nil, err
 	}
+	if d.journal, err = journal.Open(dir.Path("events.jsonl"), config.EventsKeep, settings.Now); err != nil {
+		return nil, err
+	}
 	if err = d.team.load(dir); err != nil {
 		return nil, err
 	}
 	if err = d.greetKeeper(ctx); err != nil {
 		return nil, err
 	}
-	d.panes, err = pane.Open(pane.Settings{Home: dir, Keeper: d.keeper, Now: settings.Now, Log: settings.Log, Changed: d.changes.raise},
+	d.panes, err = pane.Open(pane.Settings{Home: dir, Keeper: d.keeper, Now: settings.Now, Log: settings.Log, Changed: d.changes.raise, Record: d.journal.Record},
 		paneConfig(config), d.session.Panes)
 	if err != nil {
 		return nil, err
@@ -219,6 +224,7 @@ func auditLimits(c Config) auditlog.Limits {
 func (d *Daemon) Configure(config Config) {
 	d.config.Store(&config)
 	d.audit.SetLimits(auditLimits(config))
+	d.journal.SetKeep(config.EventsKeep)
 	if ceiling := config.ceiling(); ceiling != nil {
 		d.gate.SetCeiling(*ceiling)
 	}
@@ -273,6 +279,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 	}
 	d.dropLink()
 	d.panes.Shutdown(reason)
+	d.journal.Close()
 	d.gate.Close()
 	d.audit.Close()
 	switch {

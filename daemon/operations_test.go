@@ -37,6 +37,7 @@ var refusals = map[string]struct {
 	proto.OpExplain: {ofPane, "observe"}, proto.OpNotify: {ofPane, "control"}, proto.OpAnswer: {ofPane, "control"},
 	proto.OpSeen: {ofPane, "interact"}, proto.OpClaim: {ofPane, "interact"}, proto.OpRelease: {ofPane, "interact"}, proto.OpSnooze: {ofPane, "interact"},
 	proto.OpSend: {ofPane, "control"}, proto.OpTitle: {ofPane, "control"}, proto.OpSignal: {ofPane, "control"}, proto.OpSuspend: {ofPane, "control"},
+	proto.OpExec: {ofPane, "control"}, proto.OpWork: {ofMachine, "operate"}, proto.OpWait: {ofPane, "observe"}, proto.OpEvents: {ofAnything, "view"},
 	proto.OpResume: {ofOwnPane, "control"},
 	proto.OpRename: {ofPane, "operate"}, proto.OpRespawn: {ofPane, "operate"}, proto.OpClosePane: {ofPane, "operate"},
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/audit"
@@ -247,7 +248,7 @@ func (c *call) send(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, proto.SendTimeout)
 	defer cancel()
-	sent, err := c.pane.Send(ctx, c.caller(), text, keys)
+	sent, err := c.pane.Send(ctx, c.caller(), pane.Input{Text: text, Keys: keys, Paste: args.Paste, Strict: args.Strict, Force: args.Force})
 	if err != nil {
 		return err
 	}

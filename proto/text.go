@@ -111,3 +111,15 @@ func FormatDuration(d time.Duration) string {
 	hours := (minutes + 30) / 60
 	return pair(hours/24, "d", hours%24, "h")
 }
+
+// Quote writes s as one word for sh, bash, zsh or fish, with quotes only if it needs them.
+func Quote(s string) string {
+	plain := func(r rune) bool {
+		return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./:,+@=", r))
+	}
+	if s != "" && s[0] != '=' && strings.TrimFunc(s, plain) == "" {
+		return s
+	}
+	// Only fish has escapes inside quotes, so both characters are written outside them.
+	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(s) + "'"
+}

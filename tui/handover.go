@@ -119,7 +119,7 @@ func (a *attaching) Run() (err error) {
 	if a.visit.pane == "" {
 		a.visit.typed = a.typed
 	} else if len(a.typed) > 0 {
-		if _, err := a.stage.client.Send(a.ctx, a.visit.pane, client.Input{Text: a.typed}); err != nil {
+		if _, err := a.stage.client.Send(a.ctx, a.visit.pane, client.Input{Text: a.typed, Force: true}); err != nil {
 			return err
 		}
 	}

@@ -16,9 +16,13 @@ rc) [ -r ~/.bashrc ] && . ~/.bashrc ;;
 esac
 unset __purser_reads
 
+purser_exec=$PURSER_EXEC
+unset PURSER_EXEC
 __purser_mark() {
   local code=$?
-  printf '\033]133;D;%s\007\033]133;A\007' "$code"
+  printf '\033]133;D;%s;exec=%s\007\033]133;A\007' "$code" "${__purser_nonce-}"
+  [[ ${PS1-} == *']133;B'* ]] || PS1+='\[\e]133;B\a\]'
+  [[ ${PS2-} == *']133;B'* ]] || PS2='\[\e]133;A;k=s\a\]'${PS2-}'\[\e]133;B\a\]'
   return "$code"
 }
 if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
@@ -29,4 +33,4 @@ else
 $PROMPT_COMMAND}"
 fi
 PS0="${PS0-}"'\e]133;C\a'
-export -n PROMPT_COMMAND PS0
+export -n PROMPT_COMMAND PS0 PS1 PS2

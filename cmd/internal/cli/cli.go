@@ -51,6 +51,10 @@ func Main(version string, args []string) int {
 	if err == nil {
 		return 0
 	}
+	exit, chosen := errors.AsType[exitWith](err)
+	if chosen && exit.err == nil {
+		return exit.code
+	}
 	if !a.ran {
 		cause := strings.Join(strings.Fields(err.Error()), " ")
 		err = proto.Errorf(proto.CodeInvalid, "%s; see `%s --help`", cause, cmd.CommandPath())
@@ -64,8 +68,17 @@ func Main(version string, args []string) int {
 	if !a.json || a.printJSON(proto.Failure{Error: failure}) != nil {
 		fmt.Fprintln(os.Stderr, "purser:", failure.Message)
 	}
-	return exitCode(failure.Code)
+	return cmp.Or(exit.code, exitCode(failure.Code))
 }
+
+// exitWith ends a command with a code of its choosing. err, if there is one, is printed as any other.
+type exitWith struct {
+	code int
+	err  error
+}
+
+func (e exitWith) Error() string { return fmt.Sprint(e.err) }
+func (e exitWith) Unwrap() error { return e.err }
 
 // once is a flag that names whom or what to act on. Keeping only the last of several would drop the rest unsaid.
 type once struct {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -12,34 +13,56 @@ import (
 	"github.com/purserhq/purser/proto/client"
 )
 
-func (a *app) driveCommands() []*cobra.Command { return nil }
+func (a *app) driveCommands() []*cobra.Command {
+	return []*cobra.Command{a.execCommand(), a.waitCommand(), a.eventsCommand()}
+}
 
 func (a *app) sendCommand() *cobra.Command {
 	var in client.Input
 	var file string
-	cmd := a.command("send PANE [TEXT]", "Type into a pane: the text, then the keys, then Enter", 1, 2, func(ctx context.Context, args []string) (err error) {
+	var paste bool
+	var cmd *cobra.Command
+	cmd = a.command("send PANE [TEXT]", "Type into a pane: the text (- for standard input), then the keys, then Enter", 1, 2, func(ctx context.Context, args []string) (err error) {
+		if cmd.Flags().Changed("paste") {
+			in.Paste = &paste
+		}
+		if len(args) == 1 && file == "" && len(in.Keys) == 0 && !in.Enter && piped() { // a bare --enter in a script must not eat the script's input
+			file = "-"
+		}
 		switch {
 		case len(args) == 2 && file != "":
 			return usage("give the text or --file, not both")
-		case len(args) == 2:
+		case len(args) == 2 && args[1] != "-":
 			in.Text = []byte(args[1])
-		case file != "":
-			if in.Text, err = readInput(file); err != nil {
+		case len(args) == 2 || file != "":
+			if in.Text, err = readInput(cmp.Or(file, "-")); err != nil {
 				return err
 			}
-		case len(in.Keys) == 0 && !in.Enter:
+		}
+		if len(args) == 1 && len(in.Text)+len(in.Keys) == 0 && !in.Enter && (file == "" || file == "-") {
 			return usage("there is nothing to send; give some text, --file, --key or --enter")
 		}
 		sent, err := a.client.Send(ctx, args[0], in)
 		if err != nil {
 			return err
+		} else if sent.Warning != "" && !a.json {
+			note("purser: sent, but %s", sent.Warning)
 		}
 		return a.result(sent, "")
 	})
 	cmd.Flags().BoolVar(&in.Enter, "enter", false, "press Enter last")
 	cmd.Flags().StringArrayVar(&in.Keys, "key", nil, "press these `keys`, by their tmux names: C-c, Escape, \"Down Enter\"; repeatable")
 	cmd.Flags().StringVar(&file, "file", "", "type the text of this `file`, or - for standard input")
+	cmd.Flags().BoolVar(&paste, "paste", false, "send the text as one paste, if the program takes pastes; =false types it (default: paste several lines)")
+	cmd.Flags().BoolVar(&in.Strict, "strict", false, "refuse unless a shell is in the foreground")
+	cmd.Flags().BoolVar(&in.Force, "force", false, "type even into a person's half-typed line")
 	return cmd
+}
+
+// piped reports whether standard input is a pipe or a file.
+func piped() bool {
+	info, err := os.Stdin.Stat()
+	return err == nil && (info.Mode().IsRegular() || info.Mode()&os.ModeNamedPipe != 0)
 }
 
 // readInput returns a file's text, without a byte-order mark or the CR of a CRLF. It reads only

@@ -51,6 +51,6 @@ func (p *Probe) Expect(want string) {
 // ExpectNothing shows that the probe has read nothing since the last call, by sending a marker after it.
 func (p *Probe) ExpectNothing() {
 	p.home.t.Helper()
-	p.home.Run("send", p.ID, "§")
+	p.home.Run("send", p.ID, "--force", "§")
 	p.Expect("§")
 }

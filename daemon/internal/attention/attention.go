@@ -61,6 +61,9 @@ type Tracker struct {
 	Progress Status `json:"progress,omitzero"`
 	// Drafting says that something has been typed since the last Enter.
 	Drafting bool `json:"drafting,omitempty"`
+
+	// news is what has been said since News was last called.
+	news []proto.State
 }
 
 // New returns a tracker for a program that has just started.
@@ -69,7 +72,7 @@ func New(now time.Time) Tracker { return Tracker{Status: Status{State: proto.Unk
 // Clone returns a copy that shares nothing.
 func (t *Tracker) Clone() Tracker {
 	c := *t
-	c.Records = slices.Clone(t.Records)
+	c.Records, c.news = slices.Clone(t.Records), nil
 	return c
 }
 
@@ -110,11 +113,25 @@ func (t *Tracker) decide(now time.Time) {
 	if next.finished() && t.Kernel.State == proto.NeedsYou && t.Asking { // a result can wait, and a question cannot
 		next = t.Kernel
 	}
+	if next.State != was.State || next.Since.Equal(now) {
+		t.tell(next.State)
+	}
 	if next.Since = now; next.State == was.State && (was.Wanted || !next.Wanted) {
 		next.Since = was.Since
 	}
 	t.Status = next
 	t.Item.follow(was, next)
+}
+
+func (t *Tracker) tell(state proto.State) {
+	t.news = append(slices.DeleteFunc(t.news, func(old proto.State) bool { return old == state }), state)
+}
+
+// News returns the states that the pane has come to since the last call, or that their source has said
+// again, however briefly they lasted. The latest is last.
+func (t *Tracker) News() (news []proto.State) {
+	news, t.news = t.news, nil
+	return news
 }
 
 // Explain lists what each source says, most trusted first.

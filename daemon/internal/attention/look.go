@@ -2,11 +2,11 @@ package attention
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/foreground"
 	"github.com/purserhq/purser/proto"
 )
 
@@ -42,23 +42,10 @@ func (l Look) asksAtCursor() bool {
 }
 
 func (l Look) runs(names ...string) bool {
-	return len(l.Job) > 0 && len(l.Job[0]) > 0 && slices.Contains(names, strings.TrimPrefix(path.Base(l.Job[0][0]), "-"))
+	return slices.Contains(names, foreground.Name(l.Job))
 }
 
-// interactiveShell reports whether the job is led by a shell that has no script.
-func (l Look) interactiveShell() bool {
-	if !l.runs("sh", "dash", "ash", "bash", "zsh", "fish", "ksh", "mksh", "tcsh", "csh", "nu") {
-		return false
-	}
-	for args, i := l.Job[0], 1; i < len(args); i++ {
-		if args[i] == "--rcfile" || args[i] == "--init-file" {
-			i++
-		} else if !strings.HasPrefix(args[i], "-") {
-			return false
-		}
-	}
-	return true
-}
+func (l Look) interactiveShell() bool { return foreground.IsShell(l.Job) }
 
 // atShellPrompt reports whether the job is an interactive shell that is waiting for a command.
 func (l Look) atShellPrompt() bool {

@@ -2,55 +2,11 @@ package attention
 
 import (
 	"time"
-	"unicode"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/screen"
 )
 
 // What follows is what people do.
-
-// Typing says what kinds of key some input held.
-type Typing uint8
-
-// The kinds of key.
-const (
-	// Moved is a key that answers nothing by itself, such as an arrow.
-	Moved Typing = 1 << iota
-	Wrote
-	Entered
-	Cancelled
-)
-
-// TypingOf returns a key's kind.
-func TypingOf(k screen.Key) Typing {
-	switch {
-	case k.Code == screen.KeyEnter || k.Mod == screen.Ctrl && (k.Code == 'j' || k.Code == 'm' || k.Code == 'd'):
-		return Entered
-	case k.Code == screen.KeyEscape || k.Mod == screen.Ctrl && k.Code == 'c':
-		return Cancelled
-	case k.Code <= unicode.MaxRune && unicode.IsPrint(k.Code) && k.Mod&^screen.Shift == 0:
-		return Wrote
-	}
-	return Moved
-}
-
-// TypingOfText returns the kinds of key that would type some text.
-func TypingOfText(text []byte) (kinds Typing) {
-	for _, b := range text {
-		switch {
-		case b == '\r' || b == '\n':
-			kinds |= Entered
-		case b == 3:
-			kinds |= Cancelled
-		case b >= ' ':
-			kinds |= Wrote
-		default:
-			kinds |= Moved
-		}
-	}
-	return kinds
-}
 
 // Typed says that someone typed, and reports whether that changed anything. It settles whatever was only
 // waiting for a key. A program that reports its own state says for itself when it has had its answer.

@@ -80,7 +80,9 @@ func (t *Tracker) Report(text string, now time.Time) {
 		t.Records = append(t.Records[max(len(t.Records)+1-maxRecords, 0):], r)
 	}
 	t.Notice, t.Shell.Ended = Status{}, Status{} // the program has said what it is doing since
-	t.decide(now)
+	if t.decide(now); r.State != stateClear && r.status().State == t.Status.State {
+		t.tell(t.Status.State)
+	}
 }
 
 // reported is what the most urgent record says.

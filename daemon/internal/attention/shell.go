@@ -87,6 +87,9 @@ func (t *Tracker) Mark(text string, now time.Time) {
 	t.decide(now)
 }
 
+// Collected says that a script has the running command's result, so that its end is news to nobody.
+func (t *Tracker) Collected() { t.Shell.Began = time.Time{} }
+
 // jobEnded drops all that was said by a job that is no longer there. Its results stay.
 func (t *Tracker) jobEnded(now time.Time) {
 	t.Records = slices.DeleteFunc(t.Records, func(r record) bool { return r.State != stateDone && r.State != stateError })

@@ -11,6 +11,9 @@ const getTermios = unix.TIOCGETA
 
 func reading(int) (reading, blind bool) { return false, true }
 
+// Unread reports whether the terminal holds input that a program could read, which cannot be told here.
+func Unread(int) bool { return false }
+
 func job(group int, _ bool) (all [][]string, polling bool) {
 	procs, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", group) // a group that has ended has none
 	for _, p := range procs[:min(len(procs), maxProcesses)] {

@@ -16,14 +16,31 @@ const getTermios = unix.TCGETS
 // reading tries a read of no bytes. A blocked reader holds the terminal's read lock, so a read that may
 // not wait fails exactly while there is one. Unlike /proc, this also tells of sudo and the like.
 func reading(master int) (reading, blind bool) {
-	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC)
-	if errno != 0 {
+	slave, ok := peer(master)
+	if !ok {
 		return false, true
 	}
-	defer unix.Close(int(slave))
-	_, err := unix.Read(int(slave), nil)
+	defer unix.Close(slave)
+	_, err := unix.Read(slave, nil)
 	reading = errors.Is(err, unix.EAGAIN)
 	return reading, err != nil && !reading
+}
+
+func peer(master int) (slave int, ok bool) {
+	fd, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDONLY|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC)
+	return int(fd), errno == 0
+}
+
+// Unread reports whether the terminal whose master side is fd holds input that a program could read.
+func Unread(fd int) bool {
+	slave, ok := peer(fd)
+	if !ok {
+		return false
+	}
+	defer unix.Close(slave)
+	// Unlike asking for the count, a poll waits for what was just written to arrive.
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(slave), Events: unix.POLLIN}}, 0)
+	return n > 0
 }
 
 // polls reports whether a process is asleep waiting for the terminal. Which descriptors it waits for is

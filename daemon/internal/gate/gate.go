@@ -21,6 +21,7 @@ type state struct {
 	// floors holds, by grant and then by pane, how much the pane had printed when the grant first gave
 	// observe. A pane that is not there was started later.
 	floors  map[string]map[string]int64
+	began   map[string]began
 	version uint64
 	// renewed is zero before the first sync.
 	renewed  time.Time
@@ -107,6 +108,31 @@ func (g *Gate) Rights(who access.Principal, pane access.Target) (held access.Cap
 		}
 	})
 	return held & policy.Ceiling(), floor
+}
+
+// Since returns from when on who may know what happened to a pane, and from when on what it ran and said.
+// Both are zero for someone who may see its past.
+func (g *Gate) Since(who access.Principal, pane access.Target) (viewing, observing time.Time) {
+	s, policy, now := g.live()
+	if who.Local || policy.Owns(who) {
+		return viewing, observing
+	}
+	viewing, observing = now, now
+	lower := func(t *time.Time, to time.Time) {
+		if to.Before(*t) {
+			*t = to
+		}
+	}
+	policy.Through(who, pane, now, func(grant *access.Grant, gives access.Caps) {
+		since := s.began[grant.ID]
+		if gives.Has(access.Operate) || gives.Has(access.Observe) && grant.History {
+			since = began{}
+		}
+		if lower(&viewing, since.Viewing); gives.Has(access.Observe) {
+			lower(&observing, since.Observing)
+		}
+	})
+	return viewing, observing
 }
 
 // Grants lists the live grants, even of a policy that has lapsed: they are back when the server is.

@@ -33,9 +33,16 @@ type stored struct {
 	Rules   access.Rules                `json:"rules"`
 	Clocks  clocks                      `json:"clocks"`
 	Floors  map[string]map[string]int64 `json:"floors"`
+	Began   map[string]began            `json:"began"`
 	Revoked []string                    `json:"revoked"`
 	// Ceiling is the one that the audit log last recorded.
 	Ceiling *access.Caps `json:"ceiling"`
+}
+
+// began is when this machine first applied a grant, and when that first gave observe.
+type began struct {
+	Viewing   time.Time `json:"viewing"`
+	Observing time.Time `json:"observing,omitzero"`
 }
 
 // clocks is one moment, as each side's clock had it.
@@ -137,8 +144,13 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 	if reading := (clocks{push.Now, now}); g.renewed.IsZero() || !s.Clocks.steady(reading) {
 		s.Clocks = reading
 	}
-	floors := map[string]map[string]int64{}
+	floors, times := map[string]map[string]int64{}, map[string]began{}
 	for _, grant := range push.Policy.Grants {
+		since := began{Viewing: cmp.Or(s.Began[grant.ID].Viewing, now.Round(0))}
+		if grant.Caps.Has(access.Observe) {
+			since.Observing = cmp.Or(s.Began[grant.ID].Observing, now.Round(0))
+		}
+		times[grant.ID] = since
 		if known, ok := s.Floors[grant.ID]; ok && grant.Caps.Has(access.Observe) {
 			floors[grant.ID] = known
 		} else if id, one := grant.On.PaneID(); one && grant.Caps.Has(access.Observe) {
@@ -147,7 +159,7 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 			floors[grant.ID] = maps.Clone(offsets)
 		}
 	}
-	s.Floors, g.push, g.renewed = floors, push, now
+	s.Floors, s.Began, g.push, g.renewed = floors, times, push, now
 	// If it cannot be stored the policy still holds, and a restart only raises the floors.
 	_ = g.publish(audit.Entry{})
 	return nil
@@ -199,7 +211,7 @@ func set(ids []string) map[string]bool {
 // publish makes the next state. It is enforced first, then recorded, announced and stored.
 func (g *Gate) publish(by audit.Entry) error {
 	now, s, revoked := g.settings.Now(), &g.stored, set(g.stored.Revoked)
-	next := &state{floors: s.Floors, version: s.Version, renewed: g.renewed, transfer: g.push.Transfer, next: make(chan struct{})}
+	next := &state{floors: s.Floors, began: s.Began, version: s.Version, renewed: g.renewed, transfer: g.push.Transfer, next: make(chan struct{})}
 	rules, live := g.push.Policy, g.push.Policy
 	rules.Grants, live.Grants, rules.Private = nil, nil, g.settings.Private
 	for _, grant := range g.push.Policy.Grants {

@@ -13,12 +13,8 @@ import (
 	"github.com/purserhq/purser/proto/screen"
 )
 
-const (
-	// promptRows is how much of the screen's end counts as the prompt.
-	promptRows = 24
-	// enterDelay keeps an agent from taking an answer's Enter as part of a paste.
-	enterDelay = 200 * time.Millisecond
-)
+// promptRows is how much of the screen's end counts as the prompt.
+const promptRows = 24
 
 // beingSeen reports whether someone who may settle the pane's items is looking at it.
 func (p *Pane) beingSeen() bool {
@@ -74,15 +70,6 @@ func (p *Pane) text(floor int64) []string {
 func (p *Pane) prompt(floor int64) []string {
 	rows := p.text(floor)
 	return append([]string{}, rows[max(len(rows)-promptRows, 0):]...)
-}
-
-// typed notes that a person or a script has typed.
-func (p *Pane) typed(kinds attention.Typing) {
-	if p.typedAt = p.reg.settings.Now(); p.rec.Attention.Typed(kinds, p.typedAt) {
-		p.dirty = true
-		p.publish()
-		p.settleSoon()
-	}
 }
 
 // Acknowledge takes the pane off the attention list.
@@ -157,7 +144,7 @@ func (p *Pane) Answer(ctx context.Context, from *Caller, token string, text []by
 	var prompt []string
 	cursorRow := func() uint64 { return p.term.State().Top + uint64(p.term.State().Cursor.Y) }
 	enterKey := []screen.Key{{Code: screen.KeyEnter}}
-	if _, err := p.send(ctx, from, text, func() ([]screen.Key, error) {
+	if _, err := p.send(ctx, from, func() ([]part, error) {
 		t.Showing(p.prompt(0))
 		switch p.publish(); {
 		case t.Item.ID == "":
@@ -167,9 +154,9 @@ func (p *Pane) Answer(ctx context.Context, from *Caller, token string, text []by
 		}
 		row, prompt = cursorRow(), p.prompt(0)
 		if item, late = t.Item, enter && len(text) > 0 && !p.tty.Canonical(); enter && !late {
-			return slices.Concat(keys, enterKey), nil
+			keys = slices.Concat(keys, enterKey)
 		}
-		return keys, nil
+		return p.encode(Input{Text: text, Keys: keys, Paste: new(false)}), nil
 	}); err != nil || !late {
 		return err
 	}
@@ -178,7 +165,7 @@ func (p *Pane) Answer(ctx context.Context, from *Caller, token string, text []by
 		return context.Cause(ctx)
 	case <-time.After(enterDelay):
 	}
-	_, err := p.send(ctx, from, nil, func() ([]screen.Key, error) {
+	_, err := p.send(ctx, from, func() ([]part, error) {
 		// The text may have been answer enough. Then Enter would go to whatever is asked next.
 		moved := p.tty.Canonical() || t.Item.ID != "" && t.Item.ID != item.ID
 		if utf8.RuneCount(text) == 1 {
@@ -188,7 +175,7 @@ func (p *Pane) Answer(ctx context.Context, from *Caller, token string, text []by
 		if moved {
 			return nil, nil
 		}
-		return enterKey, nil
+		return p.encode(Input{Keys: enterKey}), nil
 	})
 	return err
 }

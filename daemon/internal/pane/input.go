@@ -2,9 +2,6 @@ package pane
 
 import (
 	"bytes"
-	"context"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,11 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/purserhq/purser/daemon/internal/attention"
-	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
-	"github.com/purserhq/purser/proto/screen"
 )
 
 const (
@@ -34,6 +27,11 @@ const (
 type chunk struct {
 	data []byte
 	sent int
+	// parts is what is left of a send's plan, whose first begins at the byte next.
+	parts []part
+	next  int
+	// waitingSince and resumeAt are set while the first of them is being paused before.
+	waitingSince, resumeAt time.Time
 	// from is nil for the terminal's own answers.
 	from *Caller
 	// done, if there is one, is closed when the chunk has left the queue, whole or not.
@@ -102,17 +100,20 @@ func (p *Pane) advance(c *chunk) bool {
 		// The rest of a paste is dropped, but not its end.
 		c.data, c.sent = c.data[:bytes.LastIndex(c.data, []byte(pasteEnd))+len(pasteEnd)], bytes.LastIndex(c.data, []byte(pasteEnd))
 	}
-	n, err := p.tty.Write(c.data[c.sent:])
+	end, ready := p.nextPart(c)
+	if !ready {
+		return false
+	}
+	n, err := p.tty.Write(c.data[c.sent:end])
 	if n > 0 && c.from != nil {
 		c.from.Typed(n)
 	}
-	if c.sent += n; c.done == nil {
-		p.trackPaste(c.data[max(c.sent-n-len(pasteEnd)+1, 0):c.sent])
-	}
+	c.sent += n
+	p.trackPaste(c.data[max(c.sent-n-len(pasteEnd)+1, 0):c.sent])
 	return err != nil || c.sent == len(c.data)
 }
 
-// trackPaste tells the keeper when the program is inside a viewer's paste. If this daemon dies
+// trackPaste tells the keeper when the program is inside a paste. If this daemon dies
 // there, the next must end the paste, or the program would take all that follows as part of it.
 func (p *Pane) trackPaste(typed []byte) {
 	start, end := bytes.LastIndex(typed, []byte(pasteStart)), bytes.LastIndex(typed, []byte(pasteEnd))
@@ -138,9 +139,12 @@ func (p *Pane) drain() {
 			c.finish()
 			continue
 		}
-		tty := p.tty
-		p.mu.Unlock()
-		tty.AwaitRoom(50 * time.Millisecond)
+		tty, pausing := p.tty, !q.chunks[0].waitingSince.IsZero()
+		if p.mu.Unlock(); pausing {
+			time.Sleep(pauseStep)
+		} else {
+			tty.AwaitRoom(50 * time.Millisecond)
+		}
 		p.mu.Lock()
 	}
 }
@@ -153,79 +157,6 @@ func (p *Pane) answer(replies []byte) {
 }
 
 var errNotReading = proto.Errorf(proto.CodeRefused, "the program is not reading its input, so that was not typed; interrupt it with `purser signal`, or wait")
-
-// Send types text and then keys, whole, and waits until the terminal has taken them or ctx ends.
-func (p *Pane) Send(ctx context.Context, from *Caller, text []byte, keys []screen.Key) (proto.Sent, error) {
-	return p.send(ctx, from, text, func() ([]screen.Key, error) { return keys, nil })
-}
-
-// send is Send, with keys that are decided on, or the whole refused, under the same hold of mu as the typing.
-func (p *Pane) send(ctx context.Context, from *Caller, text []byte, keys func() ([]screen.Key, error)) (proto.Sent, error) {
-	c := &chunk{from: from, done: make(chan struct{})}
-	offset, err := p.startSend(c, text, keys)
-	if err != nil {
-		return proto.Sent{}, err
-	}
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	c.abandoned = true
-	code, cause := proto.CodeTimeout, "the program is not reading its input"
-	switch {
-	case c.sent == len(c.data):
-		return proto.Sent{Bytes: c.sent, Offset: offset}, nil
-	case !from.Rights().Caps.Has(access.Control):
-		code, cause = proto.CodeAccessRevoked, "your access ended"
-	case c.barred || !p.accepts(from):
-		code, cause = proto.CodeSuspended, "the pane was suspended"
-	case p.tty == nil || p.stopped:
-		code, cause = proto.CodeExited, "the program or the daemon ended"
-	}
-	return proto.Sent{}, proto.Errorf(code, "%s: %d of %d bytes went in, and the rest were dropped", cause, c.sent, len(c.data))
-}
-
-func (p *Pane) startSend(c *chunk, text []byte, decide func() ([]screen.Key, error)) (offset int64, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.tty == nil {
-		return 0, p.errEnded()
-	} else if !c.from.Local && p.rec.SuspendedBy != "" {
-		return 0, p.errSuspended()
-	}
-	keys, err := decide()
-	if err != nil {
-		return 0, err
-	}
-	kinds := attention.TypingOfText(text)
-	c.data = slices.Clip(text)
-	for _, k := range keys {
-		c.data, kinds = p.term.Modes().AppendKey(c.data, k), kinds|attention.TypingOf(k)
-	}
-	if n := longestLine(c.data); n >= keeper.MaxLine && p.tty.Canonical() {
-		return 0, proto.Errorf(proto.CodeTooLarge, "a line of %d bytes would be cut, since this program takes lines of up to %d; nothing was typed, so split it", n, keeper.MaxLine-1)
-	}
-	offset = p.term.Offset()
-	if !p.write(c) {
-		return 0, errNotReading
-	}
-	if len(c.data) == 0 {
-		return offset, nil
-	}
-	if p.typed(kinds); p.holder != nil && p.holder.caller.Person != c.from.Person && !c.barred {
-		p.holder.post(proto.FrameNotice, fmt.Appendf(nil, "%s sent input to this pane, without attaching.", c.from.Name))
-	}
-	return offset, nil
-}
-
-func longestLine(data []byte) (longest int) {
-	for line := range bytes.FieldsFuncSeq(data, func(r rune) bool { return r == '\n' || r == '\r' || r == '\x04' }) {
-		longest = max(longest, len(line))
-	}
-	return longest
-}
 
 // Signal sends a signal, given by name or number, to the job in the foreground.
 func (p *Pane) Signal(from *Caller, name string) error {

@@ -139,7 +139,7 @@ func (p *Pane) Resume(ctx context.Context, from *Caller, text []byte, keys []scr
 	if len(text)+len(keys) > 0 {
 		exempt := *from
 		exempt.Local = true
-		if _, err := p.Send(ctx, &exempt, text, keys); err != nil {
+		if _, err := p.Send(ctx, &exempt, Input{Text: text, Keys: keys, Force: true}); err != nil {
 			return err
 		}
 	}

@@ -79,7 +79,8 @@ func (p *Pane) take(data []byte) {
 		if !fresh {
 			part = part[:min(int64(len(part)), p.flow.handled-at)]
 		}
-		n, replies, events := p.emulate(part)
+		n, replies, events := p.emulate(p.toEndOfEcho(part))
+		p.watchCommand(data[:n])
 		p.offset.Store(at + int64(n))
 		if fresh && len(replies) > 0 {
 			p.feed.MarkHandled(at + int64(n)) // first: an answer may be lost in a crash, but never repeated
@@ -151,7 +152,9 @@ func (p *Pane) hear(events []vt.Event, fresh bool) {
 		case vt.Status:
 			tracker.Report(e.Text, now)
 		case vt.Mark:
-			tracker.Mark(e.Text, now)
+			if p.mark(e, now) {
+				tracker.Mark(e.Text, now)
+			}
 		case vt.Progress:
 			tracker.Progressed(e.Text, now)
 		case vt.KittyNotify:
@@ -273,6 +276,7 @@ func (p *Pane) ended(code int) {
 	p.term.EndUpdate()
 	p.closeTerminal()
 	if p.rec.Exit == nil { // else an earlier daemon saw it end
+		p.endCommand(code, p.term.Offset())
 		p.rec.Exit, p.dirty = &code, true
 		p.rec.Attention.Exited(code, p.reg.settings.Now())
 		p.noteSeen()

@@ -69,6 +69,11 @@ type record struct {
 	// Attention has taken in the output up to the offset Heard.
 	Attention attention.Tracker `json:"attention"`
 	Heard     int64             `json:"heard"`
+	Shell     shell             `json:"shell,omitzero"`
+	Draft     draft             `json:"draft,omitzero"`
+	Turn      inputTurn         `json:"turn,omitzero"`
+	// Work names the family of work panes that it is one of.
+	Work string `json:"work,omitempty"`
 }
 
 // Pane is one program on one terminal.
@@ -102,8 +107,9 @@ type Pane struct {
 	syncTimer *time.Timer
 	typedAt   time.Time
 	looking
+	driving
 	snoozeTimer *time.Timer
-	// news is closed at the next output, or the pane's end. It exists only while someone waits.
+	// news is closed at the next output or change of state, or the pane's end. It exists only while someone waits.
 	news chan struct{}
 }
 
@@ -132,7 +138,10 @@ func (p *Pane) publish() {
 		}
 	}
 	slices.Sort(info.Viewers)
-	if !reflect.DeepEqual(info, p.info.Swap(info)) {
+	p.noteTurn()
+	if was := p.info.Swap(info); !reflect.DeepEqual(info, was) {
+		p.recordChange(was, info)
+		p.wakeReaders()
 		for _, v := range p.viewers {
 			v.statusChanged()
 		}

@@ -110,8 +110,11 @@ func (r *Registry) program(ctx context.Context, id string, rec *record, base env
 	if login && len(rec.Command) == 0 {
 		argv = []string{"-" + filepath.Base(path)}
 	}
-	if err == nil && !r.config.Load().NoMarks {
-		args, set, err := shellmarks.Add(r.settings.Home.Path("shell"), path, argv, env.lookup)
+	if rec.Shell = (shell{}); err == nil && !r.config.Load().NoMarks {
+		args, set, err := shellmarks.Add(r.settings.Home.Path("shell"), r.scriptPath(id), path, argv, env.lookup)
+		if len(set) > 0 {
+			rec.Shell.Kind = shellmarks.Shell(path)
+		}
 		if argv, env = args, env.with(set...); err != nil {
 			r.settings.Log.Warn("starting a shell without its marks", "error", err)
 		}

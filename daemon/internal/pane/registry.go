@@ -32,6 +32,8 @@ type Settings struct {
 	Log    *slog.Logger
 	// Changed is called when the list of panes or any Info changes. It must not block.
 	Changed func()
+	// Record is told what happens to a pane. It must not call the pane.
+	Record func(proto.Event)
 }
 
 // Config can change at any time.
@@ -57,6 +59,8 @@ type Registry struct {
 	colors atomic.Pointer[proto.Colors]
 	chores
 	closedPanes
+	// hiring is held by whoever is choosing a work pane.
+	hiring sync.Mutex
 
 	mu    sync.Mutex
 	panes []*Pane // oldest first
@@ -212,7 +216,7 @@ func (p *Pane) launch(program keeper.Program, base environ) error {
 		return err
 	}
 	p.rec.Exit, p.rec.Attention = nil, attention.New(p.reg.settings.Now())
-	p.pasteOpen = false
+	p.pasteOpen, p.launchedAt = false, time.Now()
 	p.connect(feed)
 	return nil
 }
@@ -259,7 +263,7 @@ func (r *Registry) Respawn(ctx context.Context, p *Pane, base []string) error {
 	if p.term.Restart(); p.log != nil {
 		p.log.Restart()
 	}
-	p.title = ""
+	p.title, p.rec.Shell, p.rec.Draft, p.rec.Turn = "", rec.Shell, draft{}, inputTurn{Offset: p.term.Offset()}
 	p.mu.Unlock()
 	if err := p.launch(program, base); err != nil {
 		return err
@@ -296,6 +300,7 @@ func (r *Registry) Close(p *Pane) error {
 	r.mu.Lock()
 	r.panes = slices.DeleteFunc(r.panes, func(other *Pane) bool { return other == p })
 	r.mu.Unlock()
+	p.recordClosed()
 	r.retire(p)
 	r.settings.Changed()
 	if len(survivors) > 0 {

@@ -91,9 +91,11 @@ func (v *Viewer) Input(data []byte) {
 		}
 		deliberate = deliberate || in.Kind == screen.InputKey && !in.Key.Release || in.Kind == screen.InputPasteText
 		if in.Kind == screen.InputKey && !in.Key.Release {
-			kinds |= attention.TypingOf(in.Key)
+			kinds = kinds.Then(attention.TypingOf(in.Key))
+		} else if in.Kind == screen.InputPasteText && pasting {
+			kinds |= attention.Wrote | attention.Unfinished
 		} else if in.Kind == screen.InputPasteText {
-			kinds |= attention.Wrote
+			kinds = kinds.Then(attention.TypingOfText(in.Raw))
 		}
 		out = modes.AppendInput(out, in)
 	}
@@ -119,7 +121,7 @@ func (v *Viewer) Input(data []byte) {
 		return
 	}
 	if v.pasting = pasting; deliberate || clicked {
-		p.typed(kinds)
+		p.typed(v.caller, kinds, true)
 	}
 	if v.due = time.Now(); (deliberate || clicked) && !v.args.Tile {
 		p.active = v.due

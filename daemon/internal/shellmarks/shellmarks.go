@@ -14,13 +14,19 @@ import (
 	"github.com/purserhq/purser/assets"
 )
 
-// Add returns a program's arguments, and the variables to set on top of env, with which it will mark its
-// prompts. Any other program, and a shell with a script or an unusual flag, is left as it is. dir is for the files.
-func Add(dir, path string, argv []string, env func(key string) (string, bool)) (args, set []string, err error) {
-	shell, login, flags := filepath.Base(path), strings.HasPrefix(argv[0], "-"), argv[1:]
-	if target, _ := filepath.EvalSymlinks(path); shell == "sh" && filepath.Base(target) == "dash" {
-		shell = "dash"
+// Shell returns the name of the shell at path, going by what sh stands for.
+func Shell(path string) string {
+	if target, _ := filepath.EvalSymlinks(path); filepath.Base(path) == "sh" && filepath.Base(target) == "dash" {
+		return "dash"
 	}
+	return filepath.Base(path)
+}
+
+// Add returns a program's arguments, and the variables to set on top of env, with which it will mark its
+// prompts and take a [Script] at the path script. Any other program, and a shell with a script or an
+// unusual flag, is left as it is, with nothing to set. dir is for the files.
+func Add(dir, script, path string, argv []string, env func(key string) (string, bool)) (args, set []string, err error) {
+	shell, login, flags := Shell(path), strings.HasPrefix(argv[0], "-"), argv[1:]
 	has := func(names ...string) bool {
 		return slices.ContainsFunc(flags, func(flag string) bool { return slices.Contains(names, flag) })
 	}
@@ -35,6 +41,7 @@ func Add(dir, path string, argv []string, env func(key string) (string, bool)) (
 	} else if err := install(file, shell); err != nil {
 		return argv, nil, err
 	}
+	set = []string{"PURSER_EXEC=" + script}
 	keep := func(key string) {
 		if value, ok := env(key); ok {
 			set = append(set, "PURSER_"+key+"="+value)
@@ -48,12 +55,12 @@ func Add(dir, path string, argv []string, env func(key string) (string, bool)) (
 		} else if login {
 			reads = "profile"
 		}
-		return []string{strings.TrimPrefix(argv[0], "-"), "--rcfile", file}, []string{"PURSER_SHELL_READS=" + reads}, nil
+		return []string{strings.TrimPrefix(argv[0], "-"), "--rcfile", file}, append(set, "PURSER_SHELL_READS="+reads), nil
 	case "zsh":
 		keep("ZDOTDIR")
 		return argv, append(set, "ZDOTDIR="+dir), nil
 	case "fish":
-		return append(slices.Clone(argv), "--init-command=source '"+strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(file)+"'"), nil, nil
+		return append(slices.Clone(argv), "--init-command=source '"+strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(file)+"'"), set, nil
 	}
 	keep("ENV")
 	return argv, append(set, "ENV="+file), nil

@@ -61,6 +61,7 @@ func (t *Terminal) systemCommand(command, rest, end string) {
 		t.reportColors(command, rest, end)
 	case "133":
 		t.emit(Event{Kind: Mark, Text: rest})
+		t.parser.pause = true
 	case "777":
 		if message, ok := strings.CutPrefix(rest, "notify;"); ok {
 			title, body, _ := strings.Cut(message, ";")

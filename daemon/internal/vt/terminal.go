@@ -124,7 +124,8 @@ func newRows(n int) []*row {
 const workBudget = 1 << 20
 
 // Feed takes output and returns how much it took. It stops early at the end of a synchronized
-// update, so that the caller can show it, and after much work, so that the caller can let others in.
+// update, so that the caller can show it; at a shell's mark, so that it can read the command line; and
+// after much work, so that it can let others in.
 func (t *Terminal) Feed(p []byte) int {
 	t.work, t.above = 0, 0
 	return t.parser.parse(p, t)
