@@ -24,7 +24,7 @@ func pairingBench(t *testing.T) (b *bench, id string, expect func(string)) {
 	}}, time.Now())
 	return b, id, func(want string) {
 		t.Helper()
-		if _, err := b.client.Send(t.Context(), id, client.Input{Text: []byte("$")}); err != nil {
+		if _, err := b.client.Send(t.Context(), id, client.Input{Text: []byte("$"), Force: true}); err != nil {
 			t.Fatal(err)
 		}
 		b.until("the last input", func() bool { return strings.HasSuffix(read(), "$") })

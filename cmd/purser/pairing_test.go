@@ -64,7 +64,7 @@ func TestPairing(t *testing.T) {
 	guest.Wait("alice, bob (keyboard)", "left")
 	owner.Type("x")
 	owner.Wait("bob has the keyboard.", "t takes it")
-	alice.Run("send", "p", "s")
+	alice.Run("send", "p", "s", "--force")
 	probe.Expect("s")
 	guest.Wait("alice sent input")
 
