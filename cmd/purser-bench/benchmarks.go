@@ -30,6 +30,7 @@ func benchmarks() []benchmark {
 		{"memory-coloured", func(b *bench) { b.memory("coloured") }},
 		{"idle", (*bench).idle},
 		{"commands", (*bench).commands},
+		{"exec", (*bench).exec},
 		{"access-decide", (*bench).decide},
 		{"access-cut", (*bench).cutOff},
 		{"console-keys", (*bench).consoleKeys},

@@ -24,15 +24,18 @@ type draft struct {
 	Taken bool `json:"taken,omitempty"`
 }
 
+// takesKeys reports whether a shell's command is reading keys. It must be asked before they are typed.
+func (p *Pane) takesKeys() bool { return p.rec.Shell.Phase == running && !p.tty.Canonical() }
+
 // typed notes that a person, or else a script, has typed.
-func (p *Pane) typed(from *Caller, kinds attention.Typing, person bool) {
+func (p *Pane) typed(from *Caller, kinds attention.Typing, person, taken bool) {
 	p.typedAt = p.reg.settings.Now()
 	d, was, state := &p.rec.Draft, p.rec.Draft, p.rec.Attention.Status.State
 	if kinds&attention.Cleared != 0 {
 		*d = draft{}
 	}
 	if kinds&(attention.Unfinished|attention.Recalled) != 0 {
-		d.Touched, d.Taken = true, p.rec.Shell.Phase == running && !p.tty.Canonical()
+		d.Touched, d.Taken = true, taken
 	}
 	if kinds&attention.Unfinished != 0 && person {
 		d.At, d.By, d.Alternate = p.typedAt, from.Name, p.term.Modes().Has(screen.AltScreen)

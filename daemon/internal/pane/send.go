@@ -210,7 +210,7 @@ func (p *Pane) nextPart(c *chunk) (end int, ready bool) {
 		if c.sent == 0 {
 			p.expectEcho(part.data)
 		}
-		p.typed(c.from, part.kinds, false)
+		p.typed(c.from, part.kinds, false, p.takesKeys())
 	}
 	return cmp.Or(c.next, len(c.data)), true
 }

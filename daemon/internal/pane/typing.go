@@ -115,13 +115,14 @@ func (v *Viewer) Input(data []byte) {
 		p.hand(v)
 		p.viewersChanged()
 	}
+	taken := p.takesKeys()
 	if !p.writeFrom(v.caller, out) {
 		v.refusing = true // a paste with a hole in it is worse than one cut short
 		v.post(proto.FrameNotice, []byte(errNotReading.Message))
 		return
 	}
 	if v.pasting = pasting; deliberate || clicked {
-		p.typed(v.caller, kinds, true)
+		p.typed(v.caller, kinds, true, taken)
 	}
 	if v.due = time.Now(); (deliberate || clicked) && !v.args.Tile {
 		p.active = v.due
