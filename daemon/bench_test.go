@@ -216,4 +216,6 @@ func (g *guest) keys(text string) { g.send(proto.FrameInput, text) }
 
 func (g *guest) move(m proto.KeyboardMove) { g.send(proto.FrameKeyboard, string(m)) }
 
-func clientLine(text string) client.Input { return client.Input{Text: []byte(text), Enter: true, Force: true} }
+func clientLine(text string) client.Input {
+	return client.Input{Text: []byte(text), Enter: true, Force: true}
+}

@@ -95,7 +95,9 @@ func TestScriptsKeepOutOfAHalfTypedLine(t *testing.T) {
 		wantExec(t, r.Viewer, pane, "echo bot", "bot\n", 0)
 
 		person.Type("erased\x15\x1b[A") // no draft, but the line is not empty
-		person.WaitFor("the recalled line", func(screen string) bool { return strings.HasSuffix(strings.TrimSpace(r.Host.Run("screen", "bash")), `"`) })
+		person.WaitFor("the recalled line", func(screen string) bool {
+			return strings.Count(screen, "ready> echo draft")+strings.Count(screen, "$purser_exec") == 3
+		})
 		r.Viewer.Fails(125, "half-typed", "exec", pane, "--", "echo bot")
 		if got := r.Viewer.Run("exec", pane, "--force", "--", "echo forced"); got != "forced" {
 			t.Errorf("with --force: %q", got)

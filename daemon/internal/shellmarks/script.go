@@ -53,16 +53,16 @@ func (s Script) Write(command, by string) error {
 		set, status = "set -g %s %s", "$status"
 	}
 	// To the terminal itself, in case an earlier command redirected the shell's output.
-	print := func(format string, args ...string) string {
+	say := func(format string, args ...string) string {
 		return fmt.Sprintf("%s '%s' %s >/dev/tty", printf, format, strings.Join(args, " "))
 	}
 	wrapper := []string{
 		first,
 		fmt.Sprintf(set, "__purser_nonce", s.Nonce),
-		print(`\033[2m%s\033[22m\n\033]133;`+StartMark+`%s\007`, proto.Quote(banner(command, by)), s.Nonce),
+		say(`\033[2m%s\033[22m\n\033]133;`+StartMark+`%s\007`, proto.Quote(banner(command, by)), s.Nonce),
 		s.source() + " " + proto.Quote(s.commandPath()),
 		fmt.Sprintf(set, "__purser_code", status),
-		print(`\033]133;`+EndMark+`%s;%s\007`, s.Nonce, "$__purser_code"),
+		say(`\033]133;`+EndMark+`%s;%s\007`, s.Nonce, "$__purser_code"),
 		"return $__purser_code\n",
 	}
 	s.Remove() // a shell may still be reading the old ones
