@@ -26,7 +26,7 @@ import (
 // The daemon runs in the test's process, and the keeper in a copy of the test binary.
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == "keeper" {
-		if err := RunKeeper(home.Dir(os.Getenv("PURSER_HOME"))); err != nil {
+		if err := RunKeeper(home.Dir(os.Getenv("PURSER_HOME")), "test"); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}

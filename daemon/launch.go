@@ -61,8 +61,8 @@ func await(ctx context.Context, dir home.Dir, socket, lock string, command []str
 
 // RunKeeper is the keeper process, which holds the panes of dir while daemons come and go. It must
 // have the process to itself, and returns when it has no more to do.
-func RunKeeper(dir home.Dir) error {
-	return keeper.Run(keeperSocket(dir), dir.Path(keeperLock), dir.Path(logFile))
+func RunKeeper(dir home.Dir, version string) error {
+	return keeper.Run(keeperSocket(dir), dir.Path(keeperLock), dir.Path(logFile), version)
 }
 
 func (d *Daemon) greetKeeper(ctx context.Context) (err error) {

@@ -16,6 +16,10 @@ func (c *call) status(context.Context) error {
 		Socket: d.settings.Home.Socket(), UptimeS: int64(d.settings.Now().Sub(d.started) / time.Second),
 		Panes: len(d.panes.List()), Problems: d.panes.Problems(), Transfer: d.gate.Transfer(), Vitals: linked{d}.Vitals(),
 	}
+	status.KeeperVersion, status.ServerAheadS = d.session.Version, d.gate.ServerAhead().Round(time.Second).Seconds()
+	if err := d.journal.Fault(); err != nil {
+		status.Problems = append(status.Problems, "events are not being stored: "+err.Error())
+	}
 	if problem := d.config.Load().Problem; problem != "" {
 		status.Problems = append(status.Problems, problem+" (meanwhile remote.ceiling is "+cmp.Or(d.gate.Ceiling().Strongest().String(), "nothing")+")")
 	}

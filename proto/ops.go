@@ -52,10 +52,12 @@ type DaemonStatus struct {
 	PID       int    `json:"pid"`
 	KeeperPID int    `json:"keeper_pid"`
 	Version   string `json:"version"`
-	Protocol  int    `json:"protocol"`
-	Socket    string `json:"socket"`
-	UptimeS   int64  `json:"uptime_s"`
-	Panes     int    `json:"panes"`
+	// KeeperVersion can be older, since the keeper outlives upgrades.
+	KeeperVersion string `json:"keeper_version"`
+	Protocol      int    `json:"protocol"`
+	Socket        string `json:"socket"`
+	UptimeS       int64  `json:"uptime_s"`
+	Panes         int    `json:"panes"`
 	// Machine is this machine's name: the one it has in its team, else its host name.
 	Machine string `json:"machine"`
 	// MachineID, Team and Server are empty until the machine is enrolled.
@@ -65,6 +67,8 @@ type DaemonStatus struct {
 	// Linked says that the link to the server is up; if not, LinkError says why.
 	Linked    bool   `json:"linked"`
 	LinkError string `json:"link_error,omitempty"`
+	// ServerAheadS is how far the server's clock was ahead of this machine's, at the last word from it.
+	ServerAheadS float64 `json:"server_ahead_s"`
 	Vitals
 	// Transfer is a change of custodian that waits to be confirmed here.
 	Transfer *Transfer `json:"transfer,omitempty"`

@@ -22,6 +22,8 @@ type Settings struct {
 	Source Source
 	// NoBell, NoDesktop and NoTitle each turn off one way of telling the terminal that something new is waiting.
 	NoBell, NoDesktop, NoTitle bool
+	// Doctor, if set, checks this machine.
+	Doctor Doctor
 	// Banner is a few words kept at the console's top right, to tell it from the person's usual one.
 	Banner string
 	// Warning is a line to show at the start, such as why these are not the person's own settings.

@@ -135,7 +135,7 @@ func (m *root) globalCommands() view.Commands {
 		}),
 		keys.Quit: view.Do(func() { m.held = nil; m.do(tea.Quit) }),
 	}
-	commands[keys.Wall] = m.wallCommand()
+	commands[keys.Wall], commands[keys.Doctor] = m.wallCommand(), m.doctorCommand()
 	for _, t := range m.tabs {
 		commands[t.action] = view.Do(func() { m.turnTo(t.view) })
 	}

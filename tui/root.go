@@ -29,6 +29,7 @@ type root struct {
 	settings Settings
 	stage    *stage
 	banner   string
+	doctor   Doctor
 	now      func() time.Time
 	env      *view.Env
 

@@ -48,7 +48,7 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	settings.use(false)
 	m := newRoot(ctx, c, settings, time.Now)
-	m.banner = settings.Banner
+	m.banner, m.doctor = settings.Banner, settings.Doctor
 	m.say(settings.Warning, theme.Warn)
 	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithFPS(frameRate))
 	defer m.stage.watch(ctx)()

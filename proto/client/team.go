@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/link"
@@ -68,6 +69,17 @@ func (c *Client) CancelInvite(ctx context.Context, id string) (proto.Invite, err
 // Me asks the server who the caller is now.
 func (c *Client) Me(ctx context.Context) (proto.Member, error) {
 	return askTeam[proto.Member](ctx, c, http.MethodGet, proto.RouteMe, nil)
+}
+
+// ServerAhead asks how far the server's clock is ahead of this machine's, to the nearest 10 s.
+func (c *Client) ServerAhead(ctx context.Context) (time.Duration, error) {
+	server, err := c.team(ctx)
+	if err != nil {
+		return 0, err
+	}
+	_, err = ask[proto.Member](ctx, server, http.MethodGet, proto.RouteMe, nil)
+	now := time.Now()
+	return now.Sub(server.Local(now)), err
 }
 
 // Members lists the team.

@@ -169,7 +169,9 @@ func alias(cmd *cobra.Command, names ...string) *cobra.Command {
 
 func (a *app) root() *cobra.Command {
 	root := a.command("purser", "A terminal console for the panes of many machines", 0, 0, func(ctx context.Context, _ []string) error {
-		return tui.Run(ctx, a.client, a.consoleSettings())
+		settings := a.consoleSettings()
+		settings.Doctor = a.subject()
+		return tui.Run(ctx, a.client, settings)
 	})
 	root.Long = "Purser is a terminal console for the panes of many machines. With no command it opens the console.\n\n" +
 		"PANE is [MACHINE/]NAME or [MACHINE/]ID, matched exactly."
@@ -184,7 +186,7 @@ func (a *app) root() *cobra.Command {
 		{"Agents", []*cobra.Command{a.setupCommand(), a.hookCommand(), a.rulesCommand()}},
 		{"Sharing", a.grantCommands()},
 		{"Team", a.teamCommands()},
-		{"This machine", []*cobra.Command{a.demoCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},
+		{"This machine", []*cobra.Command{a.demoCommand(), a.doctorCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

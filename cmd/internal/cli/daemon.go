@@ -42,7 +42,7 @@ func (a *app) daemonCommand() *cobra.Command {
 	keeper := a.command("keeper", "Hold the panes; the daemon runs this", 0, 0, func(context.Context, []string) error {
 		runtime.GOMAXPROCS(1) // it only moves bytes, and one thread does that with the fewest wakes
 		debug.SetGCPercent(gcPercent)
-		return daemon.RunKeeper(a.home)
+		return daemon.RunKeeper(a.home, a.version)
 	})
 	keeper.Hidden = true
 	cmd.AddCommand(stopCmd, keeper, a.runCommand(),

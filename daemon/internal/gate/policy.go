@@ -165,6 +165,13 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 	return nil
 }
 
+// ServerAhead returns how far the server's clock is ahead of this machine's.
+func (g *Gate) ServerAhead() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.stored.Clocks.Server.Sub(g.stored.Clocks.Local.Round(0))
+}
+
 // Had returns the newest policy that the machine with that id has had.
 func (g *Gate) Had(machine string) (epoch, version uint64) {
 	g.mu.Lock()

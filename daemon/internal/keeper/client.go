@@ -93,7 +93,8 @@ func (c Client) call(req request) (reply, error) {
 
 // Session is a daemon's standing connection. If it ends without Leave, the keeper starts a new daemon.
 type Session struct {
-	PID int
+	PID     int
+	Version string
 	// Panes are the ids of the panes that the keeper had when the session began.
 	Panes []string
 	conn  *net.UnixConn
@@ -105,7 +106,7 @@ func (c Client) Hello(restart []string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{PID: x.PID, Panes: x.Panes, conn: x.conn}, nil
+	return &Session{PID: x.PID, Version: x.Version, Panes: x.Panes, conn: x.conn}, nil
 }
 
 // Wait returns when the keeper has gone, or the session has been ended.

@@ -29,8 +29,9 @@ const (
 )
 
 type keeper struct {
-	stop context.CancelFunc
-	log  string
+	version string
+	stop    context.CancelFunc
+	log     string
 	// overwrite is set while no daemon is connected or expected.
 	overwrite atomic.Bool
 
@@ -46,7 +47,7 @@ type keeper struct {
 // Run is the keeper's whole life. It must have the process to itself, since it reaps every child.
 // It ends when told to, or when it has neither a daemon nor a pane. A daemon that it restarts logs
 // to the file daemonLog.
-func Run(socket, lock, daemonLog string) error {
+func Run(socket, lock, daemonLog, version string) error {
 	held, err := sock.Lock(lock)
 	if err != nil {
 		return fmt.Errorf("the keeper: %w", err)
@@ -63,7 +64,7 @@ func Run(socket, lock, daemonLog string) error {
 
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	k := &keeper{stop: stop, log: daemonLog, panes: map[string]*pane{}}
+	k := &keeper{stop: stop, log: daemonLog, version: version, panes: map[string]*pane{}}
 	// The process's exit is what ends these goroutines.
 	go func() {
 		for range children {
@@ -194,7 +195,7 @@ func (k *keeper) hello(conn *net.UnixConn, in *bufio.Reader, restart []string) {
 	k.overwrite.Store(false)
 	k.mu.Unlock()
 	began := time.Now()
-	err := send(conn, reply{Panes: k.ids(), Position: Position{PID: os.Getpid()}}, nil)
+	err := send(conn, reply{Version: k.version, Panes: k.ids(), Position: Position{PID: os.Getpid()}}, nil)
 	if err == nil {
 		_, err = in.ReadByte()
 	}

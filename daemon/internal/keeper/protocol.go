@@ -17,7 +17,7 @@ package keeper
 const protocol = 1
 
 const (
-	opHello  = "hello"  // Restart → PID, Panes
+	opHello  = "hello"  // Restart → PID, Version, Panes
 	opSpawn  = "spawn"  // ID, Program → PID; takes the place of a pane with that id that has ended
 	opEnd    = "end"    // ID → Survivors; ends the pane's processes, but keeps the pane
 	opFollow = "follow" // ID, From → Position
@@ -36,6 +36,7 @@ type request struct {
 
 type reply struct {
 	Protocol  int      `json:"protocol"`
+	Version   string   `json:"version,omitempty"`
 	Error     string   `json:"error,omitempty"`
 	Panes     []string `json:"panes,omitempty"`
 	Survivors []int    `json:"survivors,omitempty"`

@@ -99,6 +99,7 @@ const (
 	Older  Action = "older"
 	Reload Action = "reload"
 	Verify Action = "verify"
+	Doctor Action = "doctor"
 
 	Create     Action = "create"
 	Edit       Action = "edit"
@@ -135,6 +136,7 @@ func consoleKeys() []Binding {
 		{Everywhere, NextWaiting, []string{"o"}, "needs you", "the next that needs you"},
 		{Everywhere, Filter, []string{"/"}, "filter", "filter the list"},
 		{Everywhere, Palette, []string{":"}, "commands", "find a command, pane or machine"},
+		{Everywhere, Doctor, []string{"!"}, "", "doctor: check this machine"},
 		{Everywhere, Help, []string{"?"}, "help", "this help"},
 		{Everywhere, Quit, []string{"q", "ctrl+c"}, "quit", "quit; the panes run on"},
 
