@@ -12,6 +12,10 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
+func commands(h *fleettest.Home, pane string) []proto.Event {
+	return fleettest.JSON[[]proto.Event](h, "events", "--pane", pane, "--kind", "command")
+}
+
 // newShell starts a pane that runs a shell and is named after it.
 func newShell(t *testing.T, h *fleettest.Home, shell string, flags ...string) string {
 	fleettest.Need(t, shell)

@@ -24,7 +24,7 @@ const (
 	fileName = "config.toml"
 	maxFile  = 1 << 20
 	format   = 1
-	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [attach] prefix, mouse, keyboard_idle; " +
+	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [events] keep; [attach] prefix, mouse, keyboard_idle; " +
 		"[console] background, glyphs; [keys] ACTION; " +
 		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts
 )
@@ -48,6 +48,9 @@ type file struct {
 		MaxSize size `toml:"max_size"`
 		MaxAge  age  `toml:"max_age"`
 	} `toml:"log"`
+	Events struct {
+		Keep count `toml:"keep"`
+	} `toml:"events"`
 	Attach struct {
 		Prefix       prefix `toml:"prefix"`
 		Mouse        bool   `toml:"mouse"`
@@ -93,7 +96,7 @@ func Load(path string) (Config, error) {
 	f.Attach.KeyboardIdle.length, f.Limits.Attachments.n = defaults.KeyboardIdle, defaults.Attachments
 	f.Remote.Ceiling, f.Remote.MinProtocol.n = capabilities{{defaults.Ceiling}}, defaults.MinProtocol
 	f.Audit.MaxSize.bytes, f.Audit.Keep.n = defaults.AuditSize, defaults.AuditKeep
-	f.Panes.ShellMarks, f.Alerts = !defaults.NoMarks, defaultAlerts()
+	f.Panes.ShellMarks, f.Alerts, f.Events.Keep.n = !defaults.NoMarks, defaultAlerts(), defaults.EventsKeep
 	data, err := read(path)
 	if err == nil {
 		err = decode(data, &f)
@@ -110,7 +113,7 @@ func Load(path string) (Config, error) {
 			Scrollback: f.Panes.Scrollback.n, NoLog: !f.Log.Enabled, LogSize: f.Log.MaxSize.bytes, LogAge: f.Log.MaxAge.length,
 			KeyboardIdle: f.Attach.KeyboardIdle.length, Attachments: f.Limits.Attachments.n,
 			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
-			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(), EventsKeep: defaults.EventsKeep,
+			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(), EventsKeep: f.Events.Keep.n,
 		},
 		Console: tui.Settings{
 			Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice,
