@@ -35,7 +35,7 @@ func (c *call) admit() (access.Decision, error) {
 		if gate.Reaches(c.who) {
 			return verdict, nil
 		}
-	case onPane, onOwnPane:
+	case onPane, onLog, onOwnPane:
 		if c.pane == nil || verdict.Held == 0 && !gate.Owns(c.who) {
 			return verdict, c.noSuchPane()
 		} else if c.op.scope == onOwnPane && !gate.Owns(c.who) {

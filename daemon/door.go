@@ -137,10 +137,14 @@ func (c *call) route() error {
 	if c.op, known = findOperation(c.request.Op); !known {
 		return c.unknownOperation()
 	}
-	if c.target = access.Machine; c.op.scope == onPane || c.op.scope == onOwnPane {
-		if c.pane = c.d.panes.Find(c.request.Pane); c.pane != nil {
-			c.target = access.Pane(c.pane.ID)
-		}
+	switch c.op.scope {
+	case onPane, onOwnPane:
+		c.pane = c.d.panes.Find(c.request.Pane)
+	case onLog:
+		c.pane = c.d.findLog(c.who, c.request.Pane)
+	}
+	if c.target = access.Machine; c.pane != nil {
+		c.target = access.Pane(c.pane.ID)
 	}
 	return nil
 }

@@ -9,14 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/logsearch"
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/near"
 )
-
-// maxPattern bounds a regular expression, in bytes.
-const maxPattern = 4096
 
 // exec serves both a named pane and a work pane.
 func (c *call) exec(ctx context.Context) error {
@@ -111,12 +109,6 @@ func checkWait(args proto.WaitArgs, end int64) (*regexp.Regexp, error) {
 		return nil, proto.Errorf(proto.CodeInvalid, "there is nothing to wait for; give --until or --match")
 	case args.Match == "":
 		return nil, nil
-	case len(args.Match) > maxPattern:
-		return nil, proto.Errorf(proto.CodeTooLarge, "a pattern can have at most %d bytes; shorten it", maxPattern)
 	}
-	pattern, err := regexp.Compile(args.Match)
-	if err != nil {
-		return nil, proto.Errorf(proto.CodeInvalid, "the pattern is not a regular expression: %s; put \\ before a character that stands for itself", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-	}
-	return pattern, nil
+	return logsearch.Compile(args.Match)
 }

@@ -136,11 +136,11 @@ func (d *Daemon) commandOutput(e proto.Event, limit int) (output string, truncat
 	}
 	// Escape sequences take room in the log, and none in the text.
 	from := max(e.Offset, e.NextOffset-4*int64(limit)-4096)
-	raw, start := log.Read(from, int(e.NextOffset-from))
+	raw, start, _ := log.Read(from, int(e.NextOffset-from))
 	if start != from || int64(len(raw)) != e.NextOffset-from {
 		return "", true
 	}
-	text, _ := vt.Plain(raw)
+	text, _ := vt.Plain(raw, 0)
 	output = d.panes.Tidy(e.Pane, string(text))
 	if truncated = from > e.Offset || len(output) > limit; truncated {
 		output = output[max(len(output)-limit, 0):]

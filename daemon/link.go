@@ -23,7 +23,7 @@ type linked struct{ d *Daemon }
 
 func (l linked) ApplyPolicy(id string, push proto.PolicyPush) error {
 	offsets := map[string]int64{}
-	for _, p := range l.d.panes.List() {
+	for _, p := range l.d.panes.WithClosed() {
 		offsets[p.ID] = p.Offset()
 	}
 	was := l.d.team.identity()

@@ -15,6 +15,8 @@ const (
 	onThisSocket scope = iota
 	onMachine
 	onPane
+	// onLog is onPane, and also reaches a closed pane whose log is kept.
+	onLog
 	// onOwnPane is for the custodian alone, who must also hold the capability under the ceiling.
 	onOwnPane
 	// onVisiblePanes is open to whoever holds anything here, and shows each pane by the same decision.
@@ -50,7 +52,9 @@ func operations() []operation {
 		{proto.OpAttach, onPane, access.Observe, (*call).attach},
 		{proto.OpScreen, onPane, access.Observe, (*call).screen},
 		{proto.OpHistory, onPane, access.Observe, (*call).history},
-		{proto.OpRead, onPane, access.Observe, (*call).read},
+		{proto.OpRead, onLog, access.Observe, (*call).read},
+		{proto.OpReplay, onLog, access.Observe, (*call).replay},
+		{proto.OpSearch, onVisiblePanes, access.View, (*call).search},
 		{proto.OpSeen, onPane, access.Interact, (*call).acknowledge},
 		{proto.OpExplain, onPane, access.Observe, (*call).explain},
 		{proto.OpClaim, onPane, access.Interact, (*call).claim},
@@ -70,6 +74,7 @@ func operations() []operation {
 		{proto.OpRename, onPane, access.Operate, (*call).rename},
 		{proto.OpRespawn, onPane, access.Operate, (*call).respawn},
 		{proto.OpClosePane, onPane, access.Operate, (*call).closePane},
+		{proto.OpForget, onLog, access.Operate, (*call).forget},
 	}
 }
 

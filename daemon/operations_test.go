@@ -38,6 +38,7 @@ var refusals = map[string]struct {
 	proto.OpSeen: {ofPane, "interact"}, proto.OpClaim: {ofPane, "interact"}, proto.OpRelease: {ofPane, "interact"}, proto.OpSnooze: {ofPane, "interact"},
 	proto.OpSend: {ofPane, "control"}, proto.OpTitle: {ofPane, "control"}, proto.OpSignal: {ofPane, "control"}, proto.OpSuspend: {ofPane, "control"},
 	proto.OpExec: {ofPane, "control"}, proto.OpWork: {ofMachine, "operate"}, proto.OpWait: {ofPane, "observe"}, proto.OpEvents: {ofAnything, "view"},
+	proto.OpReplay: {ofPane, "observe"}, proto.OpSearch: {ofAnything, "view"}, proto.OpForget: {ofPane, "operate"},
 	proto.OpResume: {ofOwnPane, "control"},
 	proto.OpRename: {ofPane, "operate"}, proto.OpRespawn: {ofPane, "operate"}, proto.OpClosePane: {ofPane, "operate"},
 }

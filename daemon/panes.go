@@ -56,7 +56,15 @@ func (d *Daemon) onChange(ctx context.Context, look func() error) error {
 	}
 }
 
-func (c *call) list(context.Context) error { return c.reply(c.d.visiblePanes(c.who)) }
+func (c *call) list(context.Context) error {
+	var args proto.ListArgs
+	if err := c.args(&args); err != nil {
+		return err
+	} else if args.Closed {
+		return c.reply(c.d.closedPanes(c.who))
+	}
+	return c.reply(c.d.visiblePanes(c.who))
+}
 
 func (c *call) watch(ctx context.Context) error {
 	if err := c.reply(nil); err != nil {
@@ -102,12 +110,14 @@ func (c *call) respawn(ctx context.Context) error {
 	return c.replyPane(c.recordProgram(audit.Respawned, c.d.panes.Respawn(ctx, c.pane, args.BaseEnv)))
 }
 
-func (c *call) closePane(context.Context) error {
+func (c *call) closePane(context.Context) error { return c.replyPane(c.close()) }
+
+func (c *call) close() error {
 	err := c.d.panes.Close(c.pane)
 	if c.d.panes.Find(c.pane.ID) == nil { // it can be closed, and still leave processes behind
 		_ = c.recordProgram(audit.Closed, nil)
 	}
-	return c.replyPane(err)
+	return err
 }
 
 func (c *call) suspend(context.Context) error {
@@ -169,43 +179,6 @@ func (c *call) history(context.Context) error {
 		return err
 	}
 	return c.reply(c.pane.History(args, c.floor()))
-}
-
-func (c *call) read(ctx context.Context) error {
-	var args proto.ReadArgs
-	if err := c.args(&args); err != nil {
-		return err
-	}
-	var news <-chan struct{}
-	if args.Follow {
-		news = c.pane.News()
-	}
-	out, err := c.pane.Read(args, c.floor())
-	if err == nil {
-		err = c.reply(out)
-	}
-	if err != nil || !args.Follow {
-		return err
-	}
-	c.listen(nil)
-	for err == nil {
-		if out.NextOffset >= out.Total || out.NextOffset == out.Offset { // caught up
-			if news == nil {
-				return proto.Errorf(proto.CodeExited, "the pane has ended")
-			}
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			case <-news:
-			}
-			time.Sleep(watchInterval) // gather a little, rather than read the log for each byte
-		}
-		news, args.From = c.pane.News(), out.NextOffset
-		if out, err = c.pane.Read(args, c.floor()); err == nil && (out.NextOffset > args.From || out.Gap) {
-			err = c.item(out)
-		}
-	}
-	return err
 }
 
 func parseKeys(names []string) (keys []screen.Key, err error) {

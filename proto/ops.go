@@ -19,7 +19,7 @@ const (
 	OpHost        = "host.start"       // HostArgs → Hosting
 	OpHostStop    = "host.stop"
 	OpNew         = "pane.new"          // NewArgs → Pane
-	OpList        = "pane.list"         // → []Pane
+	OpList        = "pane.list"         // ListArgs → []Pane
 	OpWatch       = "pane.watch"        // then a FrameItem holding a PaneUpdate for each change; a reset if the machine is renamed
 	OpGet         = "pane.get"          // → Pane
 	OpAttach      = "pane.attach"       // AttachArgs → Attachment, then the frames of frames.go
@@ -45,6 +45,9 @@ const (
 	OpResume      = "pane.resume"       // ResumeArgs → Pane
 	OpRespawn     = "pane.respawn"      // RespawnArgs → Pane
 	OpClosePane   = "pane.close"        // → Pane, as it last was
+	OpForget      = "pane.forget"       // → Pane; closes it if it is not closed, and deletes its log
+	OpSearch      = "log.search"        // SearchArgs; then a FrameItem for each SearchPart
+	OpReplay      = "pane.replay"       // ReplayArgs → Recording, then a FrameItem for each ReplayPart
 )
 
 // DaemonStatus describes a running daemon.
@@ -152,6 +155,12 @@ type NewArgs struct {
 	Size Size     `json:"size,omitzero"`
 	// NoLog keeps the pane's output off the disk.
 	NoLog bool `json:"no_log,omitempty"`
+}
+
+// ListArgs chooses the panes to list.
+type ListArgs struct {
+	// Closed lists, in place of the others, the closed panes whose logs are kept.
+	Closed bool `json:"closed,omitempty"`
 }
 
 // RespawnArgs starts an ended pane's command again. The daemon never stores a caller's

@@ -61,6 +61,8 @@ type Pane struct {
 	Keyboard string    `json:"keyboard,omitempty"`
 	Created  time.Time `json:"created_at"`
 	Logged   bool      `json:"logged"`
+	// Closed is set on a pane of which only the log is left.
+	Closed *time.Time `json:"closed_at,omitempty"`
 
 	// Command, Dir and Shared are shown only to a caller who holds operate.
 	Command []string `json:"command,omitempty"`

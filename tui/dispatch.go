@@ -11,6 +11,7 @@ import (
 	"github.com/purserhq/purser/tui/internal/help"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/palette"
+	"github.com/purserhq/purser/tui/internal/search"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -136,6 +137,7 @@ func (m *root) globalCommands() view.Commands {
 		keys.Quit: view.Do(func() { m.held = nil; m.do(tea.Quit) }),
 	}
 	commands[keys.Wall], commands[keys.Doctor] = m.wallCommand(), m.doctorCommand()
+	commands[keys.SearchOutput] = search.Ask(m.env, m.active)
 	for _, t := range m.tabs {
 		commands[t.action] = view.Do(func() { m.turnTo(t.view) })
 	}
@@ -218,6 +220,8 @@ func (m *root) apply(o view.Outcome) {
 		m.await("listing "+view.Name(p), proto.Errorf(proto.CodeTimeout, "%s was started, but is not listed yet", view.Name(p)), func() bool { return m.show(p) })
 	case o.Attach != nil:
 		m.attach(*o.Attach, o.Watch)
+	case o.Replay != nil:
+		m.handTo(visit{replay: o.Replay}, false)
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/purserhq/purser/tui/internal/alert"
 	"github.com/purserhq/purser/tui/internal/attach"
 	"github.com/purserhq/purser/tui/internal/feed"
+	"github.com/purserhq/purser/tui/internal/replay"
+	"github.com/purserhq/purser/tui/internal/view"
 	"github.com/purserhq/purser/tui/internal/wall"
 )
 
@@ -76,11 +78,18 @@ type visit struct {
 	place  wall.Place
 	notice string
 	typed  []byte
+	// replay, if it is set, is all of the tour.
+	replay *view.Cue
 }
 
 // tour passes the terminal between the wall and attached panes, until the person leaves. A pane that
 // was entered from the wall goes back to it.
 func (s *stage) tour(ctx context.Context, v visit) (attach.Result, error) {
+	if cue := v.replay; cue != nil {
+		return attach.Result{}, replay.Run(ctx, replay.Options{
+			Client: s.client, Pane: client.Ref(cue.Pane), In: os.Stdin, Out: os.Stdout, From: cue.From, Mark: cue.Mark, Paused: cue.Paused,
+		})
+	}
 	for fromWall := false; ; fromWall = true {
 		if v.pane != "" {
 			s.attached.Store(true)

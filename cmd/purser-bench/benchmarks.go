@@ -31,6 +31,8 @@ func benchmarks() []benchmark {
 		{"idle", (*bench).idle},
 		{"commands", (*bench).commands},
 		{"exec", (*bench).exec},
+		{"logs-plain", func(b *bench) { b.logs("plain") }},
+		{"logs-coloured", func(b *bench) { b.logs("coloured") }},
 		{"access-decide", (*bench).decide},
 		{"access-cut", (*bench).cutOff},
 		{"console-keys", (*bench).consoleKeys},

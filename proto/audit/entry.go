@@ -16,6 +16,7 @@ const (
 	Launched  Event = "launch"
 	Respawned Event = "respawn"
 	Closed    Event = "close"
+	Forgotten Event = "forget" // a closed pane's log was deleted
 	Admitted  Event = "admit"  // a remote caller's operation; Grant is what allowed it
 	Refused   Event = "refuse" // Detail is what the caller was told
 	Attached  Event = "attach"

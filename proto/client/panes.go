@@ -49,7 +49,11 @@ func (c *Client) NewPane(ctx context.Context, machine string, args proto.NewArgs
 
 // Panes asks a machine for the panes that the caller may see, oldest first.
 func (c *Client) Panes(ctx context.Context, machine string) ([]proto.Pane, error) {
-	panes, err := call[[]proto.Pane](ctx, c, proto.OpList, machine, "", nil)
+	return c.listPanes(ctx, machine, proto.ListArgs{})
+}
+
+func (c *Client) listPanes(ctx context.Context, machine string, args proto.ListArgs) ([]proto.Pane, error) {
+	panes, err := call[[]proto.Pane](ctx, c, proto.OpList, machine, "", args)
 	for i, p := range panes {
 		panes[i] = inertPane(p)
 	}
@@ -96,7 +100,7 @@ func (c *Client) Respawn(ctx context.Context, pane string, args proto.RespawnArg
 	return c.changePane(ctx, proto.OpRespawn, pane, args)
 }
 
-// ClosePane ends a pane's processes, and removes it with its log.
+// ClosePane ends a pane's processes, and takes it off the list. Its log is kept for a time.
 func (c *Client) ClosePane(ctx context.Context, pane string) (proto.Pane, error) {
 	return c.changePane(ctx, proto.OpClosePane, pane, nil)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"strings"
 	"sync"
 
@@ -157,31 +156,9 @@ func (o outcome) String() string {
 	return fmt.Sprintf("exit %d", *o.ExitCode) + when(o.Truncated, ", with the start of its output left out")
 }
 
-// matching returns the machines that a glob names. Outside a team there is only this one.
-func (a *app) matching(ctx context.Context, glob string) (names []string, err error) {
-	if _, err := path.Match(glob, ""); err != nil {
-		return nil, usage("%.80q is not a pattern; use *, ? and [a-z], as in 'web-*'", glob)
-	}
-	machines, err := a.client.Machines(ctx)
-	if proto.CodeOf(err) == proto.CodeNoTeam {
-		var status proto.DaemonStatus
-		status, err = a.client.Status(ctx)
-		machines = []proto.Machine{{Name: status.Machine}}
-	}
-	for _, m := range machines {
-		if match, _ := path.Match(glob, m.Name); match { // the pattern is sound
-			names = append(names, m.Name)
-		}
-	}
-	if err == nil && len(names) == 0 {
-		err = proto.Errorf(proto.CodeNotFound, "no machine that you can see matches %.80q; `purser machines` lists them", glob)
-	}
-	return names, err
-}
-
 // fanOut prints each machine's output whole, as it finishes. It exits with the first code that is not 0, by the machines' order.
 func (x *execution) fanOut(ctx context.Context) error {
-	names, err := x.matching(ctx, x.machine)
+	names, err := x.client.MachineNames(ctx, x.machine)
 	if proto.CodeOf(err) == proto.CodeInvalid {
 		return err
 	} else if err != nil {

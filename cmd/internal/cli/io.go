@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) ioCommands() []*cobra.Command {
-	return []*cobra.Command{a.screenCommand(), a.sendCommand(), a.readCommand()}
+	return []*cobra.Command{a.screenCommand(), a.sendCommand(), a.readCommand(), a.grepCommand(), a.replayCommand()}
 }
 
 func (a *app) screenCommand() *cobra.Command {

@@ -169,7 +169,11 @@ func (s *selection) name(p proto.Pane) string {
 
 func (a *app) lsCommand() *cobra.Command {
 	var which selection
+	var closed bool
 	cmd := a.command("ls", "List panes", 0, 0, func(ctx context.Context, _ []string) error {
+		if closed {
+			return a.listClosed(ctx, which)
+		}
 		panes, err := which.panes(ctx, a.client)
 		if err != nil {
 			return err
@@ -181,18 +185,12 @@ func (a *app) lsCommand() *cobra.Command {
 			none = fmt.Sprintf("No panes that you can see on %q. `purser machines` lists the machines.", which.machine)
 		}
 		return listing(a, panes, none, "PANE ID STATE EXIT SIZE AGE INPUT CAN VIEWERS TITLE SHARED", func(p proto.Pane) []string {
-			exit := ""
-			if p.ExitCode != nil {
-				if exit = strconv.Itoa(*p.ExitCode); *p.ExitCode == proto.ExitLost {
-					exit = "lost"
-				}
-			}
 			var shared []string
 			for _, share := range p.Shared {
 				shared = append(shared, share.String())
 			}
 			return []string{
-				which.name(p), p.ID, string(p.State), exit, fmt.Sprintf("%dx%d", p.Cols, p.Rows),
+				which.name(p), p.ID, string(p.State), exitText(p), fmt.Sprintf("%dx%d", p.Cols, p.Rows),
 				ago(p.Created), when(p.Suspended, "suspended"), when(!p.Caps.Has(access.Operate), p.Caps.Strongest().String()),
 				strings.Join(p.Viewers, ","), p.Title, strings.Join(shared, "; "),
 			}
@@ -200,7 +198,30 @@ func (a *app) lsCommand() *cobra.Command {
 	})
 	which.register(cmd)
 	cmd.Flags().StringVar(&which.as, "as", "", "list your machines' panes as this `member` sees them")
+	cmd.Flags().BoolVar(&closed, "closed", false, "list the closed panes whose logs are kept, to read, grep or replay")
 	return cmd
+}
+
+func (a *app) listClosed(ctx context.Context, which selection) error {
+	if which.fleet || which.as != "" || client.IsGlob(which.machine) {
+		return usage("--closed lists one machine's panes; name it with --machine")
+	}
+	panes, err := a.client.ClosedPanes(ctx, which.machine)
+	if err != nil {
+		return err
+	}
+	return listing(a, panes, "No closed pane's log is kept.", "PANE ID CLOSED EXIT TITLE", func(p proto.Pane) []string {
+		return []string{which.name(p), p.ID, ago(*cmp.Or(p.Closed, &p.Since)) + " ago", exitText(p), p.Title}
+	})
+}
+
+func exitText(p proto.Pane) string {
+	if p.ExitCode == nil {
+		return ""
+	} else if *p.ExitCode == proto.ExitLost {
+		return "lost"
+	}
+	return strconv.Itoa(*p.ExitCode)
 }
 
 func (a *app) attachCommand() *cobra.Command {
@@ -222,19 +243,23 @@ func (a *app) attach(ctx context.Context, pane string, watch bool) error {
 }
 
 func (a *app) closeCommand() *cobra.Command {
-	var exited bool
+	var exited, forget bool
 	var machine string
-	cmd := a.command("close (PANE | --exited)", "End a pane's processes, and remove it with its log", 0, 1, func(ctx context.Context, args []string) error {
+	cmd := a.command("close (PANE | --exited)", "End a pane's processes and take it off the list; its log is kept for a time", 0, 1, func(ctx context.Context, args []string) error {
+		closePane := a.client.ClosePane
+		if forget {
+			closePane = a.client.ForgetPane
+		}
 		if exited == (len(args) == 1) || !exited && machine != "" {
 			return usage("name one pane, as [MACHINE/]NAME, or give --exited")
 		} else if !exited {
-			return a.paneResult(a.client.ClosePane(ctx, args[0]))
+			return a.paneResult(closePane(ctx, args[0]))
 		}
 		panes, err := a.client.Panes(ctx, machine)
 		closed := []proto.Pane{}
 		for _, p := range panes {
 			if p.ExitCode != nil {
-				if _, closeErr := a.client.ClosePane(ctx, client.Ref(p)); closeErr != nil {
+				if _, closeErr := closePane(ctx, client.Ref(p)); closeErr != nil {
 					err = errors.Join(err, closeErr)
 					continue
 				}
@@ -249,6 +274,7 @@ func (a *app) closeCommand() *cobra.Command {
 		}{closed}, "")
 	})
 	cmd.Flags().BoolVar(&exited, "exited", false, "close every pane whose program has ended")
+	cmd.Flags().BoolVar(&forget, "forget", false, "delete its log too; also for a pane that is already closed")
 	cmd.Flags().StringVar(&machine, "machine", "", "with --exited, on this `machine`")
 	return cmd
 }

@@ -6,7 +6,6 @@
 package outlog
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -63,6 +62,9 @@ type Log struct {
 	file     *os.File // the last segment, while the pane is busy
 	fault    error
 	gapped   bool // a write has failed since the last checkpoint
+	finished bool
+
+	cols, rows int
 
 	// pending holds records not yet written. If open, its last is output that may still grow.
 	pending      []byte
@@ -74,6 +76,33 @@ type Log struct {
 
 // Open reads the state of the log in dir, and cuts off a record that a crash tore.
 func Open(dir string, limits Limits, now func() time.Time) (*Log, error) {
+	l, err := list(dir, limits, now)
+	if err == nil {
+		err = l.recoverEnd()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if saved, _, ok := l.readCheckpoint(); ok {
+		if l.saved = saved; saved.offset > l.end.offset || saved.offset == l.end.offset && saved.marks > l.end.marks {
+			l.end = saved
+		}
+	}
+	l.flushed = l.end.offset
+	return l, nil
+}
+
+// OpenFinished is Open for a log that was finished at the offset end. It reads no file.
+func OpenFinished(dir string, end int64, limits Limits, now func() time.Time) (*Log, error) {
+	l, err := list(dir, limits, now)
+	if err == nil {
+		l.end.offset = end
+		l.Finish()
+	}
+	return l, err
+}
+
+func list(dir string, limits Limits, now func() time.Time) (*Log, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -92,15 +121,6 @@ func Open(dir string, limits Limits, now func() time.Time) (*Log, error) {
 		}
 		l.segments = append(l.segments, segment{start, info.Size(), info.ModTime(), info.ModTime(), ext == packedExt})
 	}
-	if err := l.recoverEnd(); err != nil {
-		return nil, err
-	}
-	if saved, _, ok := l.readCheckpoint(); ok {
-		if l.saved = saved; saved.offset > l.end.offset || saved.offset == l.end.offset && saved.marks > l.end.marks {
-			l.end = saved
-		}
-	}
-	l.flushed = l.end.offset
 	return l, nil
 }
 
@@ -186,20 +206,29 @@ func (l *Log) Append(offset int64, data []byte) int64 {
 
 func (l *Log) closeRecord() {
 	if record := l.pending[l.openAt:]; l.open {
-		seal(record, Output, l.end.offset-int64(len(record)-headerSize), l.end.offset, l.openTime)
+		seal(record, Record{Kind: Output, Offset: l.end.offset - int64(len(record)-headerSize), Time: l.openTime, Cols: l.cols, Rows: l.rows}, l.end.offset)
 	}
 	l.open, l.openAt = false, 0
 }
 
+// SetSize says what size the screen has, for the records that follow.
+func (l *Log) SetSize(cols, rows int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closeRecord()
+	l.cols, l.rows = cols, rows
+}
+
 // Resize records a change of size, at once.
 func (l *Log) Resize(cols, rows int) {
-	l.mark(Resize, binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, uint16(cols)), uint16(rows)))
+	l.SetSize(cols, rows)
+	l.mark(Resize)
 }
 
 // Restart records that the pane's program is started again, at once.
-func (l *Log) Restart() { l.mark(Restart, nil) }
+func (l *Log) Restart() { l.mark(Restart) }
 
-func (l *Log) mark(kind Kind, payload []byte) {
+func (l *Log) mark(kind Kind) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.end.marks >= maxMarks {
@@ -208,7 +237,7 @@ func (l *Log) mark(kind Kind, payload []byte) {
 	if l.closeRecord(); len(l.pending) == 0 {
 		l.pendingStart = l.end.offset
 	}
-	l.pending = appendRecord(l.pending, kind, l.end.offset, l.end.offset, l.now(), payload)
+	l.pending = appendRecord(l.pending, Record{Kind: kind, Offset: l.end.offset, Time: l.now(), Cols: l.cols, Rows: l.rows})
 	l.end.marks++
 	l.flush()
 }

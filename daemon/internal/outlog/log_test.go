@@ -47,8 +47,8 @@ func (f *fixture) replay(trust bool) string {
 		steps = append(steps, "["+string(state)+"]")
 		return trust
 	}) {
-		if cols, rows := r.Size(); r.Kind == Resize {
-			steps = append(steps, fmt.Sprint(cols, "x", rows))
+		if r.Kind == Resize {
+			steps = append(steps, fmt.Sprint(r.Cols, "x", r.Rows))
 		} else if len(r.Data) > 0 {
 			steps = append(steps, string(r.Data))
 		}
@@ -80,7 +80,7 @@ func TestAnyOffsetReadsBackThroughPackingAndRestarts(t *testing.T) {
 		if i%10 != 0 {
 			continue
 		}
-		if got, start := f.Read(int64(from), limit); start != int64(from) || !bytes.Equal(got, all[from:min(from+limit, len(all))]) {
+		if got, start, _ := f.Read(int64(from), limit); start != int64(from) || !bytes.Equal(got, all[from:min(from+limit, len(all))]) {
 			t.Fatalf("reading %d at %d gave %d at %d", limit, from, len(got), start)
 		}
 	}
@@ -159,8 +159,8 @@ func TestAFailedWriteLeavesAGap(t *testing.T) {
 	f.Rest()
 	f.print("again")
 	f.reopen()
-	first, _ := f.Read(0, 100)
-	if second, start := f.Read(4, 100); string(first) != "kept" || string(second) != "again" || start != 8 {
+	first, _, _ := f.Read(0, 100)
+	if second, start, _ := f.Read(4, 100); string(first) != "kept" || string(second) != "again" || start != 8 {
 		t.Errorf("the log holds %q, and %q at %d", first, second, start)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+	"time"
 )
 
 // Records yields, in order, the records that end at or after the offset from.
@@ -39,8 +40,8 @@ func (l *Log) Records(from int64) iter.Seq[Record] {
 }
 
 // Read returns up to limit bytes of unbroken output, and the offset at which they start: from, or
-// later if the output there is not in the log.
-func (l *Log) Read(from int64, limit int) (data []byte, start int64) {
+// later if the output there is not in the log. cols is the screen's width at their end.
+func (l *Log) Read(from int64, limit int) (data []byte, start int64, cols int) {
 	start = max(from, l.End())
 	for r := range l.Records(from) {
 		if r.Kind != Output || r.end() <= from {
@@ -52,11 +53,29 @@ func (l *Log) Read(from int64, limit int) (data []byte, start int64) {
 			break
 		}
 		part := r.Data[max(from-r.Offset, 0):]
-		if data = append(data, part[:min(len(part), limit-len(data))]...); len(data) == limit {
+		if data, cols = append(data, part[:min(len(part), limit-len(data))]...), r.Cols; len(data) == limit {
 			break
 		}
 	}
-	return data, start
+	return data, start, cols
+}
+
+// After returns the offset of the first output that came after t, or the end if none did.
+func (l *Log) After(t time.Time) int64 {
+	l.mu.Lock()
+	l.flush()
+	from := l.end.offset
+	// A file's time may be a little behind the clock, or rounded down.
+	if i := slices.IndexFunc(l.segments, func(s segment) bool { return s.written.Add(2 * time.Second).After(t) }); i >= 0 {
+		from = l.segments[i].start
+	}
+	l.mu.Unlock()
+	for r := range l.Records(from) {
+		if r.Kind == Output && r.Time.After(t) {
+			return r.Offset
+		}
+	}
+	return l.End()
 }
 
 // The checkpoint's file is checkpointMagic, its position (8 and 4 bytes, big-endian) and the state.

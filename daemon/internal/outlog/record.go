@@ -16,11 +16,11 @@ import (
 
 // A segment is segmentMagic and then records. A record's header holds, big-endian: its kind (1
 // byte), the payload's length (4), the offsets at which its output starts and ends (8 each), the
-// time in Unix milliseconds (8), and a CRC-32 of the header so far and the payload (4). Output that
-// is missing between one record's end and the next one's start is a gap.
+// time in Unix milliseconds (8), the screen's columns and rows (2 each), and a CRC-32 of the header so
+// far and the payload (4). Output that is missing between one record's end and the next one's start is a gap.
 const (
 	segmentMagic = "purser-log 1\n"
-	headerSize   = 33
+	headerSize   = 37
 	maxPayload   = 4 << 20
 )
 
@@ -30,7 +30,7 @@ type Kind byte
 // The kinds of record.
 const (
 	Output  Kind = 'o'
-	Resize  Kind = 's' // the columns and rows, two bytes each
+	Resize  Kind = 's'
 	Restart Kind = 'r' // the pane's program was started again
 	packed  Kind = 'z' // other records, compressed with Zstandard
 )
@@ -40,16 +40,10 @@ type Record struct {
 	Kind   Kind
 	Offset int64
 	Time   time.Time
+	// Cols and Rows are the screen's size, so that a reader can start anywhere.
+	Cols, Rows int
 	// Data is valid until the next record is read.
 	Data []byte
-}
-
-// Size returns the size in a Resize record.
-func (r Record) Size() (cols, rows int) {
-	if len(r.Data) < 4 {
-		return 0, 0
-	}
-	return int(binary.BigEndian.Uint16(r.Data)), int(binary.BigEndian.Uint16(r.Data[2:]))
 }
 
 func (r Record) end() int64 {
@@ -59,24 +53,33 @@ func (r Record) end() int64 {
 	return r.Offset
 }
 
-// seal fills in the header of a record, whose payload is already behind it.
-func seal(record []byte, kind Kind, start, end int64, at time.Time) {
-	record[0] = byte(kind)
+// seal fills in the header of a record like r that ends at an offset. The payload is already behind it.
+func seal(record []byte, r Record, end int64) {
+	record[0] = byte(r.Kind)
 	binary.BigEndian.PutUint32(record[1:], uint32(len(record)-headerSize))
-	binary.BigEndian.PutUint64(record[5:], uint64(start))
+	binary.BigEndian.PutUint64(record[5:], uint64(r.Offset))
 	binary.BigEndian.PutUint64(record[13:], uint64(end))
-	binary.BigEndian.PutUint64(record[21:], uint64(at.UnixMilli()))
-	binary.BigEndian.PutUint32(record[29:], checksum(record[:headerSize], record[headerSize:]))
+	binary.BigEndian.PutUint64(record[21:], uint64(r.Time.UnixMilli()))
+	binary.BigEndian.PutUint16(record[29:], uint16(r.Cols))
+	binary.BigEndian.PutUint16(record[31:], uint16(r.Rows))
+	binary.BigEndian.PutUint32(record[33:], checksum(record[:headerSize], record[headerSize:]))
+}
+
+func unseal(header, payload []byte) Record {
+	return Record{
+		Kind: Kind(header[0]), Offset: int64(binary.BigEndian.Uint64(header[5:])), Time: time.UnixMilli(int64(binary.BigEndian.Uint64(header[21:]))),
+		Cols: int(binary.BigEndian.Uint16(header[29:])), Rows: int(binary.BigEndian.Uint16(header[31:])), Data: payload,
+	}
 }
 
 func checksum(header, payload []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(header[:headerSize-4]), crc32.IEEETable, payload)
 }
 
-func appendRecord(b []byte, kind Kind, start, end int64, at time.Time, payload []byte) []byte {
+func appendRecord(b []byte, r Record) []byte {
 	n := len(b)
-	b = append(append(b, make([]byte, headerSize)...), payload...)
-	seal(b[n:], kind, start, end, at)
+	b = append(append(b, make([]byte, headerSize)...), r.Data...)
+	seal(b[n:], r, r.end())
 	return b
 }
 
@@ -127,7 +130,7 @@ func (s *scanner) scan(in *bufio.Reader, outer bool) (sound int64, err error) {
 			_, err = in.Discard(size)
 		} else {
 			payload = slices.Grow(payload[:0], size)[:size]
-			if _, err = io.ReadFull(in, payload); err != nil || checksum(header[:], payload) != binary.BigEndian.Uint32(header[29:]) {
+			if _, err = io.ReadFull(in, payload); err != nil || checksum(header[:], payload) != binary.BigEndian.Uint32(header[33:]) {
 				return sound, io.ErrUnexpectedEOF
 			}
 			err = s.deliver(header[:], payload, outer)
@@ -140,8 +143,8 @@ func (s *scanner) scan(in *bufio.Reader, outer bool) (sound int64, err error) {
 }
 
 func (s *scanner) deliver(header, payload []byte, outer bool) (err error) {
-	if kind := Kind(header[0]); kind != packed || !outer {
-		if !s.yield(Record{kind, int64(binary.BigEndian.Uint64(header[5:])), time.UnixMilli(int64(binary.BigEndian.Uint64(header[21:]))), payload}) {
+	if Kind(header[0]) != packed || !outer {
+		if !s.yield(unseal(header, payload)) {
 			return errStop
 		}
 		return nil

@@ -21,6 +21,22 @@ func (l *Log) SetLimits(limits Limits) {
 	l.limits = limits
 }
 
+// Size returns what the log takes on disk, besides its checkpoint.
+func (l *Log) Size() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.size()
+}
+
+// Finish says that nothing more will be added, so that no screen will be rebuilt and the last segment is full too.
+func (l *Log) Finish() {
+	l.Rest()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.finished = true
+	_ = os.Remove(l.checkpointPath()) // if it stays, it goes with the directory
+}
+
 func (l *Log) size() (total int64) {
 	for _, s := range l.segments {
 		total += s.size
@@ -38,7 +54,7 @@ func (l *Log) Trim() bool {
 		if now.Sub(first.written) <= l.limits.MaxAge && (only || total <= l.limits.MaxSize) {
 			break
 		}
-		if only && l.saved != l.end || !only && l.saved.offset <= l.segments[1].start {
+		if !l.finished && (only && l.saved != l.end || !only && l.saved.offset <= l.segments[1].start) {
 			return false
 		}
 		if only {
@@ -60,7 +76,11 @@ func (l *Log) Backlog() (some, urgent bool) {
 }
 
 func (l *Log) unpacked() int {
-	return slices.IndexFunc(l.segments[:max(len(l.segments)-1, 0)], func(s segment) bool { return !s.packed })
+	full := l.segments
+	if !l.finished {
+		full = full[:max(len(full)-1, 0)]
+	}
+	return slices.IndexFunc(full, func(s segment) bool { return !s.packed })
 }
 
 // Pack compresses the full segments. Only one call may run at a time.
@@ -129,7 +149,7 @@ func pack(from, to string, written time.Time, encoder *zstd.Encoder) (int64, err
 	)
 	emit := func() {
 		record = encoder.EncodeAll(batch, append(record[:0], make([]byte, headerSize)...))
-		seal(record, packed, first.Offset, end, first.Time)
+		seal(record, Record{Kind: packed, Offset: first.Offset, Time: first.Time}, end)
 		n, _ := out.Write(record)
 		size, batch = size+n, batch[:0]
 	}
@@ -137,7 +157,7 @@ func pack(from, to string, written time.Time, encoder *zstd.Encoder) (int64, err
 		if end = r.end(); len(batch) == 0 {
 			first = r
 		}
-		if batch = appendRecord(batch, r.Kind, r.Offset, end, r.Time, r.Data); len(batch) >= packSize {
+		if batch = appendRecord(batch, r); len(batch) >= packSize {
 			emit()
 		}
 		return true

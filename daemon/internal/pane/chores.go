@@ -96,6 +96,7 @@ func (r *Registry) expire() {
 		}
 		p.mu.Unlock()
 	}
+	r.tendClosed()
 	r.choresMu.Lock()
 	defer r.choresMu.Unlock()
 	if r.expiry != nil {

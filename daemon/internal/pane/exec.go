@@ -300,7 +300,7 @@ func (x *Exec) Follow(ctx context.Context, each func(output string) error) (prot
 		}
 		result, ended := j.result, j.ended
 		if p.mu.Unlock(); len(raw) > 0 {
-			text, _ := vt.Plain(raw)
+			text, _ := vt.Plain(raw, 0)
 			if err := each(j.script.WithoutJobs(j.command, j.script.Tidy(string(text)))); err != nil {
 				return result, err
 			}

@@ -87,6 +87,7 @@ type Pane struct {
 	offset atomic.Int64
 	// lifecycle is held by a respawn or a close, and saving by whoever writes the record.
 	lifecycle, saving sync.Mutex
+	dropped           bool // the record is not to be written again; under saving
 
 	mu      sync.Mutex
 	rec     record
@@ -159,11 +160,11 @@ func (p *Pane) save() error {
 	rec.Attention = p.rec.Attention.Clone()
 	p.dirty = false
 	p.mu.Unlock()
-	if !dirty {
+	if !dirty || p.dropped {
 		return nil
 	}
 	err := home.Save(filepath.Join(p.dir(), recordFile), recordFormat, rec)
-	if err != nil && !os.IsNotExist(err) { // a closed pane has no directory
+	if err != nil && !os.IsNotExist(err) { // someone has deleted its directory
 		p.mu.Lock()
 		p.dirty = true
 		p.mu.Unlock()

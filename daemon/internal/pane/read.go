@@ -11,8 +11,8 @@ import (
 
 // Read returns a run of the log, from floor on at the earliest.
 func (p *Pane) Read(args proto.ReadArgs, floor int64) (proto.Output, error) {
-	if p.log == nil {
-		return proto.Output{}, proto.Errorf(proto.CodeRefused, "%s is not logged; `purser screen --history` shows its scrollback", p.Info().Name)
+	if _, err := p.Log(); err != nil {
+		return proto.Output{}, err
 	}
 	if args.Limit < 0 {
 		return proto.Output{}, proto.Errorf(proto.CodeInvalid, "the limit is negative; give a number of bytes")
@@ -36,7 +36,7 @@ const maxStretch = 4 * proto.MaxRead
 
 // page reads up to limit bytes. It reports stuck if they are all the start of one sequence.
 func (p *Pane) page(args proto.ReadArgs, from, floor int64, limit int) (out proto.Output, stuck bool) {
-	data, start := p.log.Read(max(from, floor), limit)
+	data, start, cols := p.log.Read(max(from, floor), limit)
 	out = proto.Output{Gap: start > from, Total: p.log.End()}
 	full := len(data) == limit
 	if !args.Raw || args.From < 0 { // an offset inside a character moves on to the next
@@ -46,16 +46,16 @@ func (p *Pane) page(args proto.ReadArgs, from, floor int64, limit int) (out prot
 	}
 	// What is cut short waits for the next read, unless no more can come or nothing else is left.
 	cut := full && start+int64(len(data)) < out.Total
-	open := start+int64(len(data)) == out.Total && p.Info().ExitCode == nil
+	open := start+int64(len(data)) == out.Total && p.Info().ExitCode == nil && !p.Closed()
 	if args.Raw {
 		if whole := wholeCharacters(data); open || cut && whole > 0 {
 			data = data[:whole]
 		}
 		out.Data = data
 	} else {
-		text, whole := vt.Plain(data)
+		text, whole := vt.Plain(data, cols)
 		if i := bytes.LastIndexByte(data[:whole], '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
-			text, whole = vt.Plain(data[:i+1])
+			text, whole = vt.Plain(data[:i+1], cols)
 		}
 		if out.Text, stuck = string(text), cut && whole == 0; open || cut && whole > 0 {
 			data = data[:whole]

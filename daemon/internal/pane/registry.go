@@ -58,12 +58,13 @@ type Registry struct {
 	// colors are those of the last local viewer, and a new pane's until it has a viewer of its own.
 	colors atomic.Pointer[proto.Colors]
 	chores
-	closedPanes
 	// hiring is held by whoever is choosing a work pane.
 	hiring sync.Mutex
 
 	mu    sync.Mutex
 	panes []*Pane // oldest first
+	// closed holds the panes of which only a log is left, in the order in which they were closed.
+	closed []*Pane
 	// reserved holds the names of panes that are being started or renamed.
 	reserved map[string]bool
 	problems []string
@@ -169,7 +170,7 @@ func (r *Registry) Start(ctx context.Context, args proto.NewArgs) (*Pane, error)
 		err = p.launch(program, args.BaseEnv)
 	}
 	if err != nil {
-		p.remove()
+		p.removeOrWarn()
 		return nil, err
 	}
 	r.mu.Lock()
@@ -227,7 +228,9 @@ func (p *Pane) connect(feed *keeper.Feed) {
 		p.term.Skip(lost)
 		p.offset.Store(feed.Start)
 	}
-	feed.Checkpoint = nil
+	if feed.Checkpoint = nil; p.log != nil {
+		p.log.SetSize(p.term.Size().Cols, p.term.Size().Rows)
+	}
 	p.feed, p.tty, p.following = feed, feed.TTY, make(chan struct{})
 	p.flow.handled, p.flow.released = feed.Handled, 0
 	if p.flow.kept {
@@ -287,37 +290,26 @@ func (r *Registry) Rename(p *Pane, name string) error {
 	return p.change(func(rec *record) { rec.Name = name })
 }
 
-// Close ends a pane's processes, and removes it with its log.
+// Close ends a pane's processes, and takes it off the list. Its log is kept for a time.
 func (r *Registry) Close(p *Pane) error {
 	p.lifecycle.Lock()
 	defer p.lifecycle.Unlock()
 	name := p.Info().Name
+	if r.Find(p.ID) == nil { // someone else has just closed it
+		return nil
+	}
 	p.stop(proto.Errorf(proto.CodeClosed, "the pane was closed"))
 	survivors, err := r.settings.Keeper.Close(p.ID)
 	if err != nil {
 		return fmt.Errorf("closing %s: %w; try again", name, err)
 	}
-	r.mu.Lock()
-	r.panes = slices.DeleteFunc(r.panes, func(other *Pane) bool { return other == p })
-	r.mu.Unlock()
-	p.recordClosed()
 	r.retire(p)
+	p.recordClosed()
 	r.settings.Changed()
 	if len(survivors) > 0 {
 		return proto.Errorf(proto.CodeFailed, "%s is closed, but its processes %v would not end; kill them as their owner", name, survivors)
 	}
 	return nil
-}
-
-func (p *Pane) remove() {
-	p.saving.Lock()
-	defer p.saving.Unlock()
-	_ = os.Remove(p.reg.agentPath(p.ID)) // most panes have none
-	// The record goes first: a directory without one is swept up at the next start.
-	_ = os.Remove(filepath.Join(p.dir(), recordFile))
-	if err := os.RemoveAll(p.dir()); err != nil {
-		p.reg.settings.Log.Warn("removing a pane's files", "pane", p.ID, "error", err)
-	}
 }
 
 // Shutdown lets go of every pane, ending attachments with reason, and stores them for the next daemon.

@@ -38,20 +38,22 @@ func Open(settings Settings, config Config, alive []string) (*Registry, error) {
 		}
 	}
 	slices.SortFunc(r.panes, func(a, b *Pane) int { return a.Info().Created.Compare(b.Info().Created) })
-	r.openClosed()
+	slices.SortFunc(r.closed, func(a, b *Pane) int { return a.Info().Closed.Compare(*b.Info().Closed) })
 	r.Configure(config)
 	return r, nil
 }
 
 func (r *Registry) restore(id string, alive bool) error {
+	if closed, err := r.restoreClosed(id); closed || err != nil {
+		return err
+	}
 	p := &Pane{ID: id, reg: r}
 	rec, found, err := home.Load[record](filepath.Join(p.dir(), recordFile), recordFormat)
 	switch {
 	case err != nil:
 		return err
 	case !found && !alive:
-		p.remove()
-		return nil
+		return p.remove()
 	case !found: // someone deleted its files; the program must still be reachable
 		now := r.settings.Now()
 		rec = record{Name: "recovered-" + id[2:], Created: now, Size: proto.Size{Cols: 80, Rows: 24}, Attention: attention.New(now)}
@@ -110,7 +112,7 @@ func (p *Pane) apply(record outlog.Record) {
 	defer p.guard(func() { p.term.Skip(record.Offset) })
 	switch record.Kind {
 	case outlog.Resize:
-		p.term.Resize(record.Size())
+		p.term.Resize(record.Cols, record.Rows)
 	case outlog.Restart:
 		p.term.Restart()
 	case outlog.Output:

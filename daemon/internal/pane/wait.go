@@ -161,6 +161,7 @@ type search struct {
 	// at is the start of the first line that is not done with. unfinished says that some of it is in.
 	at         int64
 	unfinished bool
+	cols       int
 	// echo holds the lines that were sent in this turn and have not yet come back, from the offset echoAt on.
 	turn   int
 	echo   []string
@@ -195,8 +196,8 @@ func (s *search) run(ctx context.Context, found *proto.Waited, settled bool) boo
 		} else if s.at < echo.From {
 			to = min(to, echo.From)
 		}
-		raw, start := s.pane.log.Read(s.at, int(min(to-s.at, maxPart)))
-		if start != s.at { // a gap
+		raw, start, cols := s.pane.log.Read(s.at, int(min(to-s.at, maxPart)))
+		if s.cols = cols; start != s.at { // a gap
 			s.at = start
 			continue
 		}
@@ -217,7 +218,7 @@ func (s *search) run(ctx context.Context, found *proto.Waited, settled bool) boo
 func (s *search) lines(raw []byte, found *proto.Waited, final bool) bool {
 	next := s.at
 	for rawLine := range bytes.Lines(raw) {
-		text, _ := vt.Plain(rawLine)
+		text, _ := vt.Plain(rawLine, s.cols)
 		next += int64(len(rawLine))
 		for line := range strings.SplitSeq(strings.TrimSuffix(string(text), "\n"), "\n") {
 			searched := line

@@ -9,22 +9,18 @@ import (
 )
 
 // Plain turns raw output into clean text: no escape sequences, a bare line feed after each line,
-// and a line that was overwritten, like a progress bar, in its last state. It also returns how much
-// of raw is whole; the rest is the start of a character or a sequence.
-func Plain(raw []byte) (text []byte, whole int) {
-	var (
-		ps parser
-		pl = plainText{spaces: 2*len(raw) + maxJump}
-	)
-	ps.parse(raw, &pl)
-	pl.flush()
-	switch ps.state {
+// and a line that was overwritten, like a progress bar, in its last state. cols is as in [Cleaner].
+// It also returns how much of raw is whole; the rest is the start of a character or a sequence.
+func Plain(raw []byte, cols int) (text []byte, whole int) {
+	c := Cleaner{Cols: cols, Text: make([]byte, 0, len(raw)), onePiece: true}
+	c.Feed(raw)
+	switch c.edited.flush(); c.parser.state {
 	case inGround:
-		return pl.out, len(raw) - len(ps.partial)
+		return c.Text, len(raw) - len(c.parser.partial)
 	case inStringEscape: // that ESC is the string's end, not its start
 		raw = raw[:len(raw)-1]
 	}
-	return pl.out, bytes.LastIndexByte(raw, 0x1b)
+	return c.Text, bytes.LastIndexByte(raw, 0x1b)
 }
 
 const (
@@ -36,26 +32,45 @@ const (
 
 // glyph is a column of a line. It is zero for the second column of a wide character.
 type glyph struct {
-	r     rune
-	marks string
+	r rune
+	// marks is one more than the place of its combining characters in plainText.marks, or 0.
+	marks int32
 }
 
-// plainText edits one line at a time.
+// plainText edits one line at a time, for a Cleaner.
 type plainText struct {
-	out  []byte
-	line []glyph
-	x    int
+	to    *Cleaner
+	line  []glyph
+	marks []string
+	x     int
+	// row is the column at which the cursor's row begins, in a line that an editor has wrapped.
+	row     int
+	wrapped bool
+	// prompt and pasting are set by a shell's mark and by bracketed paste on this line. Both mean a line editor.
+	prompt, pasting bool
 	// spaces is how many more sequences may add, so that the text stays in proportion to the output.
 	spaces int
 }
 
 func (p *plainText) flush() {
+	out := p.to.Text
 	for _, g := range p.line {
 		if g.r != 0 {
-			p.out = append(utf8.AppendRune(p.out, g.r), g.marks...)
+			out = utf8.AppendRune(out, g.r)
+		}
+		if g.marks != 0 {
+			out = append(out, p.marks[g.marks-1]...)
 		}
 	}
-	p.line, p.x = p.line[:0], 0
+	p.to.Text, *p = out, plainText{to: p.to, line: p.line[:0], marks: p.marks[:0], spaces: p.spaces}
+}
+
+// blank reports whether nothing is known of the line yet.
+func (p *plainText) blank() bool { return len(p.line) == 0 && p.x == 0 && !p.prompt && !p.pasting }
+
+func (p *plainText) endLine() {
+	p.flush()
+	p.to.endLine()
 }
 
 func (p *plainText) text(run []byte) {
@@ -75,18 +90,63 @@ func (p *plainText) char(r rune) {
 		if g.r == 0 && p.x > 1 {
 			g = &p.line[p.x-2]
 		}
-		if len(g.marks) < screen.MaxCluster {
-			g.marks += string(r)
+		if g.marks == 0 && len(p.marks) < 2*len(p.line) {
+			p.marks = append(p.marks, "")
+			g.marks = int32(len(p.marks))
+		}
+		if g.marks != 0 && len(p.marks[g.marks-1]) < screen.MaxCluster {
+			p.marks[g.marks-1] += string(r)
 		}
 	}
 }
 
 func (p *plainText) put(g glyph) {
-	for len(p.line) <= p.x {
+	for len(p.line) < p.x {
 		p.line = append(p.line, glyph{r: ' '})
 	}
-	p.line[p.x] = g
-	p.x++
+	if p.x == len(p.line) {
+		p.line = append(p.line, g)
+	} else {
+		p.line[p.x] = g
+	}
+	if p.x++; p.wrapped && p.x > p.row+p.to.Cols {
+		p.row += p.to.Cols
+	}
+}
+
+// carriageReturn goes back to the line's start, which is what the author of a progress bar that is too
+// wide means by it. But a line editor crosses the margin by printing one column past it and returning.
+func (p *plainText) carriageReturn() {
+	if cols := p.to.Cols; cols > 1 && p.x > cols && p.x%cols == 1 {
+		p.row, p.wrapped = p.x-1, true
+	}
+	p.x = p.row
+}
+
+// lineFeed ends the line, unless an editor is going down to more of it.
+func (p *plainText) lineFeed() {
+	if cols := p.to.Cols; p.prompt && p.pasting && cols > 1 && len(p.line) == p.row+cols {
+		p.x, p.row, p.wrapped = len(p.line), len(p.line), true
+	} else if !p.moveRows(1) {
+		p.endLine()
+	}
+}
+
+// moveRows goes up or down within a line that an editor has wrapped, and reports whether it could.
+func (p *plainText) moveRows(n int) bool {
+	cols := p.to.Cols
+	if cols < 2 || len(p.line) < cols || !p.wrapped && n > 0 {
+		return false
+	}
+	row := p.row
+	if !p.wrapped { // only an editor goes up from a later row
+		row = max(p.x-1, 0) / cols * cols
+	}
+	if to := row + n*cols; 0 <= to && to < len(p.line) {
+		p.x, p.row, p.wrapped = to+p.x-row, to, true
+		return true
+	}
+	return false
 }
 
 // allow returns how many of n spaces may be added.
@@ -124,12 +184,11 @@ func (p *plainText) edit(final byte, n int) {
 func (p *plainText) control(b byte) {
 	switch b {
 	case '\n', '\v', '\f':
-		p.flush()
-		p.out = append(p.out, '\n')
+		p.lineFeed()
 	case '\r':
-		p.x = 0
+		p.carriageReturn()
 	case '\b':
-		p.x = max(p.x-1, 0)
+		p.x = max(p.x-1, p.row)
 	case '\t':
 		p.put(glyph{r: '\t'})
 	}
@@ -137,11 +196,16 @@ func (p *plainText) control(b byte) {
 
 func (p *plainText) escape(intermediate, final byte) {
 	if intermediate == 0 && (final == 'D' || final == 'E') {
-		p.control('\n')
+		p.endLine()
 	}
 }
 
 func (p *plainText) csi(seq *sequence, final byte) {
+	if seq.prefix == '?' && seq.arg(0) == 2004 {
+		if p.pasting = final == 'h'; !p.pasting && p.row > 0 && p.row == len(p.line) { // that line feed was the last after all
+			p.endLine()
+		}
+	}
 	if seq.prefix != 0 || seq.intermediate != 0 {
 		return
 	}
@@ -149,11 +213,15 @@ func (p *plainText) csi(seq *sequence, final byte) {
 	case 'C':
 		p.moveTo(p.x + n)
 	case 'D':
-		p.moveTo(p.x - n)
+		p.moveTo(max(p.x-n, p.row))
 	case 'G', '`':
-		p.moveTo(n - 1)
+		p.moveTo(p.row + n - 1)
 	case '@', 'P', 'X':
 		p.edit(final, n)
+	case 'J':
+		if seq.arg(0) == 0 && p.wrapped {
+			p.line = p.line[:min(p.x, len(p.line))]
+		}
 	case 'K':
 		if seq.arg(0) == 0 {
 			p.line = p.line[:min(p.x, len(p.line))]
@@ -162,10 +230,12 @@ func (p *plainText) csi(seq *sequence, final byte) {
 			p.moveTo(p.x)
 		}
 	case 'A', 'B', 'E', 'F', 'H', 'd', 'f': // another row: what is written there is another line
-		if len(p.line) > 0 {
-			p.control('\n')
+		if within := final == 'A' && p.moveRows(-n) || final == 'B' && p.moveRows(n); !within && len(p.line) > 0 {
+			p.endLine()
 		}
 	}
 }
 
-func (p *plainText) str(byte, []byte, bool) {}
+func (p *plainText) str(kind byte, data []byte, _ bool) {
+	p.prompt = p.prompt || kind == ']' && bytes.HasPrefix(data, []byte("133;A"))
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -243,8 +244,26 @@ func FuzzTerminal(f *testing.F) {
 		if _, err := Restore(term.Checkpoint()); err != nil {
 			t.Fatal(err)
 		}
-		if text, _ := Plain(data); bytes.ContainsAny(text, "\x1b\r\a\b") {
+		if text, _ := Plain(data, 10); bytes.ContainsAny(text, "\x1b\r\a\b") {
 			t.Fatalf("clean text holds a control: %q", text)
+		}
+	})
+}
+
+// Fed a byte at a time, a Cleaner leaves all but empty lines to its parser.
+func TestCleanTextIsTheSameHoweverItComes(t *testing.T) {
+	ordinary := []string{"hello world, and more ", "7", "\r\n", "\r\n", "\n", "\r\r\n", "\t", "漢", "é", "Ж", "─", "\x1b[1;31m", "\x1b[m", "\x1b[K"}
+	rapid.Check(t, func(t *rapid.T) {
+		piece := rapid.OneOf(rapid.SampledFrom(ordinary), rapid.SampledFrom(ordinary), rapid.SampledFrom(ordinary), rapid.SampledFrom(slices.Concat(pieces,
+			[]string{"\x1b[1K", "\x1b[2K", "\x1b[A", "\x1b[?5m", "\x7f", "\u0085", "\x1b]133;A\a", "\x1b[?2004h", "\x1b[?2004l"})))
+		raw := []byte(strings.Join(rapid.SliceOfN(piece, 20, 120).Draw(t, "pieces"), ""))
+		whole, slow := Cleaner{Cols: 8}, Cleaner{Cols: 8}
+		whole.Feed(raw)
+		for i := range raw {
+			slow.Feed(raw[i : i+1])
+		}
+		if string(whole.Text) != string(slow.Text) || !slices.Equal(whole.Starts, slow.Starts) || bytes.Count(whole.Text, []byte("\n")) != len(whole.Starts) {
+			t.Fatalf("%q gave\n%q at %v, and by the byte\n%q at %v", raw, whole.Text, whole.Starts, slow.Text, slow.Starts)
 		}
 	})
 }

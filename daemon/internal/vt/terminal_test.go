@@ -315,17 +315,23 @@ func TestPlain(t *testing.T) {
 		{"$ echo rm -rf x\b\b\b\b\b\x1b[1Prf x\b\b\b\b\b\x1b[Prf x", "$ echo rmrf x", 0},
 		{"world\r\x1b[6@hello ", "hello world", 0},
 		{"abcdefgh\r漢字e\u0301", "漢字e\u0301fgh", 0},
+		{"working hard 1%\rworking hard 9%", "working hard 9%", 0},
+		{"$ echo abc \rdefghijklm \rn\r\n", "$ echo abcdefghijklmn\n", 0},
+		{"$ echo abc \rdef\x1b[A\x1b[4CA\r\n\r\nout", "$ echo Abcdef\nout", 0},
+		{"\x1b]133;A\a\x1b[?2004h$ echo abc\r\ndef\r\n\x1b[?2004lout", "$ echo abcdef\nout", 0},
+		{"\x1b]133;A\a\x1b[?2004h$ echo abc\r\n\x1b[?2004lout", "$ echo abc\nout", 0},
+		{"\x1b[?2004h0123456789\r\nnext", "0123456789\nnext", 0},
 		{"漢\xe5\xad", "漢", 2},
 		{"x\x1b[38;5", "x", 6},
 		{"x\x1b]0;t\x1b", "x", 6},
 	} {
-		if text, whole := Plain([]byte(c.raw)); string(text) != c.text || whole != len(c.raw)-c.cut {
+		if text, whole := Plain([]byte(c.raw), 10); string(text) != c.text || whole != len(c.raw)-c.cut {
 			t.Errorf("Plain(%q) = %q, %d", c.raw, text, whole)
 		}
 	}
 	for _, piece := range []string{"\x1b[999Cx", "x\b\x1b[999@", "xxxxxxxx\x1b[2K"} {
 		raw := strings.Repeat(piece, 10000)
-		if text, _ := Plain([]byte(raw)); len(text) > 4*len(raw) {
+		if text, _ := Plain([]byte(raw), 10); len(text) > 4*len(raw) {
 			t.Errorf("%q grew to %d bytes", piece, len(text))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
-	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/tty"
 )
 
 // message is the content of a bar. The zero message is none.
@@ -40,8 +40,8 @@ func (m message) rows(cols int) (rows []screen.Line) {
 		} else if at := strings.LastIndexByte(shown, ' '); m.whole && shown != text && at > 0 {
 			shown = shown[:at]
 		}
-		line := appendText(nil, screen.Style{}, m.style(), label)
-		rows = append(rows, appendText(line, m.style(), screen.Style{Attr: screen.Reverse}, " "+shown+strings.Repeat(" ", cols)))
+		line := tty.AppendText(nil, screen.Style{}, m.style(), label)
+		rows = append(rows, tty.AppendText(line, m.style(), screen.Style{Attr: screen.Reverse}, " "+shown+strings.Repeat(" ", cols)))
 		if text = strings.TrimSpace(text[len(shown):]); text == "" || !m.whole {
 			break
 		}
@@ -51,17 +51,6 @@ func (m message) rows(cols int) (rows []screen.Line) {
 
 func bar(cols int, label, text string) screen.Line {
 	return message{label: label, text: text}.rows(cols)[0]
-}
-
-// appendText adds text to a line whose style is from, and returns the line with the new style.
-func appendText(line screen.Line, from, style screen.Style, text string) screen.Line {
-	line = line.AppendStyle(from, style)
-	for g := displaywidth.StringGraphemes(theme.Fold(text)); g.Next(); {
-		if g.Width() > 0 && len(g.Value()) <= screen.MaxCluster {
-			line = line.AppendCell([]byte(g.Value()), g.Width() > 1)
-		}
-	}
-	return line
 }
 
 // overwrite returns line with tail in place of all from column x on.
@@ -74,7 +63,7 @@ func overwrite(line screen.Line, x int, tail screen.Line) (out screen.Line) {
 		}
 		out, style, filled = out.AppendStyle(style, cell.Style).AppendCell(cell.Text, cell.Width > 1), cell.Style, at+cell.Width
 	}
-	return append(appendText(out, style, screen.Style{}, strings.Repeat(" ", x-filled)), tail...)
+	return append(tty.AppendText(out, style, screen.Style{}, strings.Repeat(" ", x-filled)), tail...)
 }
 
 // setRow changes a row of a picture, and not the screen that the picture shows.
@@ -116,7 +105,7 @@ func placeBadge(pic *screen.Picture, area proto.Size, m summary) {
 	style := message{urgent: m.urgent}.style()
 	style.Attr &^= screen.Bold
 	setRow(pic, y, func(line screen.Line) screen.Line {
-		return overwrite(line, pic.Left+x, appendText(nil, screen.Style{}, style, text))
+		return overwrite(line, pic.Left+x, tty.AppendText(nil, screen.Style{}, style, text))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/tty"
 )
 
 // A notice stays for noticeTime, and a long one for as long as it takes to read.
@@ -169,8 +170,8 @@ func (s *session) help(area proto.Size) []screen.Line {
 	n := 0
 	add := func(style screen.Style, key, text string) {
 		y := n % len(lines)
-		line := appendText(lines[y], none, none, strings.Repeat(" ", max(n/len(lines)*width-lines[y].Width(), 0)))
-		lines[y] = appendText(appendText(line, none, style, key), style, none, text)
+		line := tty.AppendText(lines[y], none, none, strings.Repeat(" ", max(n/len(lines)*width-lines[y].Width(), 0)))
+		lines[y] = tty.AppendText(tty.AppendText(line, none, style, key), style, none, text)
 		n++
 	}
 	for _, scope := range []keys.Scope{keys.Prefixed, keys.Watching, keys.Scrolling} {

@@ -12,6 +12,7 @@ import (
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/tty"
 )
 
 // maxChoices bounds the people shown at once.
@@ -173,12 +174,12 @@ func (p *picker) rows(area proto.Size) []screen.Line {
 		if g, ok := p.held[holder]; ok {
 			text += "   holds " + g.Caps.Strongest().String() + ", which this replaces"
 		}
-		rows = append(rows, appendText(nil, screen.Style{}, style, text))
+		rows = append(rows, tty.AppendText(nil, screen.Style{}, style, text))
 	}
 	if more := len(choices) - first - maxChoices; more > 0 {
-		rows = append(rows, appendText(nil, screen.Style{}, screen.Style{}, fmt.Sprintf("   and %d more; type to narrow", more)))
+		rows = append(rows, tty.AppendText(nil, screen.Style{}, screen.Style{}, fmt.Sprintf("   and %d more; type to narrow", more)))
 	} else if len(choices) == 0 {
-		rows = append(rows, appendText(nil, screen.Style{}, screen.Style{}, "   nobody matches"))
+		rows = append(rows, tty.AppendText(nil, screen.Style{}, screen.Style{}, "   nobody matches"))
 	}
 	if len(choices) > 0 {
 		for _, warning := range p.machine.Warnings(proto.Holder(choices[p.at]), p.caps(), access.AllPanes) {

@@ -33,7 +33,7 @@ const (
 func Listed() []Scope {
 	return []Scope{
 		Everywhere, InList, OnPane, InShare, OnAttention, InAnswer, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
-		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm, OnWall, InTile,
+		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm, OnWall, InTile, OnFound, InReplay,
 	}
 }
 
@@ -136,6 +136,7 @@ func consoleKeys() []Binding {
 		{Everywhere, NextWaiting, []string{"o"}, "needs you", "the next that needs you"},
 		{Everywhere, Filter, []string{"/"}, "filter", "filter the list"},
 		{Everywhere, Palette, []string{":"}, "commands", "find a command, pane or machine"},
+		{Everywhere, SearchOutput, []string{"S"}, "", "search the panes' output"},
 		{Everywhere, Doctor, []string{"!"}, "", "doctor: check this machine"},
 		{Everywhere, Help, []string{"?"}, "help", "this help"},
 		{Everywhere, Quit, []string{"q", "ctrl+c"}, "quit", "quit; the panes run on"},
@@ -180,6 +181,7 @@ func consoleKeys() []Binding {
 		{OnPane, ToggleSuspend, []string{"p"}, "suspend", "suspend or resume remote input"},
 		{OnPane, Close, []string{"x"}, "close", "close it (asks)"},
 		{OnPane, Watch, []string{"v"}, "watch", "watch, without typing"},
+		{OnPane, Replay, []string{"P"}, "replay", "play its output back"},
 		{OnPane, Rename, []string{"r"}, "rename", "rename it"},
 		{OnPane, OpenAudit, []string{"l"}, "audit", "its audit entries"},
 		{OnPane, Copy, []string{"y"}, "copy", "copy its MACHINE/NAME"},

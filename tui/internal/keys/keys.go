@@ -115,4 +115,6 @@ func For(scope Scope, action Action) string {
 	return ""
 }
 
-func table() []Binding { return slices.Concat(consoleKeys(), answerKeys(), wallKeys(), attachedKeys()) }
+func table() []Binding {
+	return slices.Concat(consoleKeys(), answerKeys(), wallKeys(), logKeys(), attachedKeys())
+}

@@ -131,7 +131,7 @@ func clash(bindings []Binding, action Action, prefix screen.Key) error {
 // together reports whether two scopes can have the keyboard at once.
 func together(a, b Scope) bool {
 	sectioned := []Scope{OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext}
-	lists := append([]Scope{Everywhere, InList, InSections, OnMachine, OnPane, OnAttention, OnRequest, OnGrant, OnReach, OnSeen}, sectioned...)
+	lists := append([]Scope{Everywhere, InList, InSections, OnMachine, OnPane, OnAttention, OnRequest, OnGrant, OnReach, OnSeen, OnFound}, sectioned...)
 	over := func(a, b Scope) bool {
 		return (a == Everywhere || a == InList) && slices.Contains(lists, b) ||
 			a == InSections && slices.Contains(sectioned, b) || a == OnAttention && b == OnPane

@@ -54,7 +54,7 @@ func (b bulk) commands() view.Commands {
 	return view.Commands{
 		keys.ToggleSuspend: suspend, keys.Respawn: respawn, keys.SendLine: marked("send to", b.sendLine),
 		keys.Close: marked("close", func() view.Outcome {
-			return b.ask("Close "+count+"?", "close them", "Their programs are ended, and their screens and logs are removed.",
+			return b.ask("Close "+count+"?", "close them", "Their programs are ended. Their logs are kept, to search and replay.",
 				b.each(keys.Close, "closing", "closed", func(ctx context.Context, p proto.Pane) error {
 					_, err := b.env.Client.ClosePane(ctx, client.Ref(p))
 					return err

@@ -32,6 +32,7 @@ func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine)
 	commands := view.Commands{
 		keys.Attach:        {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p} }},
 		keys.Watch:         {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Attach: &p, Watch: true} }},
+		keys.Replay:        {Why: needs(access.Observe), Run: func() view.Outcome { return view.Outcome{Replay: &view.Cue{Pane: p}} }},
 		keys.Rename:        {Why: needs(access.Operate), Run: open(rename)},
 		keys.SendLine:      {Why: whyNot(env, p, keys.SendLine), Run: open(sendLine)},
 		keys.Close:         {Why: needs(access.Operate), Run: open(confirmClose)},
@@ -119,9 +120,9 @@ func sendLine(env *view.Env, p proto.Pane) view.Dialog {
 }
 
 func confirmClose(env *view.Env, p proto.Pane) view.Dialog {
-	effect := "Its programs are ended, and its screen and log are removed."
+	effect := "Its programs are ended. Its log is kept, to search and replay."
 	if p.ExitCode != nil {
-		effect = "Its last screen and its log are removed."
+		effect = "It leaves the list. Its log is kept, to search and replay."
 	}
 	if n := len(p.Viewers); n > 0 {
 		effect += " It has " + theme.Count(n, "viewer") + ": " + strings.Join(p.Viewers, ", ") + "."

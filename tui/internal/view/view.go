@@ -147,8 +147,18 @@ type Outcome struct {
 	// Attach gives the terminal to a pane.
 	Attach *proto.Pane
 	Watch  bool
+	// Replay gives it to a pane's log.
+	Replay *Cue
 	// Copy goes to the terminal's clipboard.
 	Copy string
+}
+
+// Cue is where a replay begins: at the line at an offset, with some text highlighted.
+type Cue struct {
+	Pane   proto.Pane
+	From   int64
+	Mark   string
+	Paused bool
 }
 
 // Done is the outcome of work that has nothing to show but how it went.
