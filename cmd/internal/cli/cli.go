@@ -183,7 +183,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), a.driveCommands(), a.adoptCommands(), []*cobra.Command{a.attentionCommand(), a.notifyCommand(), a.statusCommand()})},
-		{"Agents", []*cobra.Command{a.setupCommand(), a.hookCommand(), a.rulesCommand()}},
+		{"Agents", []*cobra.Command{a.setupCommand(), a.mcpCommand(), a.hookCommand(), a.rulesCommand()}},
 		{"Sharing", a.grantCommands()},
 		{"Team", a.teamCommands()},
 		{"This machine", []*cobra.Command{a.demoCommand(), a.doctorCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},

@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/purserhq/purser/cmd/internal/hooks"
+	"github.com/purserhq/purser/cmd/internal/mcp"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	return a.command("mcp", "Serve panes to an agent as MCP tools, on standard input and output", 0, 0, func(ctx context.Context, _ []string) error {
+		a.json = false // standard output is for the protocol alone, even when this fails
+		if term.IsTerminal(int(os.Stdin.Fd())) {
+			note("purser: waiting for JSON-RPC, until Ctrl-D; this is for an agent to run, which `purser setup` arranges")
+		}
+		dir, _ := os.Getwd() // without one, panes start in the home
+		server := mcp.Server{Client: a.client, Version: a.version, Dir: dir, Env: callerEnv(), Pane: os.Getenv("PURSER_PANE"), SpeaksFor: hooks.SpeaksFor}
+		return server.Serve(ctx, os.Stdin, a.out)
+	})
+}
