@@ -104,11 +104,18 @@ func TestSetupShowsAsksAndUndoes(t *testing.T) {
 	if applied := h.Run("setup", "claude"); applied != shown || !strings.Contains(h.ReadFile(file), h.Binary+" hook claude") {
 		t.Errorf("it showed\n%s\nthen\n%s\nand wrote\n%s", shown, applied, h.ReadFile(file))
 	}
+	const servers = "elsewhere/.claude.json"
+	if entry := `"purser": {"command": "` + h.Binary + `", "args": ["mcp"]`; !strings.Contains(shown, entry) || !strings.Contains(h.ReadFile(servers), entry) {
+		t.Errorf("it showed\n%s\nand the servers are\n%s", shown, h.ReadFile(servers))
+	}
 	if again := fleettest.JSON[struct{ Changed bool }](h, "setup", "claude"); again.Changed {
 		t.Error("a second run changed the file")
 	}
-	if h.Terminal(200, 60, "setup", "claude", "--remove", "--yes").Exit() != 0 || h.ReadFile(file) != original {
-		t.Errorf("after removing, the file is %s", h.ReadFile(file))
+	if h.Terminal(200, 60, "setup", "claude", "--remove", "--yes").Exit() != 0 || h.ReadFile(file)+h.ReadFile(servers) != original {
+		t.Errorf("after removing, the files are %s and %s", h.ReadFile(file), h.ReadFile(servers))
+	}
+	if r := h.Try("setup", "claude", "--no-mcp"); h.ReadFile(servers) != "" || !strings.Contains(r.Stderr, "Gave Claude Code Purser's hooks.") {
+		t.Errorf("with --no-mcp it says %+v, and the servers are %s", r, h.ReadFile(servers))
 	}
 	h.WriteFile(file, "{\n  model\n}")
 	h.Fails(1, "settings.json, line 2", "setup", "claude")

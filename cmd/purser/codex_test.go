@@ -38,7 +38,7 @@ plugins = false
 
 // runCodex gives Codex no more of an environment than this, and a namespace that ends whatever it starts.
 const runCodex = `exec unshare -p -f --kill-child --mount-proc env -i PATH=/usr/bin:/bin HOME="$HOME" CODEX_HOME="$HOME/.codex" ` +
-	`TERM=xterm-256color LANG=C.UTF-8 PURSER_PANE="$PURSER_PANE" PURSER_HOME="$PURSER_HOME" GORACE="$GORACE" "$0" --no-daemon`
+	`TERM=xterm-256color LANG=C.UTF-8 PURSER_PANE="$PURSER_PANE" PURSER_HOME="$PURSER_HOME" GORACE="$GORACE" "$0" "$@"`
 
 // installedCodex returns the Codex that .ci/run installs. One on PATH is somebody's own, and is never run.
 func installedCodex(t *testing.T) string {
@@ -77,10 +77,7 @@ func listenIn(t *testing.T, namespace string) (listener net.Listener) {
 // mockModel thinks until it is told to go on, asks to run a command, and then answers with what only looks like a question.
 func mockModel(goOn <-chan struct{}) http.HandlerFunc {
 	type input struct{ Type string }
-	const (
-		message = `{"type":"message","role":"assistant","id":"m1","content":[{"type":"output_text","text":%q}]}`
-		call    = `{"type":"function_call","call_id":"c1","name":"exec_command","arguments":%q}`
-	)
+	const call = `{"type":"function_call","call_id":"c1","name":"exec_command","arguments":%q}`
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request struct {
 			Input []input
@@ -90,9 +87,9 @@ func mockModel(goOn <-chan struct{}) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		item := fmt.Sprintf(message, "Made it. Would you like to go on?")
+		item := fmt.Sprintf(modelMessage, "Made it. Would you like to go on?")
 		if len(request.Tools) == 0 { // it wants a title for the chat
-			item = fmt.Sprintf(message, `{"title":"Make a file"}`)
+			item = fmt.Sprintf(modelMessage, `{"title":"Make a file"}`)
 		} else if !slices.Contains(request.Input, input{"function_call_output"}) {
 			select {
 			case <-goOn:
@@ -100,26 +97,39 @@ func mockModel(goOn <-chan struct{}) http.HandlerFunc {
 			}
 			item = fmt.Sprintf(call, `{"cmd":"touch made.txt","sandbox_permissions":"require_escalated","justification":"to make it"}`)
 		}
-		w.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range [...][2]string{{"created", `"response":{"id":"r1"}`}, {"output_item.done", `"item":` + item}, {"completed", `"response":{"id":"r1"}`}} {
-			fmt.Fprintf(w, "event: response.%s\ndata: {\"type\":\"response.%[1]s\",%s}\n\n", event[0], event[1])
-		}
+		respond(w, item)
 	}
+}
+
+const modelMessage = `{"type":"message","role":"assistant","id":"m1","content":[{"type":"output_text","text":%q}]}`
+
+// respond streams a model's response of one item.
+func respond(w http.ResponseWriter, item string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, event := range [...][2]string{{"created", `"response":{"id":"r1"}`}, {"output_item.done", `"item":` + item}, {"completed", `"response":{"id":"r1"}`}} {
+		fmt.Fprintf(w, "event: response.%s\ndata: {\"type\":\"response.%[1]s\",%s}\n\n", event[0], event[1])
+	}
+}
+
+// codexHome returns a home that can reach only the model, after `purser setup codex`, and a folder that Codex trusts.
+func codexHome(t *testing.T, handler http.Handler) (h *fleettest.Home, work string) {
+	h, namespace := isolatedHome(t)
+	model := &httptest.Server{Listener: listenIn(t, namespace), Config: &http.Server{Handler: handler}}
+	model.Start()
+	t.Cleanup(model.Close)
+	t.Cleanup(model.CloseClientConnections)
+	work = filepath.Dir(h.WriteFile("work/README", ""))
+	h.WriteFile(".codex/config.toml", fmt.Sprintf(codexConfig, model.URL, work))
+	h.With("CODEX_HOME="+filepath.Join(h.Dir, ".codex")).Run("setup", "codex")
+	return h, work
 }
 
 func TestTheRealCodexWorksAsksAndFinishes(t *testing.T) {
 	t.Parallel()
 	codex := installedCodex(t)
-	h, namespace := isolatedHome(t)
 	goOn := make(chan struct{})
-	model := &httptest.Server{Listener: listenIn(t, namespace), Config: &http.Server{Handler: mockModel(goOn)}}
-	model.Start()
-	defer model.Close()
-	defer model.CloseClientConnections()
-	work := filepath.Dir(h.WriteFile("work/README", ""))
-	h.WriteFile(".codex/config.toml", fmt.Sprintf(codexConfig, model.URL, work))
-	h.With("CODEX_HOME="+filepath.Join(h.Dir, ".codex")).Run("setup", "codex")
-	id := h.Run("new", "codex", "--cwd", work, "--size", "100x30", "--", "sh", "-c", runCodex, codex)
+	h, work := codexHome(t, mockModel(goOn))
+	id := h.Run("new", "codex", "--cwd", work, "--size", "100x30", "--", "sh", "-c", runCodex, codex, "--no-daemon")
 
 	// agree waits until the program's own report decides on a state, and other sources say what they should.
 	agree := func(state proto.State, message string, others map[string]proto.State) (e proto.Explanation) {
@@ -170,4 +180,89 @@ func TestTheRealCodexWorksAsksAndFinishes(t *testing.T) {
 	}
 	h.Run("attention", "ack", id)
 	agree(proto.Idle, "", all(proto.Idle))
+}
+
+// toolUser is a model that calls each of some of Purser's tools in turn, and passes on what it is told of each.
+func toolUser(told chan<- string, calls ...[2]string) http.HandlerFunc {
+	const call = `{"type":"function_call","call_id":"c%d","namespace":"mcp__purser","name":%q,"arguments":%q}`
+	return func(w http.ResponseWriter, r *http.Request) {
+		var request struct {
+			Input []struct {
+				Type   string
+				Output json.RawMessage
+			}
+			Tools []struct{}
+		}
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		made := 0
+		for _, item := range request.Input {
+			if item.Type == "function_call_output" {
+				made++
+			}
+		}
+		if len(request.Tools) == 0 { // it wants a title for the chat
+			respond(w, fmt.Sprintf(modelMessage, `{"title":"Use panes"}`))
+			return
+		} else if made > 0 {
+			told <- string(request.Input[len(request.Input)-1].Output)
+		}
+		if made < len(calls) {
+			respond(w, fmt.Sprintf(call, made, calls[made][0], calls[made][1]))
+		} else {
+			respond(w, fmt.Sprintf(modelMessage, "Finished."))
+		}
+	}
+}
+
+func TestTheRealCodexDrivesPanesAfterSetup(t *testing.T) {
+	t.Parallel()
+	codex := installedCodex(t)
+	told := make(chan string, 8)
+	h, work := codexHome(t, toolUser(told,
+		[2]string{"list", `{}`},
+		[2]string{"exec", `{"command":"echo $((6*7)) | tee made.txt"}`},
+		[2]string{"close", `{"pane":"codex"}`},
+		[2]string{"notify", `{"text":"look here"}`},
+	))
+	id := h.Run("new", "codex", "--cwd", work, "--size", "120x30", "--", "sh", "-c", runCodex, codex, "--no-daemon", "--dangerously-bypass-hook-trust", "use the panes")
+	hears := func(texts ...string) {
+		t.Helper()
+		fleettest.Until(t, "the model to be told a result", func() (bool, any) { return len(told) > 0, h.Try("screen", id).Stdout })
+		result := strings.ReplaceAll(<-told, `\"`, `"`)
+		for _, text := range texts {
+			if !strings.Contains(result, text) {
+				t.Errorf("the model was told %s, without %s", result, text)
+			}
+		}
+	}
+	alwaysAllow := func(tool string) {
+		t.Helper()
+		h.WaitScreen(id, `Allow the purser MCP server to run tool "`+tool+`"?`)
+		h.Run("send", id, "--key", "Down Down")
+		h.WaitScreen(id, "› 3. Always allow")
+		h.Run("send", id, "--key", "Enter")
+	}
+
+	hears(`"id":"`+id, `"self":true`) // so both variables got through, and a tool that only looks was not asked about
+	alwaysAllow("exec")
+	hears(`"output":"42\\n"`, `"exit_code":0`)
+	alwaysAllow("close")
+	hears(`"code":"refused"`, "the pane that you run in")
+	hears(`"pane":"codex"`)
+	h.WaitScreen(id, "Finished.")
+	if explained := h.Run("attention", "explain", id); h.ReadFile("work/made.txt") != "42\n" || !strings.Contains(explained, "`purser notify`") {
+		t.Errorf("the command wrote %q, and the pane's signals are\n%s", h.ReadFile("work/made.txt"), explained)
+	}
+
+	// Codex has rewritten the file, with those approvals under Purser's entry.
+	const config = ".codex/config.toml"
+	h.Run("close", id)
+	rewritten := h.ReadFile(config)
+	h.Run("setup", "codex", "--remove")
+	if left := h.ReadFile(config); !strings.Contains(rewritten, "[mcp_servers.purser.tools.exec]") || strings.Contains(left, "mcp_servers") || !strings.Contains(left, "plugins = false") {
+		t.Errorf("removing made\n%s\nof\n%s", left, rewritten)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,6 +74,60 @@ func TestTheDoctorFindsAMachinesFaults(t *testing.T) {
 	wantCheck(t, h, "daemon", proto.Fault, "though its panes are")
 }
 
+func TestTheDoctorFindsEachAgentsFaults(t *testing.T) {
+	t.Parallel()
+	for _, agent := range []struct{ name, hooks, servers, switches, hooksOff, event string }{
+		{"claude", ".claude/settings.json", ".claude.json", ".claude/settings.json", `{"disableAllHooks": true}`, "Stop"},
+		{"codex", ".codex/hooks.json", ".codex/config.toml", ".codex/config.toml", "[features]\nhooks = false\n", "Stop"},
+		{"gemini", ".gemini/settings.json", ".gemini/settings.json", ".gemini/settings.json", `{"hooksConfig": {"enabled": false}}`, "AfterAgent"},
+	} {
+		t.Run(agent.name, func(t *testing.T) {
+			t.Parallel()
+			h, name := fleettest.NewHome(t), agent.name
+			// spoil makes an edit that the doctor must find, and its fix mend.
+			spoil := func(file, old, changed string, verdict proto.Verdict, text string) {
+				t.Helper()
+				h.WriteFile(file, strings.Replace(h.ReadFile(file), old, changed, 1))
+				wantCheck(t, h, name, verdict, text)
+				h.Run("setup", name)
+				wantCheck(t, h, name, proto.Sound, "hooks and MCP entry are in order")
+			}
+			wantCheck(t, h, "agents", proto.Sound, "no settings")
+			h.WriteFile(agent.hooks, "")
+			wantCheck(t, h, name, proto.Warning, "no hooks and no MCP entry")
+			h.Run("setup", name, "--no-mcp")
+			wantCheck(t, h, name, proto.Warning, "but no MCP entry")
+			h.Run("setup", name)
+			spoil(agent.hooks, h.Binary+" hook", "'/gone for good/purser' hook", proto.Fault, "hooks run /gone for good/purser,")
+			spoil(agent.servers, `"`+h.Binary+`"`, `"`+h.Dir+`"`, proto.Fault, "MCP entry runs "+h.Dir)
+			spoil(agent.hooks, `"`+agent.event+`"`, `"Other"`, proto.Warning, "no hook for "+agent.event)
+			h.Run("setup", name, "--remove", "--no-mcp")
+			wantCheck(t, h, name, proto.Warning, "no hooks, so")
+
+			h.WriteFile(agent.switches, agent.hooksOff)
+			if r := h.Try("setup", name); !strings.Contains(r.Stderr, "No hook runs until") {
+				t.Errorf("setup says %q", r.Stderr)
+			}
+			wantCheck(t, h, name, proto.Warning, " in "+filepath.Join(h.Dir, agent.switches))
+			h.WriteFile(agent.servers, "\n}")
+			wantCheck(t, h, name, proto.Fault, agent.servers+", line 2")
+		})
+	}
+}
+
+func TestTheDoctorFindsAServerThatIsOffOrTheUsersOwn(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	h.Run("setup", "codex")
+	h.WriteFile(".codex/config.toml", h.ReadFile(".codex/config.toml")+"enabled = false\n")
+	wantCheck(t, h, "codex", proto.Warning, "take out mcp_servers.purser.enabled")
+	h.WriteFile(".gemini/settings.json", `{"mcp": {"excluded": ["purser"]}}`)
+	h.Run("setup", "gemini")
+	wantCheck(t, h, "gemini", proto.Warning, "take out mcp.excluded")
+	h.WriteFile(".codex/config.toml", "[mcp_servers.purser]\ncommand = 'wrapper'\n")
+	wantCheck(t, h, "codex", proto.Sound, "your own")
+}
+
 func TestTheDoctorFindsALowLimit(t *testing.T) {
 	t.Parallel()
 	fleettest.Need(t, "prlimit")
@@ -92,7 +147,7 @@ func TestTheDoctorFindsALostServerAndAWrongClock(t *testing.T) {
 	t.Parallel()
 	var address atomic.Value
 	front := httptest.NewServer(&httputil.ReverseProxy{
-		Director:     func(r *http.Request) { r.URL.Scheme, r.URL.Host = "http", address.Load().(string) },
+		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", address.Load().(string) },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 		ModifyResponse: func(r *http.Response) error {
 			r.Header.Set(proto.HeaderNow, time.Now().Add(10*time.Minute).Format(time.RFC3339Nano))

@@ -15,18 +15,24 @@ import (
 
 // setupResult is what `purser setup` did, or with --print would do.
 type setupResult struct {
-	Agent   string `json:"agent"`
-	Path    string `json:"path"`
-	Diff    string `json:"diff"`
-	Changed bool   `json:"changed"`
+	Agent string `json:"agent"`
+	// Path is the file for the hooks, and Paths the files that Diff is about.
+	Path    string   `json:"path"`
+	Paths   []string `json:"paths"`
+	Diff    string   `json:"diff"`
+	Changed bool     `json:"changed"`
 }
 
 func (a *app) setupCommand() *cobra.Command {
-	var remove, onlyShow bool
-	cmd := a.command("setup claude|codex|gemini", "Install the hooks by which an agent says what it is doing", 1, 1, func(_ context.Context, args []string) error {
+	var remove, onlyShow, noMCP bool
+	cmd := a.command("setup claude|codex|gemini", "Give an agent the hooks by which it says what it is doing, and the MCP tools to drive panes", 1, 1, func(_ context.Context, args []string) error {
 		agent, known := setup.Find(strings.ToLower(args[0]))
 		if !known {
 			return usage("%.40q has no hooks that Purser knows; name claude, codex or gemini, or see `purser rules` for other programs", args[0])
+		}
+		parts := "hooks and MCP server"
+		if noMCP {
+			agent, parts = agent.WithoutServer(), "hooks"
 		}
 		binary, err := lastingPath()
 		if err != nil {
@@ -36,38 +42,47 @@ func (a *app) setupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result := setupResult{Agent: agent.Name, Path: change.Path, Diff: change.Diff()}
+		result := setupResult{Agent: agent.Name, Path: change.Path, Paths: append([]string{}, change.Paths...), Diff: change.Diff()}
 		if !a.json {
 			if err := a.result(nil, inertLines(result.Diff)); err != nil {
 				return err
 			}
 		}
 		if result.Changed = result.Diff != "" && !onlyShow; result.Changed {
-			if err := a.confirm("Make this change to %s?", change.Path); err != nil {
+			if err := a.confirm("Make this change to %s?", strings.Join(change.Paths, " and ")); err != nil {
 				return err
 			} else if err := change.Apply(); err != nil {
 				return err
 			}
 		}
+		status, _ := setup.Inspect(agent) // it only adds to what is said, and --no-mcp must work beside a bad file
+		if status.OwnServer && !noMCP {
+			parts = "hooks"
+			note("%s has an MCP server named purser that you set up yourself, which is left as it is.", agent.Title)
+		}
 		switch {
 		case result.Diff == "" && remove:
-			note("%s has none of Purser's hooks.", change.Path)
+			note("%s has none of Purser's %s.", agent.Title, parts)
 		case result.Diff == "":
-			note("%s has the hooks already.", change.Path)
+			note("%s has Purser's %s already.", agent.Title, parts)
 		case onlyShow:
 			note("Nothing was changed.")
 		case remove:
-			note("Removed the hooks of %s.", agent.Title)
+			note("Removed Purser's %s from %s.", parts, agent.Title)
 		default:
-			note("Installed the hooks of %s. %s", agent.Title, agent.Advice)
+			note("Gave %s Purser's %s. %s", agent.Title, parts, agent.Advice)
 			note("`purser setup %s --remove` undoes this.", agent.Name)
 		}
-		if change.Disabled && !remove {
-			note("The file sets disableAllHooks, and no hook runs while it does.")
+		if status.Hooks.OffBy != "" && !remove {
+			note("No hook runs until you take out %s.", status.Hooks.OffBy)
+		}
+		if status.Server.OffBy != "" && !remove && !noMCP {
+			note("The MCP server is not used until you take out %s.", status.Server.OffBy)
 		}
 		return a.result(result, "")
 	})
-	cmd.Flags().BoolVar(&remove, "remove", false, "take the hooks out again")
+	cmd.Flags().BoolVar(&remove, "remove", false, "take them out again")
+	cmd.Flags().BoolVar(&noMCP, "no-mcp", false, "only the hooks: neither add the MCP server nor remove it")
 	cmd.Flags().BoolVar(&onlyShow, "print", false, "show the change, and do not make it")
 	cmd.ValidArgs = []string{hooks.Claude, hooks.Codex, hooks.Gemini}
 	return a.asking(cmd)

@@ -167,6 +167,7 @@ func (d *document) remove(from *hujson.Value, item *hujson.Value) error {
 			continue
 		}
 		before, after := d.text[:n.start], d.text[n.EndOffset:]
+		endsPlainly := i > 0 && i == len(all)-1 && !strings.Contains(d.text[all[i-1].EndOffset:n.start], "//")
 		if i < len(all)-1 {
 			after = string(n.AfterExtra) + after[len(n.AfterExtra)+1:]
 		} else if i > 0 {
@@ -174,7 +175,7 @@ func (d *document) remove(from *hujson.Value, item *hujson.Value) error {
 			before = before[:comma] + before[comma+1:]
 		}
 		trimmed := strings.TrimRight(before, space)
-		if rest, _, _ := strings.Cut(after, "\n"); strings.Trim(rest, space) == "" || !strings.Contains(before[len(trimmed):], "\n") {
+		if rest, _, _ := strings.Cut(after, "\n"); endsPlainly || strings.Trim(rest, space) == "" || !strings.Contains(before[len(trimmed):], "\n") {
 			before = trimmed // otherwise what follows could join a line that ends in a comment
 		}
 		return d.set(before + after)

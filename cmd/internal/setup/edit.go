@@ -49,11 +49,7 @@ func (a Agent) install(d *document, binary string, empty map[string]string) erro
 	command := a.command(binary)
 	group := fmt.Sprintf(`{"hooks": [{"type": "command", "command": %s, "timeout": %d}]}`, quote(command), a.timeout)
 	for event := range strings.FieldsSeq(a.events) {
-		for _, path := range [...][]string{nil, {hooksKey}, {hooksKey, event}} {
-			if v := member(d.root, path...); v != nil && len(children(v)) == 0 {
-				empty[strings.Join(path, ".")] = d.source(v)
-			}
-		}
+		d.noteEmpty(empty, hooksKey, event)
 	}
 	if err := d.ensure("{}", hooksKey); err != nil {
 		return err
@@ -70,6 +66,15 @@ func (a Agent) install(d *document, binary string, empty map[string]string) erro
 		}
 	}
 	return nil
+}
+
+// noteEmpty notes the text of whatever on a path has nothing in it.
+func (d *document) noteEmpty(empty map[string]string, path ...string) {
+	for n := range len(path) + 1 {
+		if v := member(d.root, path[:n]...); v != nil && len(children(v)) == 0 {
+			empty[strings.Join(path[:n], ".")] = d.source(v)
+		}
+	}
 }
 
 // ensure makes the last of a path, as blank, or checks that it is of that kind.

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	maxFile  = 2 << 20
+	// maxFile allows for Claude Code, which keeps its state beside its servers.
+	maxFile  = 32 << 20
 	maxLinks = 40
 )
 

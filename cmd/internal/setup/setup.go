@@ -1,5 +1,5 @@
-// Package setup puts Purser's hooks into an agent's settings and takes them out again, leaving every
-// other byte of the file as it was.
+// Package setup puts Purser's hooks and its MCP server into an agent's settings and takes them out again,
+// leaving every other byte of the files as it was.
 package setup
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -20,16 +21,36 @@ import (
 
 const bom = "\ufeff"
 
-// Change is an edit of an agent's file that has not been made yet.
+// Change is an edit of an agent's files that has not been made yet.
 type Change struct {
-	Path string
-	// Disabled says that the file turns all hooks off.
-	Disabled bool
+	// Path is the file for the hooks. Paths are the files that would change.
+	Path  string
+	Paths []string
 
+	files    []*file
+	removing bool
+	home     home.Dir
+}
+
+// file is one of an agent's files, and what is to become of it.
+type file struct {
+	path          string
 	before, after contents
-	removing      bool
-	home          home.Dir
-	receipt       receipt
+	// settings leaves out the byte-order mark, which is in mark. If the file is missing or blank, it starts as fresh.
+	settings    settings
+	mark, fresh string
+	blank       bool
+	receipt     receipt
+}
+
+// settings is a file's text, in the agent's format.
+type settings interface {
+	fmt.Stringer
+	// inspect fills in what this file decides.
+	inspect(*Status)
+	// install adds what is missing, and points the rest at binary. empty is a receipt's.
+	install(binary string, empty map[string]string) error
+	uninstall(empty map[string]string) error
 }
 
 // receipt holds what the edited file cannot tell of the original. None of the user's settings are in it.
@@ -43,96 +64,149 @@ type receipt struct {
 	Empty map[string]string `json:"empty"`
 }
 
-// fresh stands in for a file that is missing or blank.
-const fresh = "{}\n"
-
-// Plan works out how to install hooks that run binary, or how to remove them. It changes nothing.
+// Plan works out how to install hooks and a server that run binary, or how to remove them. It changes nothing.
 func Plan(agent Agent, dir home.Dir, binary string, remove bool) (*Change, error) {
-	path, err := agent.path()
+	places, err := agent.places()
 	if err != nil {
 		return nil, err
 	}
-	c := &Change{Path: path, home: dir, removing: remove, receipt: receipt{Format: 1, Empty: map[string]string{}}}
-	if c.before, err = read(path); err != nil {
-		return nil, err
-	} else if err = c.edit(agent, binary); err != nil {
-		return nil, fmt.Errorf("%s, %w; it was left alone, so mend it and run this again", path, err)
+	c := &Change{Path: places[0].path, home: dir, removing: remove}
+	for _, p := range places {
+		if !p.hooks && agent.withoutServer {
+			continue
+		}
+		f, err := open(agent, p)
+		if err != nil {
+			return nil, err
+		} else if err = c.edit(f, binary); err != nil {
+			return nil, leftAlone(p.path, err)
+		} else if f.after != f.before {
+			c.files, c.Paths = append(c.files, f), append(c.Paths, f.path)
+		}
 	}
 	return c, nil
 }
 
-func (c *Change) edit(agent Agent, binary string) error {
-	text := strings.TrimPrefix(c.before.text, bom)
-	mark, blank := strings.TrimSuffix(c.before.text, text), strings.Trim(text, space) == ""
-	if blank {
-		text = fresh
+func leftAlone(path string, err error) error {
+	return fmt.Errorf("%s, %w; it was left alone, so mend it and run this again", path, err)
+}
+
+func open(agent Agent, p place) (f *file, err error) {
+	f = &file{path: p.path, fresh: "{}\n"}
+	if f.before, err = read(p.path); err != nil {
+		return nil, err
 	}
-	d, err := parse(text, agent.comments)
+	isTOML := filepath.Ext(p.path) == ".toml"
+	if isTOML {
+		f.fresh = ""
+	}
+	text := strings.TrimPrefix(f.before.text, bom)
+	if f.mark, f.blank = strings.TrimSuffix(f.before.text, text), strings.Trim(text, space) == ""; f.blank {
+		text = f.fresh
+	}
+	if isTOML {
+		s := &tomlSettings{agent: agent, place: p}
+		f.settings, err = s, s.set(text)
+	} else {
+		s := jsonSettings{agent: agent, place: p}
+		s.document, err = parse(text, agent.comments)
+		f.settings = s
+	}
 	if err != nil {
-		return err
+		return nil, leftAlone(p.path, err)
 	}
-	c.Disabled = stringOf(member(d.root, "disableAllHooks")) == "true"
-	if _, installed := agent.find(d, anyHandler); installed {
+	return f, nil
+}
+
+// installed reports whether the settings now have anything of Purser's.
+func (f *file) installed() bool {
+	var status Status
+	f.settings.inspect(&status)
+	return len(status.Hooks.Binaries)+len(status.Server.Binaries) > 0
+}
+
+func (c *Change) edit(f *file, binary string) (err error) {
+	if f.receipt = (receipt{Format: 1, Empty: map[string]string{}}); f.installed() {
 		// Without a receipt, as on another machine, removing is still right but for empty objects and lists.
-		if data, err := os.ReadFile(c.receiptPath()); err != nil || json.Unmarshal(data, &c.receipt) != nil || c.receipt.Empty == nil {
-			c.receipt = receipt{Format: 1, Empty: map[string]string{}}
+		var kept receipt
+		if data, err := os.ReadFile(c.receiptPath(f)); err == nil && json.Unmarshal(data, &kept) == nil && kept.Empty != nil {
+			f.receipt = kept
 		}
 	} else if c.removing {
-		c.after = c.before
+		f.after = f.before
 		return nil
-	} else if blank {
-		_, err := os.Stat(filepath.Dir(c.Path))
-		c.receipt.MadeFile, c.receipt.MadeFolder, c.receipt.Blank = !c.before.exists, os.IsNotExist(err), &c.before.text
+	} else if f.blank {
+		_, err := os.Stat(filepath.Dir(f.path))
+		f.receipt.MadeFile, f.receipt.MadeFolder, f.receipt.Blank = !f.before.exists, os.IsNotExist(err), &f.before.text
 	}
 	if c.removing {
-		err = agent.uninstall(d, c.receipt.Empty)
+		err = f.settings.uninstall(f.receipt.Empty)
 	} else {
-		err = agent.install(d, binary, c.receipt.Empty)
+		err = f.settings.install(binary, f.receipt.Empty)
 	}
-	if c.after = (contents{mark + d.text, true}); d.text == fresh && c.receipt.Blank != nil {
-		c.after = contents{*c.receipt.Blank, !c.receipt.MadeFile}
+	text := f.settings.String()
+	if f.after = (contents{f.mark + text, true}); text == f.fresh && f.receipt.Blank != nil {
+		f.after = contents{*f.receipt.Blank, !f.receipt.MadeFile}
 	}
 	return err
 }
 
-func (c *Change) receiptPath() string {
-	sum := sha256.Sum256([]byte(c.Path))
+func (c *Change) receiptPath(f *file) string {
+	sum := sha256.Sum256([]byte(f.path))
 	return filepath.Join(c.home.Path("setup"), fmt.Sprintf("%x.json", sum[:8]))
 }
 
 // Diff shows the change, and is empty if there is none.
 func (c *Change) Diff() string {
-	name := func(of contents) string {
-		if of.exists {
-			return c.Path
+	var all []byte
+	for _, f := range c.files {
+		name := func(of contents) string {
+			if of.exists {
+				return f.path
+			}
+			return os.DevNull
 		}
-		return os.DevNull
+		_, hunks, _ := bytes.Cut(diff.Diff(name(f.before), []byte(f.before.text), name(f.after), []byte(f.after.text)), []byte("\n"))
+		all = append(all, hunks...)
 	}
-	_, hunks, _ := bytes.Cut(diff.Diff(name(c.before), []byte(c.before.text), name(c.after), []byte(c.after.text)), []byte("\n"))
-	return string(hunks)
+	return string(all)
 }
 
-// Apply makes the change, unless the file is no longer as it was planned from.
+// Apply makes the change, unless a file is no longer as it was planned from.
 func (c *Change) Apply() error {
-	if now, err := read(c.Path); err != nil {
-		return err
-	} else if now != c.before {
-		return fmt.Errorf("%s has changed meanwhile, so it was left alone; run this again", c.Path)
-	}
-	if !c.removing {
-		data, err := json.Marshal(c.receipt)
-		if err = errors.Join(err, c.home.Prepare(), os.MkdirAll(c.home.Path("setup"), 0o700)); err != nil {
+	for _, f := range c.files {
+		if now, err := read(f.path); err != nil {
 			return err
-		} else if err = renameio.WriteFile(c.receiptPath(), data, 0o600); err != nil {
+		} else if now != f.before {
+			return fmt.Errorf("%s has changed meanwhile, so nothing was done; run this again", f.path)
+		}
+	}
+	// The server's file goes first: its agent may rewrite it at any moment, and the folder goes with the hooks'.
+	for i, f := range slices.Backward(c.files) {
+		if err := c.apply(f); err != nil && i < len(c.files)-1 {
+			return fmt.Errorf("only %s was changed: %w", c.files[i+1].path, err)
+		} else if err != nil {
 			return err
 		}
 	}
-	if err := write(c.Path, c.after); err != nil || !c.removing {
+	return nil
+}
+
+func (c *Change) apply(f *file) error {
+	if !c.removing {
+		data, err := json.Marshal(f.receipt)
+		if err = errors.Join(err, c.home.Prepare(), os.MkdirAll(c.home.Path("setup"), 0o700)); err != nil {
+			return err
+		} else if err = renameio.WriteFile(c.receiptPath(f), data, 0o600); err != nil {
+			return err
+		}
+	}
+	if err := write(f.path, f.after); err != nil || f.installed() {
 		return err
 	}
-	if !c.after.exists && c.receipt.MadeFolder {
-		_ = os.Remove(filepath.Dir(c.Path)) // it stays if the agent has put anything there
+	if !f.after.exists && f.receipt.MadeFolder {
+		_ = os.Remove(filepath.Dir(f.path)) // it stays if anything else is there
 	}
-	_ = os.Remove(c.receiptPath()) // there may be none
+	_ = os.Remove(c.receiptPath(f)) // there may be none
 	return nil
 }
