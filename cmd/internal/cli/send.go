@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) driveCommands() []*cobra.Command {
-	return []*cobra.Command{a.execCommand(), a.waitCommand(), a.eventsCommand()}
+	return []*cobra.Command{a.execCommand(), a.waitCommand(), a.eventsCommand(), a.clawsCommand()}
 }
 
 func (a *app) sendCommand() *cobra.Command {

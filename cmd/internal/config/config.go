@@ -14,6 +14,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/purserhq/purser/cmd/internal/claws"
 	"github.com/purserhq/purser/daemon"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/home"
@@ -26,13 +27,14 @@ const (
 	format   = 1
 	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [events] keep; [attach] prefix, mouse, keyboard_idle; " +
 		"[console] background, glyphs; [keys] ACTION; " +
-		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts
+		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts + "; " + knownClaws
 )
 
 // Config is the user's settings.
 type Config struct {
 	Daemon  daemon.Config
 	Console tui.Settings
+	Claws   claws.Config
 }
 
 // file is the file's shape.
@@ -69,6 +71,7 @@ type file struct {
 		MaxSize size  `toml:"max_size"`
 		Keep    count `toml:"keep"`
 	} `toml:"audit"`
+	Claws clawsTable `toml:"claws"`
 }
 
 // Path returns where the file is: in PURSER_HOME if that names another place than the default, else
@@ -97,16 +100,17 @@ func Load(path string) (Config, error) {
 	f.Remote.Ceiling, f.Remote.MinProtocol.n = capabilities{{defaults.Ceiling}}, defaults.MinProtocol
 	f.Audit.MaxSize.bytes, f.Audit.Keep.n = defaults.AuditSize, defaults.AuditKeep
 	f.Panes.ShellMarks, f.Alerts, f.Events.Keep.n = !defaults.NoMarks, defaultAlerts(), defaults.EventsKeep
+	f.Claws = defaultClaws()
 	data, err := read(path)
 	if err == nil {
 		err = decode(data, &f)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Config{Daemon: defaults}, explain(path, data, err)
+		return Config{Daemon: defaults, Claws: claws.DefaultConfig()}, explain(path, data, err)
 	}
 	keys, err := keymap(data, f.Keys, f.Attach.Prefix.key)
 	if err != nil {
-		return Config{Daemon: defaults}, fmt.Errorf("%s, %s", path, proto.Clean(err.Error(), proto.MaxAlert))
+		return Config{Daemon: defaults, Claws: claws.DefaultConfig()}, fmt.Errorf("%s, %s", path, proto.Clean(err.Error(), proto.MaxAlert))
 	}
 	return Config{
 		Daemon: daemon.Config{
@@ -119,6 +123,7 @@ func Load(path string) (Config, error) {
 			Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice,
 			NoBell: !f.Alerts.Bell, NoDesktop: !f.Alerts.Desktop, NoTitle: !f.Alerts.Title,
 		},
+		Claws: f.Claws.config(),
 	}, nil
 }
 

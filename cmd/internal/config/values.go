@@ -38,14 +38,19 @@ type size struct{ bytes int64 }
 
 func (s *size) UnmarshalText(text []byte) error {
 	const least, most = 64 << 10, 1 << 50
-	n, unit, ok := quantity(text)
-	scale := map[string]float64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
-		"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}[unit]
-	if n *= scale; !ok || n < least || n > most {
+	n, ok := bytesIn(text)
+	if !ok || n < least || n > most {
 		return fmt.Errorf("%q is not a size of 64KiB or more; write one like \"500MB\" or \"2GiB\"", text)
 	}
 	s.bytes = int64(n)
 	return nil
+}
+
+// bytesIn reads a size. A unit that it does not know gives 0.
+func bytesIn(text []byte) (n float64, ok bool) {
+	n, unit, ok := quantity(text)
+	return n * map[string]float64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+		"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}[unit], ok
 }
 
 // quantity splits a number from its unit.
@@ -84,14 +89,17 @@ func (p *prefix) UnmarshalText(text []byte) error {
 // count is a whole number of things, of which there must be one.
 type count struct{ n int }
 
-func (c *count) UnmarshalText(text []byte) error {
-	const most = 10_000
+func (c *count) UnmarshalText(text []byte) (err error) {
+	c.n, err = wholeUpTo(text, 10_000)
+	return err
+}
+
+func wholeUpTo(text []byte, most int) (int, error) {
 	n, unit, ok := quantity(text)
-	if !ok || unit != "" || n < 1 || n > most || n != float64(int(n)) {
-		return fmt.Errorf("%q is not a whole number from 1 to %d; write one", text, most)
+	if !ok || unit != "" || n < 1 || n > float64(most) || n != float64(int(n)) {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d; write one", text, most)
 	}
-	c.n = int(n)
-	return nil
+	return int(n), nil
 }
 
 // capabilities is a list of names, or one string of them.
