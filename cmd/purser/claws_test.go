@@ -425,17 +425,23 @@ func TestClawsMovesADroppedOffsetForwardAndBoundsTheCopy(t *testing.T) {
 	c := s.dial()
 	made := c.ok(fields{"cmd": "create", "wrapped": true}, nil)
 	id, path := made.str("id"), made.str("logPath")
-	for range 2 { // each is in the copy before the log can drop it
-		c.ok(fields{"cmd": "exec", "id": id, "command": "seq 7000"}, nil)
-	}
 	fleettest.Until(t, "the log to drop its start", func() (bool, any) {
 		c.ok(fields{"cmd": "exec", "id": id, "command": "head -c 500000 /dev/urandom | base64"}, nil)
 		page := c.ok(fields{"cmd": "readLog", "id": id, "offset": 0, "limit": 100}, nil)
 		return page.num("offset") > 0 && page.num("nextOffset") > page.num("offset"), page
 	})
 	fleettest.Until(t, "a word on the full copy", func() (bool, any) { return strings.Contains(s.notes(), "claws.max_copy"), s.notes() })
-	if size := len(fileText(path)); size > 64<<10 || size < 32<<10 {
+	if size := len(fileText(path)); size != 64<<10 {
 		t.Errorf("the copy has %d bytes", size)
+	}
+
+	// With room again it goes on, at the same offsets, after a hole for what the log has dropped.
+	h.WriteFile("state/config.toml", "[claws]\nmax_copy = \"1GB\"\n")
+	c.awaitSetting("maxCopyBytes", "1000000000")
+	c.run(id, "echo la$((5))t", "la5t\n")
+	page := c.ok(fields{"cmd": "readLog", "id": id, "limit": 1000, "strip": false}, nil)
+	if copied := fileText(path); len(copied) < page.num("nextOffset") || copied[page.num("offset"):page.num("nextOffset")] != page["bytes"] {
+		t.Errorf("the copy has %d bytes, and the log ends %v", len(copied), page)
 	}
 }
 

@@ -140,7 +140,11 @@ func (r *rawCopy) write(out proto.Output) error {
 	defer r.mu.Unlock()
 	end := out.Offset + int64(len(out.Data))
 	from, to := max(out.Offset, r.next), min(end, r.server.config.Load().MaxCopy)
-	if from < to {
+	if r.next < to {
+		data := []byte{0} // with nothing to store, the end of a hole, so that the size still says where to resume
+		if from < to {
+			data = out.Data[from-out.Offset : to-out.Offset]
+		}
 		if err := os.MkdirAll(filepath.Dir(r.Copy), 0o700); err != nil {
 			return err
 		}
@@ -148,7 +152,7 @@ func (r *rawCopy) write(out proto.Output) error {
 		if err != nil {
 			return err
 		}
-		_, err = file.WriteAt(out.Data[from-out.Offset:to-out.Offset], from)
+		_, err = file.WriteAt(data, to-int64(len(data)))
 		if err = errors.Join(err, file.Close()); err != nil {
 			return err
 		}
