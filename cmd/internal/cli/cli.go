@@ -38,7 +38,7 @@ type app struct {
 // Main runs a command and returns its exit code.
 func Main(version string, args []string) int {
 	a := &app{version: version, out: os.Stdout}
-	root := a.root()
+	root := a.root(args)
 	root.SetArgs(args)
 	if cmd, _, err := root.Find(args); err == nil {
 		for _, name := range [...]string{"to", "caps", "on", "as", "who", "pane", "machine", "member"} {
@@ -167,7 +167,27 @@ func alias(cmd *cobra.Command, names ...string) *cobra.Command {
 	return cmd
 }
 
-func (a *app) root() *cobra.Command {
+// frequent returns the command that args begins with, if it is one that scripts and agents run over and
+// over. Building every other command beside it would be a twentieth of its work.
+func (a *app) frequent(args []string) *cobra.Command {
+	if len(args) > 0 {
+		switch args[0] {
+		case "send":
+			return a.sendCommand()
+		case "screen":
+			return a.screenCommand()
+		case "exec":
+			return a.execCommand()
+		case "wait":
+			return a.waitCommand()
+		case "hook":
+			return a.hookCommand()
+		}
+	}
+	return nil
+}
+
+func (a *app) root(args []string) *cobra.Command {
 	root := a.command("purser", "A terminal console for the panes of many machines", 0, 0, func(ctx context.Context, _ []string) error {
 		settings := a.consoleSettings()
 		settings.Doctor = a.subject()
@@ -178,6 +198,10 @@ func (a *app) root() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, a.version
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	root.PersistentFlags().StringVar(&a.context, "context", "", "act in this `context`'s team (default: $PURSER_CONTEXT, else the current one)")
+	if cmd := a.frequent(args); cmd != nil {
+		root.AddCommand(cmd)
+		return root
+	}
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
