@@ -251,10 +251,10 @@ func TestTheRealCodexDrivesPanesAfterSetup(t *testing.T) {
 	hears(`"output":"42\\n"`, `"exit_code":0`)
 	alwaysAllow("close")
 	hears(`"code":"refused"`, "the pane that you run in")
-	hears(`"pane":"codex"`)
+	hears(`"pane":"codex"`, "say it in your reply too") // Codex's own report that it is working outranks it
 	h.WaitScreen(id, "Finished.")
-	if explained := h.Run("attention", "explain", id); h.ReadFile("work/made.txt") != "42\n" || !strings.Contains(explained, "`purser notify`") {
-		t.Errorf("the command wrote %q, and the pane's signals are\n%s", h.ReadFile("work/made.txt"), explained)
+	if made := h.ReadFile("work/made.txt"); made != "42\n" {
+		t.Errorf("in Codex's folder the command wrote %q", made)
 	}
 
 	// Codex has rewritten the file, with those approvals under Purser's entry.

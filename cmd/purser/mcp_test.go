@@ -251,6 +251,7 @@ func TestMCPDrivesAPane(t *testing.T) {
 		if made.Pane != job || made.Cwd != dir || made.Command != "bash --norc" || made.Can != "operate" {
 			t.Errorf("it made %+v", made)
 		}
+		c.fails("not_found", `["sh", "-c", "LINE"]`, "create", object{"name": r.Prefix + "other", "command": []string{"make test"}})
 		c.fails("exists", "job", "create", object{"name": job})
 		fleettest.Until(t, "the pane to be listed", func() (bool, any) {
 			all := c.call("list", nil).Panes

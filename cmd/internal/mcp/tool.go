@@ -121,6 +121,7 @@ func explain(err error) failure {
 		"`purser ls`", "`list`", "`purser ls --fleet`", "`list`", "`purser new", "`create", "`purser close --exited`", "`close`",
 		"`purser close", "`close", "`purser send", "`send", "`purser wait", "`wait", "`purser read", "`read", "`purser screen --history`", "`screen` with history", "`purser screen", "`screen",
 		" --json`", "`", "--until", "until", "--match", "match", "--key", "keys", "--cwd", "cwd", "--force", "force",
+		"-- sh -c 'LINE'", `the command ["sh", "-c", "LINE"]`,
 	).Replace(fix)
 	return failure{ours.Code, proto.Clean(cause, proto.MaxAlert), proto.Clean(fix, proto.MaxAlert)}
 }
