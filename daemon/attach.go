@@ -17,7 +17,7 @@ func (c *call) attach(ctx context.Context) error {
 	if err := c.args(&args); err != nil {
 		return err
 	}
-	if args.Preview = args.Preview || args.Tile; args.Inside == c.pane.ID && !args.Preview {
+	if args.Preview = args.Preview || args.Tile; c.pane.Info().Among(args.Inside) && !args.Preview {
 		return proto.Errorf(proto.CodeRefused, "you are inside %s, and it cannot show itself; attach from another terminal", c.pane.Info().Name)
 	}
 	release, err := c.d.attached.take(c.who, args, c.d.config.Load().Attachments)

@@ -139,6 +139,8 @@ type Daemon struct {
 	alerts   *alert.Sender
 	journal  *journal.Journal
 	attached attachments
+	// flooring is held while floors are taken from the panes, or a pane is given one.
+	flooring sync.Mutex
 	hostKey  func() (ed25519.PrivateKey, error)
 
 	// stop ends Serve. Its cause is a stopRequest, or what went wrong.
@@ -195,7 +197,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	if err = d.greetKeeper(ctx); err != nil {
 		return nil, err
 	}
-	d.panes, err = pane.Open(pane.Settings{Home: dir, Keeper: d.keeper, Now: settings.Now, Log: settings.Log, Changed: d.changes.raise, Record: d.journal.Record},
+	d.panes, err = pane.Open(pane.Settings{Home: dir, Keeper: d.keeper, Now: settings.Now, Log: settings.Log, Changed: d.changes.raise, Record: d.journal.Record, Imported: d.imported},
 		paneConfig(config), d.session.Panes)
 	if err != nil {
 		return nil, err
@@ -249,6 +251,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 		d.stop(ErrKeeperDied)
 	})
 	watching.Go(func() { d.sendAlerts(ctx) })
+	d.panes.ResumeAdopted(ctx)
 	d.resumeTeam(ctx)
 	slots := make(chan struct{}, maxLocalStreams)
 	d.listener.Serve(ctx, func(conn *net.UnixConn) {
@@ -306,6 +309,9 @@ func (d *Daemon) Serve(ctx context.Context) error {
 }
 
 func (d *Daemon) closeAll() {
+	if _, err := d.panes.Unadopt(""); err != nil {
+		d.settings.Log.Warn("letting go of tmux", "error", err)
+	}
 	var closing sync.WaitGroup
 	for _, p := range d.panes.List() {
 		closing.Go(func() {

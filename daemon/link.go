@@ -22,6 +22,8 @@ import (
 type linked struct{ d *Daemon }
 
 func (l linked) ApplyPolicy(id string, push proto.PolicyPush) error {
+	l.d.flooring.Lock()
+	defer l.d.flooring.Unlock()
 	offsets := map[string]int64{}
 	for _, p := range l.d.panes.WithClosed() {
 		offsets[p.ID] = p.Offset()

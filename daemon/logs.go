@@ -26,7 +26,7 @@ func (d *Daemon) knows(who access.Principal, p *pane.Pane) bool {
 // findLog returns the pane with that id or name, or else the last such closed one that who may know of.
 func (d *Daemon) findLog(who access.Principal, ref string) *pane.Pane {
 	for _, p := range slices.Backward(d.panes.WithClosed()) {
-		if (p.ID == ref || p.Info().Name == ref) && d.knows(who, p) {
+		if p.Is(ref) && d.knows(who, p) {
 			return p
 		}
 	}

@@ -46,6 +46,7 @@ func operations() []operation {
 		{proto.OpHost, onThisSocket, access.Operate, (*call).host},
 		{proto.OpHostStop, onThisSocket, access.Operate, (*call).stopHosting},
 		{proto.OpNew, onMachine, access.Operate, (*call).newPane},
+		{proto.OpAdopt, onMachine, access.Operate, (*call).adopt},
 		{proto.OpList, onVisiblePanes, access.View, (*call).list},
 		{proto.OpWatch, onVisiblePanes, access.View, (*call).watch},
 		{proto.OpGet, onPane, access.View, (*call).get},

@@ -39,6 +39,7 @@ var refusals = map[string]struct {
 	proto.OpSend: {ofPane, "control"}, proto.OpTitle: {ofPane, "control"}, proto.OpSignal: {ofPane, "control"}, proto.OpSuspend: {ofPane, "control"},
 	proto.OpExec: {ofPane, "control"}, proto.OpWork: {ofMachine, "operate"}, proto.OpWait: {ofPane, "observe"}, proto.OpEvents: {ofAnything, "view"},
 	proto.OpReplay: {ofPane, "observe"}, proto.OpSearch: {ofAnything, "view"}, proto.OpForget: {ofPane, "operate"},
+	proto.OpAdopt:  {ofMachine, "operate"},
 	proto.OpResume: {ofOwnPane, "control"},
 	proto.OpRename: {ofPane, "operate"}, proto.OpRespawn: {ofPane, "operate"}, proto.OpClosePane: {ofPane, "operate"},
 }
@@ -69,7 +70,7 @@ func (tb *table) try(who, situation string, s standing) {
 		case row.asks == localOnly, row.asks == ofOwnPane && !s.custodian, row.asks == ofAnything && !s.anything, row.asks != ofAnything && !enough:
 			want = proto.CodeDenied
 		}
-		stream, err := tb.relay(who, op.name, tb.id, `{"command":["true"]}`)
+		stream, err := tb.relay(who, op.name, tb.id, `{"command":["true"],"socket":0}`)
 		stream.Close()
 		got := proto.Code("")
 		if err != nil && (err.Code == proto.CodeDenied || err.Code == proto.CodeNotFound) {

@@ -66,8 +66,8 @@ type AttachArgs struct {
 	Switching bool `json:"switching,omitempty"`
 	// Size is the viewer's. It becomes the pane's while the viewer holds the keyboard.
 	Size Size `json:"size,omitzero"`
-	// Inside is the id of the pane that the viewer itself runs in, if any.
-	Inside string `json:"inside,omitempty"`
+	// Inside names the panes that the viewer itself may be running in, as for [Pane.Among].
+	Inside []string `json:"inside,omitempty"`
 	// SSHAgent is the path of a local viewer's SSH agent socket, for the pane to use from now on.
 	SSHAgent string `json:"ssh_agent,omitempty"`
 }

@@ -19,6 +19,7 @@ const (
 	OpHost        = "host.start"       // HostArgs → Hosting
 	OpHostStop    = "host.stop"
 	OpNew         = "pane.new"          // NewArgs → Pane
+	OpAdopt       = "machine.adopt"     // AdoptArgs → []Pane
 	OpList        = "pane.list"         // ListArgs → []Pane
 	OpWatch       = "pane.watch"        // then a FrameItem holding a PaneUpdate for each change; a reset if the machine is renamed
 	OpGet         = "pane.get"          // → Pane

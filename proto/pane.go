@@ -61,6 +61,8 @@ type Pane struct {
 	Keyboard string    `json:"keyboard,omitempty"`
 	Created  time.Time `json:"created_at"`
 	Logged   bool      `json:"logged"`
+	// Tmux is set on a pane that was adopted from tmux. It is another name for it, which a program inside can work out.
+	Tmux string `json:"tmux,omitempty"`
 	// Closed is set on a pane of which only the log is left.
 	Closed *time.Time `json:"closed_at,omitempty"`
 
@@ -93,6 +95,11 @@ func (s Share) String() string {
 		return fmt.Sprintf("%s (%s, until %s)", s.Name, s.Caps, s.Until.Local().Format("15:04"))
 	}
 	return fmt.Sprintf("%s (%s, until %s)", s.Name, s.Caps, s.Until.Local().Format("2 Jan 15:04"))
+}
+
+// Among reports whether one of some names is p's id, or its name in Tmux.
+func (p Pane) Among(names []string) bool {
+	return slices.Contains(names, p.ID) || p.Tmux != "" && slices.Contains(names, p.Tmux)
 }
 
 // For returns p as a caller who holds caps on it may see it.

@@ -127,7 +127,9 @@ func TestClosedPanesAreKeptWithinLimitsUntilForgotten(t *testing.T) {
 	for i := range 9 {
 		h.Run("close", ran(h, fmt.Sprint("n", i), "head -c 700000 /dev/urandom | base64 -w 200"))
 	}
-	fleettest.Until(t, "the oldest to go", func() (bool, any) { return !strings.Contains(closed(), "n1") && strings.HasSuffix(closed(), "n6n7n8"), closed() })
+	fleettest.Until(t, "the oldest to go", func() (bool, any) {
+		return !strings.Contains(closed(), "n1") && strings.HasSuffix(closed(), "n6n7n8"), closed()
+	})
 	h.WriteFile("state/config.toml", "[log]\nmax_age = \"1s\"\n")
 	fleettest.Until(t, "all to go", func() (bool, any) {
 		left, _ := os.ReadDir(h.State.Path("panes"))
@@ -259,7 +261,7 @@ func TestACastHasEveryLineItsTimeAndItsSize(t *testing.T) {
 }
 
 func TestTheConsoleSearchesOutputAndReplaysAHit(t *testing.T) {
-	fleettest.EachRoute(t, func(t *testing.T, r fleettest.Route) {
+	fleettest.EachRoute(t, func(_ *testing.T, r fleettest.Route) {
 		story(r.Host)
 		r.Host.Shell("live", "printf 'just before\\nScene 2 again\\njust after\\n'; exec cat")
 		r.Host.WaitScreen("live", "after")

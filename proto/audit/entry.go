@@ -17,6 +17,8 @@ const (
 	Respawned Event = "respawn"
 	Closed    Event = "close"
 	Forgotten Event = "forget" // a closed pane's log was deleted
+	Adopted   Event = "adopt"  // Detail is the socket of the tmux server
+	Unadopted Event = "adopt.stop"
 	Admitted  Event = "admit"  // a remote caller's operation; Grant is what allowed it
 	Refused   Event = "refuse" // Detail is what the caller was told
 	Attached  Event = "attach"

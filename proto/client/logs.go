@@ -14,7 +14,7 @@ import (
 // ClosedPanes asks a machine for the closed panes whose logs it keeps, in the order in which they were
 // closed. Read, Search and Replay reach those; a name means the last that had it.
 func (c *Client) ClosedPanes(ctx context.Context, machine string) ([]proto.Pane, error) {
-	return c.listPanes(ctx, machine, proto.ListArgs{Closed: true})
+	return c.listPanes(ctx, proto.OpList, machine, proto.ListArgs{Closed: true})
 }
 
 // ForgetPane closes a pane, if it is not closed, and deletes its log and what its events say that it ran.

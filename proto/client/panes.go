@@ -20,7 +20,7 @@ func cleanAll(texts []string) {
 }
 
 func inertPane(p proto.Pane) proto.Pane {
-	clean(&p.ID, &p.Name, &p.Machine, &p.Title, (*string)(&p.State), &p.Source, &p.Message, &p.Keyboard, &p.Item)
+	clean(&p.ID, &p.Name, &p.Machine, &p.Title, (*string)(&p.State), &p.Source, &p.Message, &p.Keyboard, &p.Item, &p.Tmux)
 	if p.ClaimedBy != nil {
 		clean(p.ClaimedBy)
 	}
@@ -49,11 +49,11 @@ func (c *Client) NewPane(ctx context.Context, machine string, args proto.NewArgs
 
 // Panes asks a machine for the panes that the caller may see, oldest first.
 func (c *Client) Panes(ctx context.Context, machine string) ([]proto.Pane, error) {
-	return c.listPanes(ctx, machine, proto.ListArgs{})
+	return c.listPanes(ctx, proto.OpList, machine, proto.ListArgs{})
 }
 
-func (c *Client) listPanes(ctx context.Context, machine string, args proto.ListArgs) ([]proto.Pane, error) {
-	panes, err := call[[]proto.Pane](ctx, c, proto.OpList, machine, "", args)
+func (c *Client) listPanes(ctx context.Context, op, machine string, args any) ([]proto.Pane, error) {
+	panes, err := call[[]proto.Pane](ctx, c, op, machine, "", args)
 	for i, p := range panes {
 		panes[i] = inertPane(p)
 	}

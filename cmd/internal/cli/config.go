@@ -23,6 +23,9 @@ enabled = %t
 max_size = %q
 max_age = %q
 
+[events]
+keep = %d
+
 [attach]
 prefix = %q
 mouse = %t
@@ -52,7 +55,14 @@ done = %t
 failed = %t
 bell = %t
 desktop = %t
-title = %t`
+title = %t
+
+[claws]
+exec_timeout = %q
+poll_limit = %d
+max_events = %d
+max_output = %q
+max_copy = %q`
 
 func (a *app) configCommand() *cobra.Command {
 	return a.command("config", "Check config.toml, and print its path and the settings that it gives", 0, 0, func(context.Context, []string) error {
@@ -95,19 +105,23 @@ func (a *app) configCommand() *cobra.Command {
 			AuditKeep    int                 `json:"audit_keep"`
 			ShellMarks   bool                `json:"shell_marks"`
 			AlertAfter   float64             `json:"alerts_after_s"`
+			EventsKeep   int                 `json:"events_keep"`
 		}{
 			path, d.Scrollback, !d.NoLog, d.LogSize, d.LogAge.Seconds(), prefix, mouse, d.KeyboardIdle.Seconds(), background, glyphs, rebound,
-			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep, !d.NoMarks, d.Alerts.After.Seconds(),
-		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoMarks, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), prefix, mouse,
+			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep, !d.NoMarks, d.Alerts.After.Seconds(), d.EventsKeep,
+		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoMarks, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), d.EventsKeep, prefix, mouse,
 			proto.FormatDuration(d.KeyboardIdle), background, glyphs, keyLines, ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep,
 			when(d.Alerts.Webhook == "", "not ")+"set", when(d.Alerts.Ntfy == "", "not ")+"set", proto.FormatDuration(d.Alerts.After), !d.Alerts.SkipDone, !d.Alerts.SkipFailed,
-			!c.Console.NoBell, !c.Console.NoDesktop, !c.Console.NoTitle))
+			!c.Console.NoBell, !c.Console.NoDesktop, !c.Console.NoTitle,
+			proto.FormatDuration(c.Claws.ExecTimeout), c.Claws.PollLimit, c.Claws.MaxEvents, byteSize(int64(c.Claws.MaxOutput)), byteSize(c.Claws.MaxCopy)))
 	})
 }
 
 func byteSize(n int64) string {
 	if n%(1<<20) == 0 {
 		return fmt.Sprintf("%dMiB", n>>20)
+	} else if n%(1<<10) == 0 {
+		return fmt.Sprintf("%dKiB", n>>10)
 	}
 	return fmt.Sprintf("%dB", n)
 }

@@ -31,7 +31,7 @@ func (a *app) hookCommand() *cobra.Command {
 		defer cancel()
 		go func() { // a read of standard input cannot be cancelled
 			defer cancel()
-			a.reportEvent(ctx, args[0], os.Getenv("PURSER_PANE"))
+			a.reportEvent(ctx, args[0])
 		}()
 		<-ctx.Done()
 		return nil
@@ -49,13 +49,13 @@ func (a *app) hookCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) reportEvent(ctx context.Context, agent, pane string) {
-	if pane == "" {
+func (a *app) reportEvent(ctx context.Context, agent string) {
+	if len(client.Inside()) == 0 {
 		return
 	}
 	if args, says := hooks.Read(agent, os.Stdin); !says {
 		_, _ = io.Copy(io.Discard, os.Stdin) // so that the agent's write of too long an event does not fail
-	} else if p, err := a.client.Pane(ctx, pane); err == nil && hooks.SpeaksFor(p.PID) {
-		_, _ = a.client.Notify(ctx, pane, args) // there is nobody to tell; `attention explain` shows what arrived
+	} else if p, err := a.client.OwnPane(ctx); err == nil && hooks.SpeaksFor(p.PID) {
+		_, _ = a.client.Notify(ctx, p.ID, args) // there is nobody to tell; `attention explain` shows what arrived
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
 )
 
 // itemCommands act on one item of the queue.
@@ -100,8 +101,13 @@ func (a *app) answerCommand() *cobra.Command {
 func (a *app) notifyCommand() *cobra.Command {
 	var state, pane string
 	cmd := a.command("notify [TEXT]", "From inside a pane, say that it needs someone, or what else it is doing", 0, -1, func(ctx context.Context, words []string) error {
-		if pane = cmp.Or(pane, os.Getenv("PURSER_PANE")); pane == "" {
+		if pane == "" && len(client.Inside()) == 0 {
 			return usage("this is not a Purser pane; run it in one, or name one with --pane")
+		} else if pane == "" {
+			own, err := a.client.OwnPane(ctx)
+			if pane = own.ID; err != nil {
+				return err
+			}
 		}
 		text := proto.Clean(strings.Join(words, " "), proto.MaxAlert)
 		return a.paneResult(a.client.Notify(ctx, pane, proto.NotifyArgs{State: proto.State(strings.ToLower(strings.TrimSpace(state))), Text: text}))

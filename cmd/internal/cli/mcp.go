@@ -9,6 +9,7 @@ import (
 
 	"github.com/purserhq/purser/cmd/internal/hooks"
 	"github.com/purserhq/purser/cmd/internal/mcp"
+	"github.com/purserhq/purser/proto/client"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			note("purser: waiting for JSON-RPC, until Ctrl-D; this is for an agent to run, which `purser setup` arranges")
 		}
 		dir, _ := os.Getwd() // without one, panes start in the home
-		server := mcp.Server{Client: a.client, Version: a.version, Dir: dir, Env: callerEnv(), Pane: os.Getenv("PURSER_PANE"), SpeaksFor: hooks.SpeaksFor}
+		server := mcp.Server{Client: a.client, Version: a.version, Dir: dir, Env: callerEnv(), Inside: client.Inside(), SpeaksFor: hooks.SpeaksFor}
 		return server.Serve(ctx, os.Stdin, a.out)
 	})
 }

@@ -22,9 +22,9 @@ type Server struct {
 	// Dir and Env are what a pane that is started on this machine gets.
 	Dir string
 	Env []string
-	// Pane is the id of the pane that the agent runs in, if its environment names one. SpeaksFor says
-	// whether to believe that, given the process id of the pane's program.
-	Pane      string
+	// Inside is what [client.Inside] says of the pane that the agent runs in. SpeaksFor says whether to
+	// believe that, given the process id of the pane's program.
+	Inside    []string
 	SpeaksFor func(pid int) bool
 }
 

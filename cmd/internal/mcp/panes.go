@@ -42,7 +42,7 @@ func (s *Server) describe(machine string, p proto.Pane) pane {
 	return pane{
 		Pane: join(machine, p.Name), ID: p.ID, State: p.State, Message: shorten(p.Message), Title: p.Title,
 		Command: shorten(strings.Join(words, " ")), Dir: shorten(p.Dir), ExitCode: p.ExitCode, Can: p.Caps.Strongest().String(),
-		Suspended: p.Suspended, Viewers: p.Viewers, Self: p.ID == s.Pane && s.SpeaksFor(p.PID),
+		Suspended: p.Suspended, Viewers: p.Viewers, Self: p.Among(s.Inside) && s.SpeaksFor(p.PID),
 	}
 }
 
@@ -58,11 +58,11 @@ func join(machine, name string) string { return strings.TrimPrefix(machine+"/"+n
 // spare refuses the agent's own pane: it would answer its own dialogs, wait for itself, or end itself.
 func (s *Server) spare(ctx context.Context, name, consequence string) error {
 	machine, bare := client.Split(name)
-	if s.Pane == "" || bare == "" || !s.Client.IsLocal(ctx, machine) {
+	if len(s.Inside) == 0 || bare == "" || !s.Client.IsLocal(ctx, machine) {
 		return nil
 	}
 	p, err := s.Client.Pane(ctx, name)
-	if err == nil && p.ID == s.Pane {
+	if err == nil && p.Among(s.Inside) {
 		return proto.Errorf(proto.CodeRefused, "%s is the pane that you run in, so %s; name another, or start one with `create`", p.Name, consequence)
 	}
 	return err
@@ -203,15 +203,18 @@ type notified struct {
 
 func (s *Server) notify(ctx context.Context, args notifyArgs) (notified, error) {
 	if args.Pane == "" {
-		if s.Pane == "" {
+		if len(s.Inside) == 0 {
 			return notified{}, invalid("you do not run in a Purser pane; name the pane that this is about")
-		} else if own, err := s.Client.Pane(ctx, s.Pane); err != nil {
+		}
+		own, err := s.Client.OwnPane(ctx)
+		if err != nil {
 			return notified{}, err
 		} else if !s.SpeaksFor(own.PID) {
 			return notified{}, invalid("%s may be another agent's pane, since you run under a shared server or as a helper; name the pane that this is about", own.Name)
 		}
+		args.Pane = own.ID
 	}
-	p, err := s.Client.Notify(ctx, cmp.Or(args.Pane, s.Pane), proto.NotifyArgs{State: args.State, Text: proto.Clean(args.Text, proto.MaxAlert)})
+	p, err := s.Client.Notify(ctx, args.Pane, proto.NotifyArgs{State: args.State, Text: proto.Clean(args.Text, proto.MaxAlert)})
 	machine, _ := client.Split(args.Pane)
 	return notified{join(machine, p.Name), p.State, p.Message, notes(
 		when(len(args.Text) > proto.MaxAlert, "The text was cut to %d bytes.", proto.MaxAlert),

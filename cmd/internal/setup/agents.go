@@ -42,7 +42,7 @@ const toolTimeout = mcp.MaxWait + time.Minute
 
 // codexForwards are what Codex must pass on, since it gives a server little more than HOME and PATH:
 // the pane, where the daemon and its settings are, and how to reach the team's server.
-const codexForwards = `["PURSER_PANE", "PURSER_HOME", "PURSER_CONTEXT", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", ` +
+const codexForwards = `["PURSER_PANE", "TMUX", "TMUX_PANE", "PURSER_HOME", "PURSER_CONTEXT", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", ` +
 	`"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"]`
 
 // WithoutServer returns the agent with only its hooks to install or remove.
@@ -104,8 +104,8 @@ func (a Agent) places() ([]place, error) {
 	return []place{first, {path: filepath.Join(folder, a.serverFile), server: true}}, err
 }
 
-// guard keeps a hook from running outside a pane.
-const guard = `[ -z "$PURSER_PANE" ] || `
+// guard keeps a hook from running outside a pane. One of tmux's may have been adopted.
+const guard = `[ -z "$PURSER_PANE$TMUX_PANE" ] || `
 
 // ending makes a hook succeed even if the binary has gone, or is too old: to an agent, exit code 2 is a veto.
 func (a Agent) ending() string { return " hook " + a.Name + " || true" }

@@ -100,7 +100,7 @@ func TestNewLinesAreIndentedAsTheFileIs(t *testing.T) {
 	s := newScratch(t, "claude")
 	s.put("{\n\t\"model\": \"m\"\n}\n")
 	want := "{\n\t\"model\": \"m\",\n\t\"hooks\": {\n\t\t\"SessionStart\": [\n\t\t\t" +
-		`{"hooks": [{"type": "command", "command": "[ -z \"$PURSER_PANE\" ] || /bin/purser hook claude || true", "timeout": 3}]}` + "\n\t\t],\n"
+		`{"hooks": [{"type": "command", "command": "[ -z \"$PURSER_PANE$TMUX_PANE\" ] || /bin/purser hook claude || true", "timeout": 3}]}` + "\n\t\t],\n"
 	if got := s.run("/bin/purser", false); !strings.HasPrefix(got, want) || !strings.HasSuffix(got, "\n\t\t]\n\t}\n}\n") {
 		t.Errorf("the file is\n%s", got)
 	}

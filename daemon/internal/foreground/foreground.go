@@ -29,17 +29,22 @@ type View struct {
 
 // Glance describes the terminal whose master side is fd. It changes nothing, and takes no input.
 func Glance(fd int) (t Terminal) {
-	if attrs, err := unix.IoctlGetTermios(fd, getTermios); err == nil {
-		t.Canonical, t.Echo = attrs.Lflag&unix.ICANON != 0, attrs.Lflag&unix.ECHO != 0
-	}
+	t = editing(fd)
 	t.Group, _ = unix.IoctlGetInt(fd, unix.TIOCGPGRP) // 0 if it has none
 	t.Reading, t.Blind = reading(fd)
 	return t
 }
 
-// Look is Glance, with the job.
-func Look(fd int) (v View) {
-	if v.Terminal = Glance(fd); v.Group > 1 {
+func editing(fd int) (t Terminal) {
+	if attrs, err := unix.IoctlGetTermios(fd, getTermios); err == nil {
+		t.Canonical, t.Echo = attrs.Lflag&unix.ICANON != 0, attrs.Lflag&unix.ECHO != 0
+	}
+	return t
+}
+
+// Look adds the job to a glance.
+func Look(t Terminal) (v View) {
+	if v.Terminal = t; v.Group > 1 {
 		v.Job, v.Polling = job(v.Group, !v.Canonical)
 	}
 	return v

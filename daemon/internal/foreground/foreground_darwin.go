@@ -14,6 +14,18 @@ func reading(int) (reading, blind bool) { return false, true }
 // Unread reports whether the terminal holds input that a program could read, which cannot be told here.
 func Unread(int) bool { return false }
 
+func slaveReading(int) (reading, blind bool) { return false, true }
+
+func slaveUnread(int) bool { return false }
+
+func foregroundOf(pid int) int {
+	p, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return 0
+	}
+	return max(int(p.Eproc.Tpgid), 0)
+}
+
 func job(group int, _ bool) (all [][]string, polling bool) {
 	procs, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", group) // a group that has ended has none
 	for _, p := range procs[:min(len(procs), maxProcesses)] {

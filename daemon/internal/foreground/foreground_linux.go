@@ -21,6 +21,10 @@ func reading(master int) (reading, blind bool) {
 		return false, true
 	}
 	defer unix.Close(slave)
+	return slaveReading(slave)
+}
+
+func slaveReading(slave int) (reading, blind bool) {
 	_, err := unix.Read(slave, nil)
 	reading = errors.Is(err, unix.EAGAIN)
 	return reading, err != nil && !reading
@@ -38,9 +42,22 @@ func Unread(fd int) bool {
 		return false
 	}
 	defer unix.Close(slave)
+	return slaveUnread(slave)
+}
+
+func slaveUnread(slave int) bool {
 	// Unlike asking for the count, a poll waits for what was just written to arrive.
 	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(slave), Events: unix.POLLIN}}, 0)
 	return n > 0
+}
+
+// foregroundOf returns the process group in the foreground of a process's terminal, or 0.
+func foregroundOf(pid int) (group int) {
+	stat := head(fmt.Sprintf("/proc/%d/stat", pid))
+	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > 5 {
+		group, _ = strconv.Atoi(fields[5]) // the kernel writes a number
+	}
+	return max(group, 0)
 }
 
 // polls reports whether a process is asleep waiting for the terminal. Which descriptors it waits for is

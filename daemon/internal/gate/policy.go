@@ -165,6 +165,24 @@ func (g *Gate) Apply(machine string, push proto.PolicyPush, offsets map[string]i
 	return nil
 }
 
+// SetFloor says that no grant there is now reaches below an offset of a new pane.
+func (g *Gate) SetFloor(pane string, offset int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.stored.Floors) == 0 {
+		return
+	}
+	floors := maps.Clone(g.stored.Floors) // the present state shares them
+	for _, grant := range g.push.Policy.Grants {
+		if known := floors[grant.ID]; grant.On == access.AllPanes && grant.Caps.Has(access.Observe) {
+			floors[grant.ID] = map[string]int64{pane: offset}
+			maps.Copy(floors[grant.ID], known)
+		}
+	}
+	g.stored.Floors, g.unsaved = floors, true
+	_ = g.publish(audit.Entry{}) // it is tried again with each renewal
+}
+
 // ServerAhead returns how far the server's clock is ahead of this machine's.
 func (g *Gate) ServerAhead() time.Duration {
 	g.mu.Lock()

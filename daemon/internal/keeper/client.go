@@ -200,8 +200,11 @@ func (f *Feed) Each(use func([]byte)) {
 	}
 }
 
-// note ignores a failure, because Each reports that the keeper has gone.
+// note ignores a failure, because Each reports that the keeper has gone. A nil Feed has no keeper to tell.
 func (f *Feed) note(kind byte, offset int64, body []byte) {
+	if f == nil {
+		return
+	}
 	head := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64([]byte{kind}, uint64(offset)), uint32(len(body)))
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -67,7 +67,7 @@ func (r *Registry) WithClosed() []*Pane {
 // FindWithClosed is Find, and failing that the last closed pane with that id or name.
 func (r *Registry) FindWithClosed(ref string) *Pane {
 	for _, p := range slices.Backward(r.WithClosed()) {
-		if p.ID == ref || p.info.Load().Name == ref {
+		if p.Is(ref) {
 			return p
 		}
 	}

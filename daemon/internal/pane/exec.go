@@ -275,6 +275,9 @@ func (p *Pane) errBusy(what string) error {
 }
 
 func (p *Pane) errUnmarked() error {
+	if p.origin != nil {
+		return p.errAdopted("exec cannot tell where a command begins and ends", "use `purser send` and `purser wait --match`, or leave out the pane to use a work pane")
+	}
 	return proto.Errorf(proto.CodeBusy, "%s is running %s, and exec needs a pane that was started as bash, zsh, fish or dash, with panes.shell_marks on; leave out the pane to use a work pane, or use `purser send`",
 		p.Info().Name, describeJob(p.foreground().Job))
 }

@@ -142,7 +142,7 @@ func (p *Pane) drain() {
 		tty, pausing := p.tty, !q.chunks[0].waitingSince.IsZero()
 		if p.mu.Unlock(); pausing {
 			time.Sleep(pauseStep)
-		} else {
+		} else if tty != nil {
 			tty.AwaitRoom(50 * time.Millisecond)
 		}
 		p.mu.Lock()

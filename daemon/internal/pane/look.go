@@ -34,10 +34,11 @@ func (p *Pane) look() (l attention.Look) {
 	p.mu.Lock()
 	tty, offset, typedAt := p.tty, p.term.Offset(), p.typedAt
 	p.mu.Unlock()
-	var view foreground.View
-	if tty.Control(func(fd int) { view = foreground.Look(fd) }) != nil {
+	glanced, ok := tty.Glance()
+	if !ok {
 		return l
 	}
+	view := foreground.Look(glanced)
 	l.Job, l.Reading, l.Blind, l.Canonical, l.Echo = view.Job, view.Reading, view.Blind, view.Canonical, view.Echo
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -101,8 +102,7 @@ func (p *Pane) glance() time.Time {
 	if due.IsZero() || time.Now().Before(due) {
 		return due
 	}
-	now := was
-	if _ = tty.Control(func(fd int) { now = foreground.Glance(fd) }); now != was { // a closed one has not changed
+	if now, ok := tty.Glance(); ok && now != was {
 		p.look()
 		p.saveOrWarn()
 	}

@@ -82,7 +82,7 @@ func (p *Pane) take(data []byte) {
 		n, replies, events := p.emulate(p.toEndOfEcho(part))
 		p.watchCommand(data[:n])
 		p.offset.Store(at + int64(n))
-		if fresh && len(replies) > 0 {
+		if fresh && len(replies) > 0 && p.origin == nil { // else tmux has answered
 			p.feed.MarkHandled(at + int64(n)) // first: an answer may be lost in a crash, but never repeated
 			p.answer(replies)
 		}
@@ -192,7 +192,7 @@ func (p *Pane) store(at int64, data []byte) {
 // release lets the keeper drop logged output, unless the log lacks some that a replay would need.
 func (p *Pane) release(offset int64) {
 	switch {
-	case p.feed == nil || offset <= p.flow.released:
+	case p.tty == nil || offset <= p.flow.released:
 	case p.flow.kept || p.log.Gapped():
 		p.checkpoint()
 	default:
@@ -223,10 +223,8 @@ func (p *Pane) checkpoint() {
 			p.reg.settings.Log.Warn("writing a checkpoint", "pane", p.ID, "error", err)
 		}
 	}
-	if p.feed != nil {
-		p.flow.released = p.term.Offset()
-		p.feed.Keep(p.term.Offset(), state)
-	}
+	p.flow.released = p.term.Offset()
+	p.feed.Keep(p.term.Offset(), state)
 }
 
 func (p *Pane) settleSoon() {
@@ -292,7 +290,7 @@ func (p *Pane) ended(code int) {
 }
 
 func (p *Pane) closeTerminal() {
-	p.tty.Close()
+	p.tty.own().Close()
 	p.tty = nil
 }
 
@@ -302,6 +300,8 @@ func (p *Pane) stop(reason *proto.Error) {
 	p.stopped = true
 	if p.feed != nil {
 		p.feed.Interrupt()
+	} else {
+		p.closeTerminal()
 	}
 	for _, v := range p.viewers {
 		v.end(reason)

@@ -73,7 +73,8 @@ type record struct {
 	Draft     draft             `json:"draft,omitzero"`
 	Turn      inputTurn         `json:"turn,omitzero"`
 	// Work names the family of work panes that it is one of.
-	Work string `json:"work,omitempty"`
+	Work string  `json:"work,omitempty"`
+	Tmux *origin `json:"tmux,omitempty"`
 }
 
 // Pane is one program on one terminal.
@@ -82,6 +83,8 @@ type Pane struct {
 
 	reg *Registry
 	log *outlog.Log // nil if the pane is not logged
+	// origin is nil unless the pane is adopted.
+	origin *origin
 	// info and offset can be read while the screen is busy.
 	info   atomic.Pointer[proto.Pane]
 	offset atomic.Int64
@@ -95,7 +98,7 @@ type Pane struct {
 	term    *vt.Terminal
 	title   string // the program's
 	feed    *keeper.Feed
-	tty     *keeper.TTY
+	tty     *terminal
 	stopped bool // closed, or let go of by a daemon that is ending
 	// following is closed when the goroutine that reads feed has ended.
 	following chan struct{}
@@ -128,7 +131,7 @@ func (p *Pane) publish() {
 	info := &proto.Pane{
 		ID: p.ID, Name: p.rec.Name, Title: cmp.Or(p.rec.Title, p.title), Created: p.rec.Created,
 		PID: p.rec.PID, Cols: size.Cols, Rows: size.Rows, ExitCode: p.rec.Exit, Logged: p.log != nil,
-		Command: p.rec.Command, Dir: p.rec.Dir, Viewers: []string{}, Suspended: p.rec.SuspendedBy != "",
+		Command: p.rec.Command, Dir: p.rec.Dir, Viewers: []string{}, Suspended: p.rec.SuspendedBy != "", Tmux: p.origin.alias(),
 	}
 	if p.describeAttention(info); p.holder != nil {
 		info.Keyboard = p.holder.caller.Name
@@ -190,11 +193,16 @@ func (p *Pane) change(edit func(*record)) error {
 }
 
 // SetTitle fixes the title. An empty one gives it back to the program.
-func (p *Pane) SetTitle(title string) error {
+func (p *Pane) SetTitle(title string) (err error) {
 	if len(title) > proto.MaxTitle {
 		return proto.Errorf(proto.CodeTooLarge, "a title can have at most %d bytes; shorten it", proto.MaxTitle)
 	}
-	return p.change(func(r *record) { r.Title = proto.Clean(title, proto.MaxTitle) })
+	if title = proto.Clean(title, proto.MaxTitle); p.origin != nil {
+		if title, err = p.renameWindow(title); err != nil {
+			return err
+		}
+	}
+	return p.change(func(r *record) { r.Title = title })
 }
 
 // maxLines bounds the rows in one reply, in bytes, leaving room for the screen and for base64.
@@ -228,5 +236,10 @@ func asBytes(lines []screen.Line) [][]byte {
 
 func (p *Pane) errEnded() error {
 	info := p.Info()
+	if p.origin != nil && info.ExitCode == nil {
+		return proto.Errorf(proto.CodeUnreachable, "the tmux that %s runs in is out of reach; try again, or see `purser daemon status`", info.Name)
+	} else if p.origin != nil {
+		return proto.Errorf(proto.CodeExited, "the program in %s has ended; start it again with `tmux respawn-pane -t %s`", info.Name, p.origin.Pane)
+	}
 	return proto.Errorf(proto.CodeExited, "the program in %s has ended; start it again with `purser respawn %[1]s`", info.Name)
 }

@@ -24,6 +24,8 @@ import (
 
 const maxPanes = 2000
 
+var errTooMany = proto.Errorf(proto.CodeTooLarge, "this machine has its limit of %d panes; make room with `purser close --exited`", maxPanes)
+
 // Settings are fixed for a registry's life.
 type Settings struct {
 	Home   home.Dir
@@ -34,6 +36,8 @@ type Settings struct {
 	Changed func()
 	// Record is told what happens to a pane. It must not call the pane.
 	Record func(proto.Event)
+	// Imported is told how much of its past a pane was adopted with, and calls list to have it listed.
+	Imported func(id string, offset int64, list func())
 }
 
 // Config can change at any time.
@@ -58,6 +62,7 @@ type Registry struct {
 	// colors are those of the last local viewer, and a new pane's until it has a viewer of its own.
 	colors atomic.Pointer[proto.Colors]
 	chores
+	adoptions
 	// hiring is held by whoever is choosing a work pane.
 	hiring sync.Mutex
 
@@ -86,11 +91,17 @@ func (r *Registry) Find(ref string) *Pane {
 
 func (r *Registry) find(ref string) *Pane {
 	for _, p := range r.panes {
-		if p.ID == ref || p.info.Load().Name == ref {
+		if p.Is(ref) {
 			return p
 		}
 	}
 	return nil
+}
+
+// Is reports whether ref is the pane's id or one of its names.
+func (p *Pane) Is(ref string) bool {
+	info := p.info.Load()
+	return p.ID == ref || info.Name == ref || info.Tmux == ref && ref != ""
 }
 
 // Problems lists the faults that the panes are living with.
@@ -103,7 +114,7 @@ func (r *Registry) Problems() []string {
 			problems = append(problems, fmt.Sprintf("the log of %s has a gap: %v", p.Info().Name, p.log.Fault()))
 		}
 	}
-	return problems
+	return append(problems, r.adoptionProblems()...)
 }
 
 // reserve holds a name until release is called. With anyNumber, a taken name gets a number.
@@ -143,7 +154,7 @@ func (r *Registry) Start(ctx context.Context, args proto.NewArgs) (*Pane, error)
 		return nil, proto.Errorf(proto.CodeInvalid, "a pane cannot be %dx%d; choose a size from %dx1 to %dx%d", size.Cols, size.Rows, vt.MinCols, proto.MaxCols, proto.MaxRows)
 	}
 	if len(r.List()) >= maxPanes {
-		return nil, proto.Errorf(proto.CodeTooLarge, "this machine has its limit of %d panes; make room with `purser close --exited`", maxPanes)
+		return nil, errTooMany
 	}
 	now := r.settings.Now().Round(0)
 	p := &Pane{ID: proto.NewID('p'), reg: r, dirty: true, term: r.newTerminal(size), rec: record{
@@ -231,7 +242,7 @@ func (p *Pane) connect(feed *keeper.Feed) {
 	if feed.Checkpoint = nil; p.log != nil {
 		p.log.SetSize(p.term.Size().Cols, p.term.Size().Rows)
 	}
-	p.feed, p.tty, p.following = feed, feed.TTY, make(chan struct{})
+	p.feed, p.tty, p.following = feed, ownTerminal(feed.TTY), make(chan struct{})
 	p.flow.handled, p.flow.released = feed.Handled, 0
 	if p.flow.kept {
 		p.flow.released = feed.Start
@@ -249,7 +260,9 @@ func (r *Registry) Respawn(ctx context.Context, p *Pane, base []string) error {
 	p.mu.Lock()
 	rec, following, stopped := p.rec, p.following, p.stopped
 	p.mu.Unlock()
-	if rec.Exit == nil || stopped {
+	if p.origin != nil {
+		return p.errAdopted("only tmux can start its program", "use `tmux respawn-pane -t "+p.origin.Pane+"`")
+	} else if rec.Exit == nil || stopped {
 		return proto.Errorf(proto.CodeRefused, "%s is still running; end it first, with `purser signal %[1]s TERM`", rec.Name)
 	}
 	program, err := r.program(ctx, p.ID, &rec, base)
@@ -291,6 +304,7 @@ func (r *Registry) Rename(p *Pane, name string) error {
 }
 
 // Close ends a pane's processes, and takes it off the list. Its log is kept for a time.
+// An adopted pane is only let go of.
 func (r *Registry) Close(p *Pane) error {
 	p.lifecycle.Lock()
 	defer p.lifecycle.Unlock()
@@ -299,7 +313,13 @@ func (r *Registry) Close(p *Pane) error {
 		return nil
 	}
 	p.stop(proto.Errorf(proto.CodeClosed, "the pane was closed"))
-	survivors, err := r.settings.Keeper.Close(p.ID)
+	var survivors []int
+	var err error
+	if p.origin != nil {
+		err = r.letGo(p)
+	} else {
+		survivors, err = r.settings.Keeper.Close(p.ID)
+	}
 	if err != nil {
 		return fmt.Errorf("closing %s: %w; try again", name, err)
 	}

@@ -58,7 +58,7 @@ func (r *Registry) restore(id string, alive bool) error {
 		now := r.settings.Now()
 		rec = record{Name: "recovered-" + id[2:], Created: now, Size: proto.Size{Cols: 80, Rows: 24}, Attention: attention.New(now)}
 	}
-	p.rec, p.term = rec, r.newTerminal(rec.Size)
+	p.rec, p.origin, p.term = rec, rec.Tmux, r.newTerminal(rec.Size)
 	if err := p.openLog(); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (r *Registry) restore(id string, alive bool) error {
 	if err != nil {
 		return err
 	}
-	if !alive {
+	if !alive && p.origin == nil {
 		p.ended(proto.ExitLost)
 	}
 	p.look() // the last one may not have been stored

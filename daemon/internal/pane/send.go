@@ -70,12 +70,12 @@ func (p *Pane) Send(ctx context.Context, from *Caller, in Input) (proto.Sent, er
 }
 
 // foreground asks the kernel. The caller does not hold mu.
-func (p *Pane) foreground() (view foreground.View) {
+func (p *Pane) foreground() foreground.View {
 	p.mu.Lock()
 	tty := p.tty
 	p.mu.Unlock()
-	_ = tty.Control(func(fd int) { view = foreground.Look(fd) }) // a closed terminal has no job
-	return view
+	glanced, _ := tty.Glance() // a closed terminal has no job
+	return foreground.Look(glanced)
 }
 
 func describeJob(job [][]string) string {
@@ -120,9 +120,16 @@ func (p *Pane) encode(in Input) []part {
 			parts = append(parts, part{pause: escapeDelay})
 		}
 		last := &parts[len(parts)-1]
-		last.data, last.kinds = p.term.Modes().AppendKey(last.data, k), last.kinds.Then(attention.TypingOf(k))
+		last.data, last.kinds = p.appendKey(last.data, k), last.kinds.Then(attention.TypingOf(k))
 	}
 	return parts
+}
+
+func (p *Pane) appendKey(b []byte, k screen.Key) []byte {
+	if own := p.tmuxKey(k); own != "" {
+		return append(b, own...)
+	}
+	return p.term.Modes().AppendKey(b, k)
 }
 
 // bracket makes text a paste. It cannot end itself: an end marker in it loses its ESC.
@@ -136,7 +143,7 @@ func bracket(text []byte) []byte {
 
 // send types what plan returns, which is decided on, or refused, under the same hold of mu as the typing.
 func (p *Pane) send(ctx context.Context, from *Caller, plan func() ([]part, error)) (proto.Sent, error) {
-	c := &chunk{from: from, done: make(chan struct{})}
+	c, began := &chunk{from: from, done: make(chan struct{})}, time.Now()
 	offset, err := p.startSend(c, plan)
 	if err != nil {
 		return proto.Sent{}, err
@@ -148,6 +155,13 @@ func (p *Pane) send(ctx context.Context, from *Caller, plan func() ([]part, erro
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.abandoned = true
+	if tty := p.tty; tty != nil && p.origin != nil && c.sent == len(c.data) {
+		p.mu.Unlock()
+		err := tty.Flush(ctx, began)
+		if p.mu.Lock(); err != nil {
+			return proto.Sent{}, proto.Errorf(proto.CodeFailed, "of %d bytes, not all may have gone in: %v", c.sent, err)
+		}
+	}
 	code, cause := proto.CodeTimeout, "the program is not reading its input"
 	switch {
 	case c.sent == len(c.data):
@@ -217,13 +231,12 @@ func (p *Pane) nextPart(c *chunk) (end int, ready bool) {
 
 // paused reports whether the pause before a chunk's next part is over.
 func (p *Pane) paused(c *chunk) bool {
-	now, unread := time.Now(), false
+	now := time.Now()
 	if c.waitingSince.IsZero() {
 		c.waitingSince = now
 	}
 	if c.resumeAt.IsZero() {
-		_ = p.tty.Control(func(fd int) { unread = foreground.Unread(fd) }) // the next write reports a closed one
-		if !unread || now.Sub(c.waitingSince) > readPatience {
+		if !p.tty.Unread() || now.Sub(c.waitingSince) > readPatience {
 			c.resumeAt = now.Add(c.parts[0].pause)
 		}
 		return false

@@ -97,7 +97,11 @@ func (v *Viewer) Input(data []byte) {
 		} else if in.Kind == screen.InputPasteText {
 			kinds = kinds.Then(attention.TypingOfText(in.Raw))
 		}
-		out = modes.AppendInput(out, in)
+		if own := p.tmuxKey(in.Key); own != "" && in.Kind == screen.InputKey {
+			out = append(out, own...)
+		} else {
+			out = modes.AppendInput(out, in)
+		}
 	}
 	if cap(out) <= 4096 {
 		v.encoded = out

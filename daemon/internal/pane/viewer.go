@@ -107,10 +107,10 @@ func (v *Viewer) Refresh() {
 }
 
 // viewersChanged applies the one rule for size: it is the keyboard holder's, and stays as it is
-// while there is none.
+// while there is none. An adopted pane's is tmux's.
 func (p *Pane) viewersChanged() {
 	p.settleKeyboard()
-	if holder := p.holder; holder != nil && holder.args.Size.Cols > 0 && holder.args.Size.Rows > 0 && p.tty != nil {
+	if holder := p.holder; holder != nil && holder.args.Size.Cols > 0 && holder.args.Size.Rows > 0 && p.tty != nil && p.origin == nil {
 		p.resize(holder.args.Size)
 	}
 	p.noteSeen()
@@ -135,7 +135,7 @@ func (p *Pane) resize(size proto.Size) {
 	if p.flow.kept {
 		p.checkpoint()
 	}
-	_ = p.tty.Resize(size.Cols, size.Rows) // fails only once the program has ended
+	_ = p.tty.own().Resize(size.Cols, size.Rows) // fails only once the program has ended, or if its size is tmux's
 }
 
 func (p *Pane) showAll() {

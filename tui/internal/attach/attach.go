@@ -145,7 +145,7 @@ func (s *session) passAlerts() {
 
 func (s *session) dial(ctx context.Context, pane string) (*client.Attachment, error) {
 	s.mu.Lock()
-	args := proto.AttachArgs{Watch: s.Watch, Size: s.size, Inside: os.Getenv("PURSER_PANE"), Switching: s.status.Pane.ID != ""}
+	args := proto.AttachArgs{Watch: s.Watch, Size: s.size, Inside: client.Inside(), Switching: s.status.Pane.ID != ""}
 	s.mu.Unlock()
 	if machine, _ := client.Split(pane); s.Client.IsLocal(ctx, machine) {
 		args.SSHAgent = os.Getenv("SSH_AUTH_SOCK")

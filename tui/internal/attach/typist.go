@@ -357,7 +357,7 @@ func (t *typist) hopTo(ctx context.Context, pane proto.Pane) bool {
 func neighbour(panes []proto.Pane, current proto.Pane, action keys.Action) (proto.Pane, bool) {
 	at := slices.IndexFunc(panes, func(p proto.Pane) bool { return p.ID == current.ID })
 	others := slices.DeleteFunc(slices.Concat(panes[at+1:], panes[:max(at, 0)]), func(p proto.Pane) bool {
-		return !p.Caps.Has(access.Observe) || p.ID == os.Getenv("PURSER_PANE") || action == keys.NextWaiting && !p.Attention
+		return !p.Caps.Has(access.Observe) || p.Among(client.Inside()) || action == keys.NextWaiting && !p.Attention
 	})
 	switch {
 	case len(others) == 0:

@@ -4,7 +4,6 @@ package preview
 
 import (
 	"context"
-	"os"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -29,7 +28,7 @@ type Model struct {
 	ctx context.Context
 	env *view.Env
 	// inside is the id of the pane that the console itself runs in.
-	inside string
+	inside []string
 
 	pane   proto.Pane
 	target target
@@ -64,13 +63,13 @@ type Msg struct {
 
 // New returns a model that shows nothing. Its streams end with ctx.
 func New(ctx context.Context, env *view.Env) *Model {
-	return &Model{ctx: client.Passive(ctx), env: env, inside: os.Getenv("PURSER_PANE")}
+	return &Model{ctx: client.Passive(ctx), env: env, inside: client.Inside()}
 }
 
 // Show follows p, which may be the pane already shown.
 func (m *Model) Show(p proto.Pane) tea.Cmd {
 	t := target{client.Ref(p), p.PID, m.env.WhyNot(access.Observe, p.Caps, p.MachineID, view.Name(p))}
-	if p.ID == m.inside {
+	if p.Among(m.inside) {
 		t.why = "this console is running in it"
 	}
 	if t == m.target {

@@ -3,7 +3,6 @@ package wall
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 
 	"github.com/purserhq/purser/proto"
@@ -49,7 +48,7 @@ func (w *wall) setFleet(fleet client.Fleet) {
 
 // arrange brings the tiles up to date with the fleet. Under someone who is typing, none comes, goes or moves.
 func (w *wall) arrange() {
-	fleet, inside := &w.env.Fleet, os.Getenv("PURSER_PANE")
+	fleet, inside := &w.env.Fleet, client.Inside()
 	byRef := make(map[string]*tile, len(w.tiles))
 	for _, t := range w.tiles {
 		// A part of the fleet that has not answered cannot say that a pane is gone.
@@ -60,7 +59,7 @@ func (w *wall) arrange() {
 		p := &fleet.Panes[i]
 		ref := client.Ref(*p)
 		t := byRef[ref]
-		if t == nil && len(w.Only) == 0 && w.mode == browsing && p.Caps.Has(access.Observe) && p.ID != inside {
+		if t == nil && len(w.Only) == 0 && w.mode == browsing && p.Caps.Has(access.Observe) && !p.Among(inside) {
 			t = &tile{ref: ref}
 			w.tiles = append(w.tiles, t)
 		}
@@ -120,7 +119,7 @@ func (t *tile) whyHidden() string {
 		return "it was closed, or your access ended"
 	case !t.pane.Caps.Has(access.Observe):
 		return "watching it needs observe, which you do not hold"
-	case t.pane.ID == os.Getenv("PURSER_PANE"):
+	case t.pane.Among(client.Inside()):
 		return "this wall is running in it"
 	}
 	return ""

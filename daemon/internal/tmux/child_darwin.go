@@ -1,0 +1,5 @@
+package tmux
+
+import "syscall"
+
+func childAttributes() *syscall.SysProcAttr { return nil }
