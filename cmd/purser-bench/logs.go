@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/proto/home"
 )
 
 // needle is the one line that every pattern matches. It comes last, so a search that stops early fails.
@@ -26,7 +29,8 @@ func (b *bench) logs(kind string) {
 		files := slices.Repeat([]string{b.workload(kind)}, copies)
 		small, large := c.logged(b, "small", files[:1]), c.logged(b, "large", files)
 		if kind == "plain" {
-			b.read(c, small, large)
+			b.read(c, small, large, 4<<10)
+			b.read(c, small, large, 64<<10)
 		}
 		for _, pattern := range [][]string{{"build 4711"}, {"-i", "error: build"}, {"(panic|FAIL|ERROR): .*timed out"}, {"[0-9]{4} [a-z]+ [a-z]+ [a-z]+ [0-9]+ ms$"}} {
 			var ours, theirs []float64
@@ -62,25 +66,33 @@ func (c *contender) logged(b *bench, name string, files []string) int64 {
 }
 
 // read times pages at random offsets. Each log gets a new daemon, so that its memory is that of reading alone.
-func (b *bench) read(c *contender, small, large int64) {
-	const page, goal = 64 << 10, 10
+func (b *bench) read(c *contender, small, large int64, page int) {
+	const goal = 10
 	var samples [2][]float64
 	var megabytes [2]float64
-	random := rand.New(rand.NewPCG(1, 1))
+	var requests []float64
+	random, direct := rand.New(rand.NewPCG(1, 1)), client.New(home.Dir(c.path("state")), nil)
 	for i, size := range []int64{small, large} {
 		c.output(b.purser, "daemon", "restart")
-		daemon := c.servers()[:1]
+		name, daemon := [...]string{"small", "large"}[i], c.servers()[:1]
 		for range 70 * b.rounds {
 			time.Sleep(10 * time.Millisecond)
-			cmd, began := c.command(b.purser, "read", [...]string{"small", "large"}[i], "--limit", strconv.Itoa(page), "--from", fmt.Sprint(random.Int64N(size-page))), time.Now()
+			cmd, began := c.command(b.purser, "read", name, "--limit", strconv.Itoa(page), "--from", fmt.Sprint(random.Int64N(size-int64(page)))), time.Now()
 			text, err := cmd.Output()
 			samples[i], megabytes[i] = append(samples[i], milliseconds(time.Since(began))), max(megabytes[i], resident(daemon))
 			if must(err); len(text) < page/2 {
 				must(fmt.Errorf("a page of %d bytes", len(text)))
 			}
+			time.Sleep(10 * time.Millisecond)
+			began = time.Now()
+			must(direct.Read(context.Background(), name, proto.ReadArgs{From: random.Int64N(size - int64(page)), Limit: page}, func(proto.Output) error { return nil }))
+			if size == large {
+				requests = append(requests, milliseconds(time.Since(began)))
+			}
 		}
 	}
-	fmt.Printf("| `read` of 64 KiB anywhere in 1 GB, as a whole command, p50 (p99); beside 50 MB | %.3g ms (%.3g) | %.3g ms | %.3g× | at most %d ms | %s |\n",
-		median(samples[1]), p99(samples[1]), median(samples[0]), median(samples[1])/median(samples[0]), goal, verdict(median(samples[1]) <= goal))
+	fmt.Printf("| `read` of %d KiB anywhere in 1 GB, as a whole command, p50 (p99); beside 50 MB | %.3g ms (%.3g) | %.3g ms | %.3g× | at most %d ms | %s |\n",
+		page>>10, median(samples[1]), p99(samples[1]), median(samples[0]), median(samples[1])/median(samples[0]), goal, verdict(median(samples[1]) <= goal))
+	fmt.Printf("| the same as one request from a running client, p99 (p50) | %.3g ms (%.3g) | | | at most %d ms | %s |\n", p99(requests), median(requests), goal, verdict(p99(requests) <= goal))
 	atMost("the daemon's peak memory meanwhile; beside 50 MB", "MB", megabytes[1], megabytes[0], 1.1)
 }

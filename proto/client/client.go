@@ -157,7 +157,11 @@ func (c *Client) open(ctx context.Context, machine string, request proto.Request
 	}
 	s := &stream{Stream: link.NewStream(conn), machine: machine}
 	s.release = context.AfterFunc(ctx, func() { conn.Close() })
-	var reply proto.Reply
+	reply := struct { // a proto.Reply, without going over the result twice
+		Protocol int          `json:"protocol"`
+		Result   any          `json:"result"`
+		Error    *proto.Error `json:"error"`
+	}{Result: result}
 	if err = s.WriteLine(request); err == nil {
 		err = s.ReadLine(&reply, proto.MaxMessage)
 	}
@@ -169,8 +173,6 @@ func (c *Client) open(ctx context.Context, machine string, request proto.Request
 	case reply.Protocol < proto.MinLevel:
 		err = proto.Errorf(proto.CodeProtocol, "the daemon speaks protocol %d and this client %d to %d; run `purser daemon restart` there, which keeps the panes",
 			reply.Protocol, proto.MinLevel, proto.Level)
-	case result != nil:
-		err = json.Unmarshal(reply.Result, result)
 	}
 	if err != nil {
 		s.Close()

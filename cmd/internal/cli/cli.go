@@ -176,6 +176,8 @@ func (a *app) frequent(args []string) *cobra.Command {
 			return a.sendCommand()
 		case "screen":
 			return a.screenCommand()
+		case "read":
+			return a.readCommand()
 		case "exec":
 			return a.execCommand()
 		case "wait":

@@ -2,13 +2,13 @@ package outlog
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -83,82 +83,81 @@ func appendRecord(b []byte, r Record) []byte {
 	return b
 }
 
-var errStop = errors.New("the reader has enough")
+// scanner holds what reading takes, which costs more to make than a page does to read.
+type scanner struct {
+	in             *bufio.Reader
+	decoder        *zstd.Decoder
+	payload, plain []byte
+}
+
+var scanners = sync.Pool{New: func() any { return &scanner{in: bufio.NewReaderSize(nil, 8<<10)} }}
 
 // scanSegment passes yield the records that end at or after from, and returns how many bytes of the
 // file are sound. It stops quietly at a torn or damaged record, and when yield returns false.
-func scanSegment(file io.Reader, from int64, yield func(Record) bool) (sound int64, err error) {
-	in := bufio.NewReaderSize(file, 32<<10)
-	magic, err := in.ReadString('\n')
+func scanSegment(file io.ReadSeeker, from int64, yield func(Record) bool) (sound int64, err error) {
+	s, _ := scanners.Get().(*scanner)
+	defer scanners.Put(s)
+	s.in.Reset(file)
+	magic, err := s.in.ReadString('\n')
 	if err != nil {
 		return 0, nil // torn before it held anything
 	} else if magic != segmentMagic {
-		if bytes.HasPrefix([]byte(magic), []byte("purser-log ")) {
+		if strings.HasPrefix(magic, "purser-log ") {
 			return 0, fmt.Errorf("it has a newer format (%q); upgrade purser", magic)
 		}
 		return 0, nil
 	}
-	s := scanner{from: from, yield: yield}
-	defer func() {
-		if s.decoder != nil {
-			s.decoder.Close()
-		}
-	}()
-	n, _ := s.scan(in, true) // why it stopped changes nothing
-	return int64(len(segmentMagic)) + n, nil
-}
-
-type scanner struct {
-	from    int64
-	yield   func(Record) bool
-	decoder *zstd.Decoder
-	plain   []byte
-}
-
-func (s *scanner) scan(in *bufio.Reader, outer bool) (sound int64, err error) {
 	var header [headerSize]byte
-	var payload []byte
-	for {
-		if _, err := io.ReadFull(in, header[:]); err != nil {
-			return sound, err
-		}
-		size := int(binary.BigEndian.Uint32(header[1:]))
-		if size > maxPayload {
-			return sound, io.ErrUnexpectedEOF
-		}
-		if end := int64(binary.BigEndian.Uint64(header[13:])); end < s.from {
-			_, err = in.Discard(size)
-		} else {
-			payload = slices.Grow(payload[:0], size)[:size]
-			if _, err = io.ReadFull(in, payload); err != nil || checksum(header[:], payload) != binary.BigEndian.Uint32(header[33:]) {
-				return sound, io.ErrUnexpectedEOF
+	for sound = int64(len(magic)); ; {
+		_, err := io.ReadFull(s.in, header[:])
+		size, end := extent(header[:])
+		next := sound + int64(headerSize+size)
+		switch {
+		case err != nil || size > maxPayload:
+			return sound, nil
+		case end < from && size <= s.in.Buffered():
+			_, _ = s.in.Discard(size) // it is there
+		case end < from:
+			_, err = file.Seek(next, io.SeekStart)
+			s.in.Reset(file)
+		default:
+			s.payload = slices.Grow(s.payload[:0], size)[:size]
+			if _, err = io.ReadFull(s.in, s.payload); err == nil && !s.deliver(header[:], from, yield) {
+				return sound, nil
 			}
-			err = s.deliver(header[:], payload, outer)
 		}
 		if err != nil {
-			return sound, err
+			return sound, nil
 		}
-		sound += int64(headerSize + size)
+		sound = next
 	}
 }
 
-func (s *scanner) deliver(header, payload []byte, outer bool) (err error) {
-	if Kind(header[0]) != packed || !outer {
-		if !s.yield(unseal(header, payload)) {
-			return errStop
-		}
-		return nil
+// extent returns the length of a record's payload, and the offset at which its output ends.
+func extent(header []byte) (size int, end int64) {
+	return int(binary.BigEndian.Uint32(header[1:])), int64(binary.BigEndian.Uint64(header[13:]))
+}
+
+// deliver yields the record that has just been read, or those packed in it, and reports whether to go on.
+func (s *scanner) deliver(header []byte, from int64, yield func(Record) bool) bool {
+	if checksum(header, s.payload) != binary.BigEndian.Uint32(header[33:]) {
+		return false
+	} else if Kind(header[0]) != packed {
+		return yield(unseal(header, s.payload))
 	}
+	var err error
 	if s.decoder == nil {
-		if s.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*maxPayload)); err != nil {
-			return err
+		s.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*maxPayload))
+	}
+	if err == nil {
+		s.plain, err = s.decoder.DecodeAll(s.payload, s.plain[:0])
+	}
+	for rest := s.plain; err == nil && len(rest) >= headerSize; { // the checksum above covers these too
+		size, end := extent(rest)
+		if headerSize+size > len(rest) || end >= from && !yield(unseal(rest, rest[headerSize:headerSize+size])) {
+			return false
 		}
+		rest = rest[headerSize+size:]
 	}
-	if s.plain, err = s.decoder.DecodeAll(payload, s.plain[:0]); err != nil {
-		return err
-	}
-	if _, err = s.scan(bufio.NewReader(bytes.NewReader(s.plain)), false); errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	return err == nil
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// packSize is how much is compressed together, and so the most that a read decodes in vain.
-const packSize = 256 << 10
+// packSize is how much is compressed together, and so about what a read decodes in vain.
+const packSize = 64 << 10
 
 // SetLimits changes the limits. The next Trim applies them.
 func (l *Log) SetLimits(limits Limits) {
@@ -154,13 +154,18 @@ func pack(from, to string, written time.Time, encoder *zstd.Encoder) (int64, err
 		size, batch = size+n, batch[:0]
 	}
 	_, err = scanSegment(in, 0, func(r Record) bool {
-		if end = r.end(); len(batch) == 0 {
-			first = r
+		for rest := r.Data; ; r.Offset = end {
+			r.Data, rest = rest[:min(len(rest), packSize)], rest[min(len(rest), packSize):]
+			if end = r.end(); len(batch) == 0 {
+				first = r
+			}
+			if batch = appendRecord(batch, r); len(batch) >= packSize {
+				emit()
+			}
+			if len(rest) == 0 {
+				return true
+			}
 		}
-		if batch = appendRecord(batch, r); len(batch) >= packSize {
-			emit()
-		}
-		return true
 	})
 	if len(batch) > 0 {
 		emit()

@@ -53,9 +53,13 @@ func (p *Pane) page(args proto.ReadArgs, from, floor int64, limit int) (out prot
 		}
 		out.Data = data
 	} else {
-		text, whole := vt.Plain(data, cols)
-		if i := bytes.LastIndexByte(data[:whole], '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
+		var text []byte
+		whole := 0
+		if i := bytes.LastIndexByte(data, '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
 			text, whole = vt.Plain(data[:i+1], cols)
+		}
+		if whole == 0 {
+			text, whole = vt.Plain(data, cols)
 		}
 		if out.Text, stuck = string(text), cut && whole == 0; open || cut && whole > 0 {
 			data = data[:whole]
