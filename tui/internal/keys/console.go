@@ -136,7 +136,7 @@ func consoleKeys() []Binding {
 		{Everywhere, NextWaiting, []string{"o"}, "needs you", "the next that needs you"},
 		{Everywhere, Filter, []string{"/"}, "filter", "filter the list"},
 		{Everywhere, Palette, []string{":"}, "commands", "find a command, pane or machine"},
-		{Everywhere, SearchOutput, []string{"S"}, "", "search the panes' output"},
+		{Everywhere, SearchOutput, []string{"S"}, "grep", "search the panes' output"},
 		{Everywhere, Doctor, []string{"!"}, "", "doctor: check this machine"},
 		{Everywhere, Help, []string{"?"}, "help", "this help"},
 		{Everywhere, Quit, []string{"q", "ctrl+c"}, "quit", "quit; the panes run on"},

@@ -54,7 +54,11 @@ func (b bulk) commands() view.Commands {
 	return view.Commands{
 		keys.ToggleSuspend: suspend, keys.Respawn: respawn, keys.SendLine: marked("send to", b.sendLine),
 		keys.Close: marked("close", func() view.Outcome {
-			return b.ask("Close "+count+"?", "close them", "Their programs are ended. Their logs are kept, to search and replay.",
+			effect := "Their programs are ended."
+			if slices.ContainsFunc(b.panes, func(p proto.Pane) bool { return p.Tmux != "" }) {
+				effect = "Those adopted from tmux run on there; any others' programs are ended."
+			}
+			return b.ask("Close "+count+"?", "close them", effect+" Their logs are kept, to search and replay.",
 				b.each(keys.Close, "closing", "closed", func(ctx context.Context, p proto.Pane) error {
 					_, err := b.env.Client.ClosePane(ctx, client.Ref(p))
 					return err
@@ -182,6 +186,8 @@ func whyNot(env *view.Env, p proto.Pane, action keys.Action) string {
 	name := view.Name(p)
 	needs := func(need access.Caps) string { return env.WhyNot(need, p.Caps, p.MachineID, name) }
 	switch host, _ := env.Machine(p.MachineID); {
+	case action == keys.Respawn && p.Tmux != "":
+		return name + " is adopted from tmux, which alone can respawn it"
 	case action == keys.Respawn && p.ExitCode == nil:
 		return name + " is still running; only a pane that has ended can be respawned"
 	case action == keys.Respawn || action == keys.Close:

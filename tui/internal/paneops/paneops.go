@@ -121,7 +121,9 @@ func sendLine(env *view.Env, p proto.Pane) view.Dialog {
 
 func confirmClose(env *view.Env, p proto.Pane) view.Dialog {
 	effect := "Its programs are ended. Its log is kept, to search and replay."
-	if p.ExitCode != nil {
+	if p.Tmux != "" {
+		effect = "It is only let go of, and runs on in tmux. Its log is kept, to search and replay."
+	} else if p.ExitCode != nil {
 		effect = "It leaves the list. Its log is kept, to search and replay."
 	}
 	if n := len(p.Viewers); n > 0 {

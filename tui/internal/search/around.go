@@ -54,7 +54,6 @@ func (v *View) Detail(int) (title string, lines []string) {
 	if !ok {
 		return "", nil
 	}
-	row := func(text string) string { return theme.Clean(strings.ReplaceAll(text, "\t", "    ")) }
 	before, after, found := strings.Cut(row(h.excerpt()), h.matched())
 	if lines = []string{theme.Accent.Render("▸ ") + theme.Strong.Render(before)}; found {
 		lines[0] += theme.Warn.Render(h.matched()) + theme.Strong.Render(after)
@@ -69,4 +68,10 @@ func (v *View) Detail(int) (title string, lines []string) {
 		}
 	}
 	return view.Name(*h.pane) + "  " + h.Time.Local().Format("2 Jan 15:04:05"), lines
+}
+
+// row keeps a line's indentation, which cleaning would drop.
+func row(line string) string {
+	line = strings.ReplaceAll(line, "\t", "    ")
+	return line[:len(line)-len(strings.TrimLeft(line, " "))] + theme.Clean(line)
 }
