@@ -172,7 +172,7 @@ func TestAnAdoptedPaneTakesInputAloneAndExactly(t *testing.T) {
 		t.Errorf("a paste in copy mode: %+v", got)
 	}
 	waitFile(t, h, "first", want)
-	h.Fails(1, "NUL", "send", "s.0.0", "--key", "C-Space")
+	h.Fails(5, "NUL", "send", "s.0.0", "--key", "C-Space")
 
 	var big []byte
 	for i := 0; len(big) < 1<<20; i++ {
@@ -185,7 +185,7 @@ func TestAnAdoptedPaneTakesInputAloneAndExactly(t *testing.T) {
 		t.Errorf("tmux is left with buffers: %s", buffers)
 	}
 	x.run("select-pane", "-d", "-t", "s:0.1")
-	h.Fails(1, "select-pane -e", "send", "s.0.1", "x")
+	h.Fails(5, "select-pane -e", "send", "s.0.1", "x")
 }
 
 func TestAnAdoptedPaneRaisesAttentionAndSaysWhatItCannotDo(t *testing.T) {
@@ -245,6 +245,7 @@ func TestAdoptionOutlivesTheDaemonAndClosingOnlyLetsGo(t *testing.T) {
 		x.run("send-keys", "-t", "a", " more")
 		x.agrees(id, "a")
 	}
+	wantGrep(t, h, "first\n", "first", id)
 	x.lists("a.0.0")
 	x.shows("b", "other")
 	if again := x.adopt(); len(again) != 2 || again[0].ID != id {
@@ -313,4 +314,63 @@ func TestOneAdoptedPaneIsSharedWithoutItsPast(t *testing.T) {
 	guest.Type("from bob")
 	x.shows("s:0.0", "from bob")
 	bob.Fails(3, "no pane", "screen", "alpha/s.0.1")
+
+	// A taller pane shows earlier rows again, whether it grows while it is followed or while it is not.
+	x.run("kill-pane", "-t", "s:0.1", ";", "resize-window", "-t", "s", "-y", "20")
+	x.agrees("s.0.0", "s")
+	alice.Run("daemon", "stop")
+	x.run("resize-window", "-t", "s", "-x", "50", "-y", "60", ";", "send-keys", "-t", "s", " meanwhile")
+	alice.WaitScreen("s.0.0", "meanwhile")
+	fleettest.Until(t, "the machine", func() (bool, any) {
+		got := bob.Try("screen", "alpha/s.0.0")
+		return strings.Contains(got.Stdout, "meanwhile"), got
+	})
+	for _, seen := range []string{bob.Run("screen", "alpha/s.0.0", "--history", "100"), bob.Run("read", "alpha/s.0.0"), bob.Run("replay", "alpha/s.0.0", "--cast", "-")} {
+		if strings.Contains(seen, "secret") || strings.Contains(seen, "\n17") {
+			t.Errorf("the guest sees the past:\n%s", seen)
+		}
+	}
+}
+
+func TestAnAdoptedPaneKeepsToTmuxThroughResizes(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	x := newTmux(t, h)
+	x.session("s", "seq 30; printf '%0150d\\n' 1 2; echo once; exec cat", "once")
+	x.adopt()
+	for _, size := range [][2]string{{"25", "12"}, {"25", "30"}, {"90", "6"}, {"60", "12"}} {
+		x.run("resize-window", "-t", "s", "-x", size[0], "-y", size[1])
+		h.WaitPane("s.0.0", "resized", func(p proto.Pane) bool { return fmt.Sprint(p.Cols, p.Rows) == size[0]+" "+size[1] })
+		x.run("send-keys", "-t", "s", size[1])
+		x.agrees("s.0.0", "s")
+	}
+	wantGrep(t, h, "once\n", "once")
+}
+
+// tmux itself crashes on this, if a control client was following the pane and nothing is done about it.
+func TestRespawningADeadPaneDoesNotCrashTmux(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	x := newTmux(t, h)
+	x.session("s", "echo started $$; read x; echo last words $x; exit 7", "started")
+	x.run("set", "-g", "remain-on-exit", "on")
+	x.adopt()
+	fleettest.Until(t, "the guard", func() (bool, any) { got := x.run("show-hooks", "-gw"); return strings.Contains(got, "pause"), got })
+	for round := range 12 {
+		if round == 6 {
+			x.run("set-hook", "-g", "pane-died[0]", "respawn-pane")
+			x.adopt() // or it is noticed within a second
+		}
+		pid := x.run("display", "-p", "-t", "s", "#{pane_pid}")
+		h.WaitScreen("s.0.0", "started "+pid)
+		if h.Run("send", "s.0.0", fmt.Sprint(round), "--enter"); round < 6 {
+			h.WaitExit("s.0.0")
+			x.agrees("s.0.0", "s")
+			x.run("respawn-pane", "-t", "s")
+		}
+		fleettest.Until(t, "another program", func() (bool, any) { return x.run("display", "-p", "-t", "s", "#{pane_pid}") != pid, pid })
+	}
+	if x.adopt("--stop"); strings.Contains(x.run("show-hooks", "-gw"), "pause") {
+		t.Error("the hook is left behind")
+	}
 }

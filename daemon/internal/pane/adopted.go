@@ -3,11 +3,13 @@ package pane
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/purserhq/purser/daemon/internal/attention"
 	"github.com/purserhq/purser/daemon/internal/tmux"
+	"github.com/purserhq/purser/daemon/internal/vt"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
 )
@@ -73,37 +75,70 @@ func nameFromTmux(place string) string {
 	return "tmux"
 }
 
-// takeUp follows a tmux pane from a snapshot on. Whatever it printed since it was last followed is a gap.
+// takeUp follows a tmux pane from a snapshot on.
 func (p *Pane) takeUp(from tmux.Pane, shot tmux.Snapshot, tty *tmux.Terminal) {
 	p.mu.Lock()
 	if p.stopped {
 		p.mu.Unlock()
 		return
 	}
-	if p.rec.PID == 0 {
+	first, same := p.rec.PID == 0, p.rec.PID == from.PID
+	if first {
 		p.record(proto.Event{Kind: proto.EventCreated, Message: "adopted from tmux"})
-	} else {
+	} else if !same {
 		if p.term.Restart(); p.log != nil {
 			p.log.Restart()
 		}
-		// How much is missing is not known. Nor is an offset used again that an earlier daemon had not logged.
-		p.term.Skip(max(p.rec.Heard-p.term.Offset(), 0) + 1)
-	}
-	if p.rec.PID != from.PID {
 		p.rec.Exit, p.rec.Attention, p.rec.Shell, p.rec.Draft = nil, attention.New(p.reg.settings.Now()), shell{}, draft{}
 	}
-	if p.rec.PID, p.rec.Dir, p.pasteOpen, p.dirty = from.PID, shot.Dir, false, true; p.rec.Exit == nil {
+	if p.rec.PID, p.rec.Dir, p.dirty = from.PID, shot.Dir, true; p.rec.Exit == nil {
 		p.tty = &terminal{tty}
 	}
 	if p.resize(from.Size); p.log != nil {
 		p.log.SetSize(p.term.Size().Cols, p.term.Size().Rows)
 	}
-	p.flow.handled = p.term.Offset() + int64(len(shot.Paint))
+	if shot.Missed && !first { // how much is not known; nor is an offset used again that an earlier daemon had not logged
+		p.term.Skip(max(p.rec.Heard-p.term.Offset(), 0) + 1)
+		p.pasteOpen = false
+	}
 	p.publish()
 	p.mu.Unlock()
-	p.take(shot.Paint)
+	switch {
+	case !same:
+		p.show(shot.Primary, shot.Rest)
+	case shot.Missed:
+		p.show([]byte(resetModes))
+		p.show(p.catchUp(shot), shot.Rest)
+	case !shot.Alternate: // where the program draws it all again itself
+		if paint := p.catchUp(shot); len(paint) > 0 {
+			p.show([]byte("\x18\x1b[m\x1b[r\x1b[?6l\x1b[?7h"), paint, shot.Rest)
+		}
+	}
 	p.mirror(from)
 	p.saveOrWarn()
+}
+
+// resetModes leaves the primary screen as it is, and all else as in a new terminal.
+const resetModes = "\x1b[?47l\x1b[!p\x1b[?1000;1004;1005;1006;2004;2026l\x1b[=0u"
+
+// catchUp returns the output that brings the primary screen up to a snapshot's.
+func (p *Pane) catchUp(shot tmux.Snapshot) []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := vt.New(p.term.Size().Cols, p.term.Size().Rows, 0)
+	for rest := shot.Primary; len(rest) > 0; {
+		rest = rest[now.Feed(rest):]
+	}
+	return p.term.CatchUp(now)
+}
+
+// show takes output that no program has just printed, and so rings no bell.
+func (p *Pane) show(parts ...[]byte) {
+	paint := slices.Concat(parts...)
+	p.mu.Lock()
+	p.flow.handled = p.term.Offset() + int64(len(paint))
+	p.mu.Unlock()
+	p.take(paint)
 }
 
 // mirror takes what tmux says of the pane.

@@ -83,7 +83,7 @@ func (r *Registry) ResumeAdopted(ctx context.Context) {
 
 func (r *Registry) follow(a *adoption) (stood <-chan struct{}) {
 	ctx, stop := context.WithCancel(r.ctx)
-	a.reg, a.server, a.stop, a.done, a.stood, a.panes = r, tmux.New(a.Address, a), stop, make(chan struct{}), make(chan struct{}), map[string]*Pane{}
+	a.reg, a.server, a.stop, a.done, a.stood, a.panes = r, tmux.New(a.Address, string(r.settings.Home), a), stop, make(chan struct{}), make(chan struct{}), map[string]*Pane{}
 	for _, p := range r.List() {
 		if p.origin != nil && p.origin.Server == a.Address {
 			a.panes[p.origin.Pane] = p
@@ -257,7 +257,7 @@ func (a *adoption) Changed(from tmux.Pane) {
 
 func (a *adoption) Refused(id string, why error) {
 	if p := a.pane(id); p != nil {
-		p.tellViewers("That was not typed: " + proto.Clean(why.Error(), proto.MaxAlert))
+		p.tellViewers("Not all went in: " + proto.Clean(why.Error(), proto.MaxAlert))
 	}
 }
 

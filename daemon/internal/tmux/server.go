@@ -25,13 +25,16 @@ type Pane struct {
 	Exit *int
 
 	session, device string
+	// dead is set before Exit is. stamp is as in stampFormat.
+	dead  bool
+	stamp string
 }
 
 // Host is told of a server's panes, by one goroutine.
 type Host interface {
 	// Wants reports whether a pane is to be followed, and how many rows of scrollback to start it with.
 	Wants(id string) (history int, wanted bool)
-	// Found gives a pane when it is first seen, and again after any of its output was missed.
+	// Found gives a pane when it is first seen, after any of its output was missed, and after its size has changed.
 	Found(Pane, Snapshot, *Terminal)
 	Output(id string, data []byte)
 	Changed(Pane)
@@ -71,6 +74,9 @@ type Server struct {
 	retry <-chan time.Time
 	// rawPaste is the flag with which this tmux pastes control characters as they are.
 	rawPaste string
+	// hooks holds those that guard has set, in places that are owner's.
+	hooks map[string]bool
+	owner string
 }
 
 // attachment is what the server keeps of a control.
@@ -81,6 +87,8 @@ type attachment struct {
 	// held is output that came after a change of layout, and waits for the new sizes.
 	holding bool
 	held    []string
+	// risks says why each pane that protect has paused needed it.
+	risks map[string]string
 }
 
 type followed struct {
@@ -89,13 +97,16 @@ type followed struct {
 	tty *Terminal
 	// loaded says that it has had its snapshot. escape says that its output so far ends in ESC.
 	loaded, escape bool
+	// paused says that tmux sends none of its output until it is loaded again.
+	// behind says that it was listed while its snapshot was on its way.
+	paused, behind bool
 }
 
-// New returns a server for Follow.
-func New(a Address, host Host) *Server {
+// New returns a server for Follow. owner is any text that tells this daemon's home from others.
+func New(a Address, owner string, host Host) *Server {
 	return &Server{
 		Address: a, host: host, tasks: make(chan func(), 16), asked: make(chan struct{}, 1),
-		controls: map[string]*control{}, panes: map[string]*followed{}, seen: map[string]int{},
+		controls: map[string]*control{}, panes: map[string]*followed{}, seen: map[string]int{}, hooks: map[string]bool{}, owner: owner,
 	}
 }
 
@@ -110,6 +121,7 @@ func (s *Server) Refresh() {
 // Follow runs until ctx ends or the server does.
 func (s *Server) Follow(ctx context.Context) {
 	s.ctx, s.end = context.WithCancel(ctx)
+	defer s.unguard()
 	defer s.workers.Wait()
 	defer s.end()
 	for s.survey(); s.ctx.Err() == nil; {
@@ -134,7 +146,7 @@ func (s *Server) post(task func()) {
 }
 
 const listFormat = "#{pid} #{start_time} #{session_id} #{pane_id} #{pane_width} #{pane_height} #{pane_pid} #{window_index}.#{pane_index}" +
-	"\t#{pane_tty}\t#{pane_dead}:#{pane_dead_status}:#{pane_dead_signal}\t#{session_name}\t#{window_name}"
+	"\t#{pane_tty}\t#{pane_dead}:#{pane_dead_status}:#{pane_dead_signal}\t" + stampFormat + "\t#{session_name}\t#{window_name}"
 
 // survey lists the panes without a control, which it may not have.
 func (s *Server) survey() {
@@ -148,8 +160,13 @@ func (s *Server) survey() {
 	switch {
 	case s.ctx.Err() != nil:
 	case err == nil && len(panes) > 0:
-		s.reconcile(panes, nil, s.clock)
+		asked := s.clock
+		for _, c := range s.controls {
+			s.list(c)
+		}
+		s.reconcile(panes, nil, asked)
 	case err == nil || s.ended() || strings.HasPrefix(usage, "paste-buffer"): // another's, or none
+		clear(s.hooks)
 		s.host.Keep(func(string) bool { return false })
 		s.host.Stands(ErrEnded)
 		s.end()
@@ -170,12 +187,13 @@ func (s *Server) tryLater() {
 func (s *Server) parse(lines []string) (panes []Pane) {
 	for _, line := range lines {
 		var p Pane
-		of, fields := s.Address, strings.SplitN(line, "\t", 5)
+		of, fields := s.Address, strings.SplitN(line, "\t", 6)
 		_, err := fmt.Sscan(fields[0], &of.PID, &of.Started, &p.session, &p.ID, &p.Size.Cols, &p.Size.Rows, &p.PID, &p.Place)
-		if err != nil || len(fields) < 5 || of != s.Address || !isID(p.session, "$") || !isID(p.ID, "%") {
+		if err != nil || len(fields) < 6 || of != s.Address || !isID(p.session, "$") || !isID(p.ID, "%") {
 			continue
 		}
-		if p.device, p.Place, p.Window = fields[1], fields[3]+"."+p.Place, fields[4]; strings.HasPrefix(fields[2], "1:") {
+		p.device, p.stamp, p.Place, p.Window = fields[1], fields[3], fields[4]+"."+p.Place, fields[5]
+		if p.dead = strings.HasPrefix(fields[2], "1:"); p.dead {
 			status, signal, _ := strings.Cut(fields[2][2:], ":")
 			if code, err := strconv.Atoi(status); err == nil {
 				p.Exit = &code
@@ -221,14 +239,21 @@ func (s *Server) reconcile(panes []Pane, from *control, asked int) {
 	}
 	s.host.Keep(exists)
 	for _, p := range panes {
-		switch c, f := s.controls[p.session], s.panes[p.ID]; {
+		c, f := s.controls[p.session], s.panes[p.ID]
+		paused := c != nil && c == from && s.protect(c, p)
+		switch {
 		case c == nil && s.retry == nil:
 			s.attach(p.session)
 		case c == nil || !c.ready:
-		case f == nil || f.by == c && c == from && f.loaded && f.PID != p.PID:
+		case f == nil && c != from: // its own list comes first, to protect it
+			if _, wanted := s.host.Wants(p.ID); wanted {
+				s.list(c)
+			}
+		case f == nil || f.by == c && c == from && (paused || f.paused || f.loaded && (f.PID != p.PID || f.stamp != p.stamp)):
 			s.load(p, c)
 		case f.by == c && c == from:
-			if f.Pane = p; f.loaded {
+			if f.behind = !f.loaded; f.loaded {
+				f.Pane = p
 				s.host.Changed(p)
 			}
 		}
@@ -261,6 +286,7 @@ func (s *Server) drop(id string) {
 func (s *Server) attach(session string) {
 	ctx, stop := context.WithCancel(s.ctx)
 	c := &control{session: session, stop: stop, post: s.post, wake: make(chan struct{}, 1)}
+	c.risks = map[string]string{}
 	s.controls[session] = c
 	s.workers.Go(func() {
 		err := c.run(ctx, s.Address, func(line string) { s.notified(c, line) })
@@ -293,13 +319,15 @@ func (s *Server) notified(c *control, line string) {
 			c.stop()
 		} else if !c.ready {
 			c.ready = true
+			s.guard(c)
 			// Nothing else tells of a program's end in a pane that stays, or of its respawning.
-			c.ask(func(reply) {}, `refresh-client -B 'purser:%*:#{pane_pid} #{pane_dead_status} #{pane_dead_signal} #{pane_height}'`)
+			c.ask(func(reply) {}, "refresh-client -B "+quote("purser:%*:#{pane_pid} #{pane_dead} #{pane_dead_status} #{pane_dead_signal} #{pane_height} "+stampFormat))
 			s.list(c)
 		}
 	case "%pause":
-		if s.release(c); s.panes[rest] != nil && s.panes[rest].by == c {
-			s.load(s.panes[rest].Pane, c)
+		if s.release(c); s.panes[rest] != nil && s.panes[rest].by == c && s.panes[rest].stamp == "" {
+			s.panes[rest].loaded, s.panes[rest].paused = false, true
+			s.list(c) // it may have died
 		}
 	case "%layout-change":
 		c.holding = c.ready
@@ -357,6 +385,7 @@ func (s *Server) list(c *control) {
 			if f := s.panes[p.ID]; f != nil && f.by == c && f.loaded && f.Size != p.Size {
 				f.Size = p.Size
 				s.host.Changed(f.Pane)
+				s.snapshot(f, 0) // tmux has its own way of reflowing
 			}
 		}
 		if s.release(c); c.again {
@@ -374,18 +403,29 @@ func (s *Server) load(p Pane, c *control) {
 	}
 	f := &followed{Pane: p, by: c}
 	s.panes[p.ID] = f
+	s.snapshot(f, history)
+}
+
+func (s *Server) snapshot(f *followed, history int) {
+	p, c := f.Pane, f.by
 	c.ask(func(r reply) {
-		if s.panes[p.ID] != f {
+		if s.panes[p.ID] != f || f.paused {
 			return
 		}
 		s.release(c) // what this pane printed before the snapshot is in it
 		if shot, ok := readSnapshot(r, history); ok {
-			f.loaded, f.Size, f.tty = true, shot.size, s.newTerminal(f, shot)
+			if shot.Missed = !f.loaded; shot.Missed {
+				f.tty = s.newTerminal(f, shot)
+			}
+			f.loaded, f.Size = true, shot.size
 			s.host.Found(f.Pane, shot, f.tty)
+			if f.behind || f.dead && f.Exit == nil { // or its code is on its way
+				s.list(c)
+			}
 			s.checkSettled()
 		} else { // most likely it has just gone
 			s.drop(p.ID)
 			s.tryLater()
 		}
-	}, snapshotCommands(p.ID, history)...)
+	}, snapshotCommands(p.ID, history, p.stamp != "")...)
 }

@@ -10,8 +10,12 @@ import (
 
 // Snapshot is a pane at one moment.
 type Snapshot struct {
-	// Paint makes a blank terminal of the pane's size show it, with its scrollback, cursor and modes.
-	Paint []byte
+	// Primary makes a blank terminal of the pane's size show its primary screen and scrollback. Rest follows that with
+	// the alternate screen, if that is in use, the modes and the cursor.
+	Primary, Rest []byte
+	Alternate     bool
+	// Missed says that there may have been output since the last that was passed on.
+	Missed bool
 	// Dir is the directory of the program in its foreground.
 	Dir string
 
@@ -61,14 +65,19 @@ const (
 	snapshotBlocks
 )
 
-func snapshotCommands(id string, history int) []string {
+// snapshotCommands also has a paused pane go on, unless it is to stay so.
+func snapshotCommands(id string, history int, staysPaused bool) []string {
+	flow := id + ":continue"
+	if staysPaused {
+		flow = id + ":pause"
+	}
 	format := numbersFormat
 	for _, mode := range modes() {
 		format += ",#{" + mode[0] + "}"
 	}
 	show, capture := "display-message -p -t "+id+" ", "capture-pane -p -t "+id+" "
 	return []string{
-		"refresh-client -A " + quote(id+":continue"),
+		"refresh-client -A " + quote(flow),
 		show + quote(format), show + quote("#{?#{==:#{pane_title},#{host}},,#{pane_title}}"), show + quote("#{pane_current_path}"),
 		capture + fmt.Sprintf("-e -J -S -%d -E -1", max(history, 1)), capture + "-e -J", capture + "-e -N", capture + "-e -J -a -q", capture + "-P -C",
 	}
@@ -104,8 +113,8 @@ func readSnapshot(r reply, history int) (shot Snapshot, ok bool) {
 	if b = append(b, strings.Join(primary, "\r\n")+"\x1b[m\x0f"...); min(past, empty) > 0 {
 		b = fmt.Appendf(b, "\x1b[%dS", min(past, empty))
 	}
-	if n[alternate] == 1 {
-		b = fmt.Appendf(b, "\x1b[%d;%dH\x1b[?1049h\x1b[?7l", min(n[savedY], n[height])+1, min(n[savedX], n[width])+1)
+	if shot.Primary, shot.Alternate, b = b, n[alternate] == 1, nil; shot.Alternate {
+		b = fmt.Appendf(b, "\x1b)0\x1b[%d;%dH\x1b[?1049h\x1b[?7l", min(n[savedY], n[height])+1, min(n[savedX], n[width])+1)
 		for y, row := range r.blocks[rowsBlock] {
 			b = fmt.Appendf(b, "\x1b[%dH%s", y+1, row)
 		}
@@ -120,6 +129,6 @@ func readSnapshot(r reply, history int) (shot Snapshot, ok bool) {
 		b, n[cursorY] = append(b, "\x1b[?6h"...), n[cursorY]-n[regionTop]
 	}
 	b = fmt.Appendf(b, "\x1b[%d;%dH\x1b]2;%s\a", n[cursorY]+1, n[cursorX]+1, proto.Clean(text(titleBlock), proto.MaxTitle))
-	shot.Paint = append(b, unescape(text(unfinishedBlock))...)
+	shot.Rest = append(b, unescape(text(unfinishedBlock))...)
 	return shot, true
 }

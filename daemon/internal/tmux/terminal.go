@@ -32,8 +32,8 @@ type Terminal struct {
 	foreground.Slave
 	control      *control
 	id, rawPaste string
-	// refused is told why some input did not go in.
-	refused func(error)
+	// answer is told that some input went in, or why not.
+	answer func(error)
 	// knowsPaste says that it is known here whether the program wants pastes bracketed. Until it is, tmux decides.
 	knowsPaste atomic.Bool
 
@@ -50,7 +50,14 @@ type Terminal struct {
 func (s *Server) newTerminal(f *followed, shot Snapshot) *Terminal {
 	t := &Terminal{
 		Slave: foreground.Slave{Path: f.device, PID: f.PID}, control: f.by, id: f.ID, rawPaste: s.rawPaste, answered: make(chan struct{}),
-		refused: func(err error) { s.host.Refused(f.ID, err) },
+		answer: func(err error) {
+			if err != nil {
+				s.host.Refused(f.ID, err)
+			} else if f.stamp != "" {
+				s.list(f.by)
+				time.AfterFunc(lateEcho, func() { s.post(func() { s.list(f.by) }) })
+			}
+		},
 	}
 	t.knowsPaste.Store(shot.knowsPaste)
 	return t
@@ -91,11 +98,11 @@ const inputOff, noNUL, noPaste = "off", "nul", "paste"
 func refusal(said []string) error {
 	switch {
 	case slices.Contains(said, inputOff):
-		return errors.New("input to the pane is turned off in tmux; `tmux select-pane -e` turns it on")
+		return proto.Errorf(proto.CodeRefused, "input to the pane is turned off in tmux, so nothing was typed; `tmux select-pane -e` turns it on")
 	case slices.Contains(said, noNUL):
-		return errors.New("a NUL cannot be typed while the pane is in copy mode, or synchronized with others; leave that in tmux")
+		return proto.Errorf(proto.CodeRefused, "a NUL was left out, since tmux has the pane in copy mode or synchronized with others; leave that in tmux")
 	case slices.Contains(said, noPaste):
-		return errors.New("a paste would be taken as keys while the pane is in copy mode; leave that in tmux")
+		return proto.Errorf(proto.CodeRefused, "the paste was left out, since in copy mode tmux would type it as keys; leave that in tmux")
 	}
 	return nil
 }
@@ -127,9 +134,8 @@ func (t *Terminal) send(data []byte, paste bool) bool {
 	t.unanswered += size
 	return t.control.ask(func(r reply) {
 		fault := cmp.Or(r.err, refusal(slices.Concat(r.blocks...)))
-		if fault != nil {
+		if t.answer(fault); fault != nil {
 			t.control.ask(func(reply) {}, "delete-buffer -b "+buffer)
-			t.refused(fault)
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
