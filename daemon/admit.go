@@ -37,7 +37,7 @@ func (c *call) admit() (access.Decision, error) {
 		}
 	case onPane, onLog, onOwnPane:
 		if c.pane == nil || verdict.Held == 0 && !gate.Owns(c.who) {
-			return verdict, c.noSuchPane()
+			return verdict, c.noSuchPane(c.request.Pane)
 		} else if c.op.scope == onOwnPane && !gate.Owns(c.who) {
 			return verdict, proto.Errorf(proto.CodeDenied, "only the machine's custodian can do that; ask %s", c.d.team.identity().custodian)
 		}
@@ -53,8 +53,8 @@ func (c *call) admit() (access.Decision, error) {
 }
 
 // noSuchPane is the answer for a missing pane and a hidden one alike.
-func (c *call) noSuchPane() error {
-	ref := proto.Clean(c.request.Pane, 4*proto.MaxName)
+func (c *call) noSuchPane(ref string) error {
+	ref = proto.Clean(ref, 4*proto.MaxName)
 	hint := "`purser ls --fleet` lists those that you can see"
 	if c.who.Local {
 		hint = "`purser ls` lists them"

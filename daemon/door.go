@@ -3,11 +3,13 @@ package daemon
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os/user"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -128,7 +130,21 @@ func (c *call) run(ctx context.Context) (err error) {
 	if err = c.op.serve(c, ctx); proto.CodeOf(err) == proto.CodeSuspended {
 		c.recordAdmission(err)
 	}
-	return err
+	return c.fromAfar(err)
+}
+
+// fromAfar has the commands that an error suggests name the pane with its machine, if the caller is on another.
+func (c *call) fromAfar(err error) error {
+	ours, ok := errors.AsType[*proto.Error](err)
+	if !ok || c.who.Local || c.pane == nil {
+		return err
+	}
+	message, name := ours.Message, c.pane.Info().Name
+	for _, verb := range [...]string{"wait", "send", "screen", "read", "respawn", "signal", "close"} {
+		command := "`purser " + verb + " "
+		message = strings.ReplaceAll(message, command+name, command+c.d.team.identity().name+"/"+name)
+	}
+	return &proto.Error{Code: ours.Code, Message: message}
 }
 
 // route finds the request's operation and target.

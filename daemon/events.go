@@ -32,6 +32,11 @@ func (c *call) events(ctx context.Context) error {
 		return proto.Errorf(proto.CodeInvalid, "event %d has not happened: the last on this machine is %d; numbers are each machine's own, so start again from there", args.Since, run.Last)
 	}
 	page := c.page(run, args)
+	if args.Pane != "" && !args.Follow && args.Since == 0 && len(page.Events) == 0 {
+		if p := c.d.findLog(c.who, args.Pane); p == nil || !c.d.knows(c.who, p) {
+			return c.noSuchPane(args.Pane)
+		}
+	}
 	if err := c.reply(page); err != nil || !args.Follow {
 		return err
 	}

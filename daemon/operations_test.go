@@ -81,9 +81,9 @@ func (tb *table) try(who, situation string, s standing) {
 		} else if got == proto.CodeDenied && row.asks != localOnly && row.asks != ofOwnPane && !strings.Contains(err.Message, " "+row.need) {
 			tb.t.Errorf("%s by %q %s: the refusal does not name %s: %v", op.name, who, situation, row.need, err)
 		}
-	}
-	if tb.panes.Find(tb.id) == nil {
-		tb.id = tb.pane("exec cat")
+		if op.name == proto.OpClosePane && tb.panes.Find(tb.id) == nil || op.name == proto.OpForget && got == "" {
+			tb.id = tb.pane("exec cat") // only operate closes one, and that is on the whole machine
+		}
 	}
 }
 

@@ -79,8 +79,8 @@ func (c *call) readsOf(refs []string) (reads []*call, err error) {
 		}
 	}
 	if i := slices.IndexFunc(refs, func(ref string) bool { return !found[ref] }); i >= 0 {
-		read := &call{d: c.d, who: c.who, op: op, request: proto.Request{Pane: refs[i]}, pane: c.d.panes.Find(refs[i])}
-		err = read.noSuchPane()
+		read := &call{d: c.d, who: c.who, op: op, pane: c.d.panes.Find(refs[i])}
+		err = c.noSuchPane(refs[i])
 		read.recordAdmission(err)
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"time"
 
@@ -17,6 +18,9 @@ func (c *call) status(context.Context) error {
 		Panes: len(d.panes.List()), Problems: d.panes.Problems(), Transfer: d.gate.Transfer(), Vitals: linked{d}.Vitals(),
 	}
 	status.KeeperVersion, status.ServerAheadS = d.session.Version, d.gate.ServerAhead().Round(time.Second).Seconds()
+	if d.keeper.Hung(2 * time.Second) {
+		status.Problems = append(status.Problems, fmt.Sprintf("the keeper does not answer, so no pane starts or prints; if it was stopped, `kill -CONT %d` has it go on", d.session.PID))
+	}
 	if err := d.journal.Fault(); err != nil {
 		status.Problems = append(status.Problems, "events are not being stored: "+err.Error())
 	}

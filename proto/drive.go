@@ -65,7 +65,7 @@ type Executed struct {
 	// Offset and NextOffset say where the output lies in the pane's log.
 	Offset     int64     `json:"offset"`
 	NextOffset int64     `json:"next_offset"`
-	StartedAt  time.Time `json:"started_at"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
 	EndedAt    time.Time `json:"ended_at,omitzero"`
 }
 

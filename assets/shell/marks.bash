@@ -20,17 +20,23 @@ purser_exec=$PURSER_EXEC
 unset PURSER_EXEC
 __purser_mark() {
   local code=$?
-  printf '\033]133;D;%s;exec=%s\007\033]133;A\007' "$code" "${__purser_nonce-}"
+  printf '\033]133;D;%s;exec=%s\007\033]133;A\007' "$code" "${__purser_nonce-}" >/dev/tty
   [[ ${PS1-} == *']133;B'* ]] || PS1+='\[\e]133;B\a\]'
   [[ ${PS2-} == *']133;B'* ]] || PS2='\[\e]133;A;k=s\a\]'${PS2-}'\[\e]133;B\a\]'
   return "$code"
 }
-if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
-  # Each element of the array sees the command's own code, and assigning to the name sets only the first.
-  PROMPT_COMMAND[133]=__purser_mark
-else
-  PROMPT_COMMAND="__purser_mark${PROMPT_COMMAND:+
+# This runs again after each `purser exec`, whose command may have set these variables.
+__purser_arm() {
+  if [[ ${PROMPT_COMMAND[*]-} == *__purser_mark* ]]; then
+    :
+  elif ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+    # Each element of the array sees the command's own code, and assigning to the name sets only the first.
+    PROMPT_COMMAND[133]=__purser_mark
+  else
+    PROMPT_COMMAND="__purser_mark${PROMPT_COMMAND:+
 $PROMPT_COMMAND}"
-fi
-PS0="${PS0-}"'\e]133;C\a'
-export -n PROMPT_COMMAND PS0 PS1 PS2
+  fi
+  [[ ${PS0-} == '\e]133;C\a'* ]] || PS0='\e]133;C\a'${PS0:+$PS0'\e]133;purser;in\a'}
+  export -n PROMPT_COMMAND PS0 PS1 PS2
+}
+__purser_arm

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -167,4 +168,16 @@ func TestTheDoctorFindsALostServerAndAWrongClock(t *testing.T) {
 	wantCheck(t, bob, "server", proto.Fault, front.URL)
 	alice.Run("daemon", "stop", "--panes")
 	wantCheck(t, alice, "link", proto.Fault, "alpha is offline")
+}
+
+func TestTheDoctorFindsAHungKeeperAndAHomeThatIsAFile(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	keeper := h.Status().KeeperPID
+	if err := syscall.Kill(keeper, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Kill(keeper, syscall.SIGCONT) }()
+	wantCheck(t, h, "keeper", proto.Fault, "kill -CONT")
+	wantCheck(t, h.With("PURSER_HOME="+h.WriteFile("file", "")), "home", proto.Fault, "must be a folder")
 }

@@ -60,6 +60,7 @@ func TestGrepReadsThroughColoursInRunningAndClosedPanes(t *testing.T) {
 		wantGrep(t, r.Viewer, "one\nERROR: disk a.b\nthree\n--\nan error in a line that is far wider than its pane\n", "-C1", `disk|far wider than`, r.Prefix+"build")
 		wantGrep(t, r.Viewer, "", "-F", "d.sk", r.Prefix+old)
 		wantGrep(t, r.Viewer, "", "10%", machine)
+		wantGrep(t, r.Viewer, "three\n", "three", r.Prefix+old, all[0].Machine+"/"+old)
 		wantGrep(t, r.Viewer, "\ufffd\n", "--last", "1", "^", r.Prefix+old)
 		wantGrep(t, r.Viewer, "one\n", "-m1", "--since", "1h", ".", r.Prefix+old)
 		wantGrep(t, r.Viewer, "", "--since", "1ms", ".", r.Prefix+old)
@@ -177,11 +178,20 @@ func TestGrepAndReplayShowAGuestOnlyWhatTheirGrantDoes(t *testing.T) {
 	wantGrep(t, bob, "mark gone\n", "mark", "alpha/gone")
 	bob.Fails(4, "operate", "close", "alpha/gone", "--forget")
 
+	alice.Run("send", "shared", "--key", "C-d")
+	alice.WaitExit("shared")
+	alice.Run("grant", "alpha", "--to", "bob", "--caps", "control", "--on", "pane:*")
+	bob.Fails(1, "`purser respawn alpha/shared`", "send", "alpha/shared", "x")
+
 	alice.Run("daemon", "stop")
 	fleettest.Until(t, "an offline machine to be named", func() (bool, any) {
 		got := bob.Try("grep", "mark", "--fleet")
 		return got.Code == 6 && strings.Contains(got.Stderr, "alpha was not searched"), got
 	})
+	team.Server.Kill()
+	if got := alice.Try("grep", "mark gone", "--fleet"); got.Code != 0 || !strings.Contains(got.Stderr, "the rest of the fleet was not searched") {
+		t.Errorf("with the server down: %+v", got)
+	}
 }
 
 // story makes a closed pane that showed "scene 1", "scene 2" and "scene 3", each in place of the last.
@@ -284,4 +294,29 @@ func TestTheConsoleSearchesOutputAndReplaysAHit(t *testing.T) {
 		x.Type("P")
 		x.Wait("Scene 2 again", "THE END")
 	})
+}
+
+func TestAReadFromAnyOffsetIsCleanAndPagesAddUp(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	const whole = "red 👨\u200d👩 é\n"
+	ran(h, "p", "printf '\\033]0;title\\007\\033[31;1mred\\033[0m 👨\u200d👩 é\\n'")
+	read := func(args proto.ReadArgs) (out proto.Output) {
+		if err := h.Client().Read(t.Context(), "p", args, func(o proto.Output) error { out = o; return nil }); err != nil {
+			t.Fatal(err)
+		}
+		return out
+	}
+	total, joined := read(proto.ReadArgs{}).Total, ""
+	for from := range total {
+		if got := read(proto.ReadArgs{From: from}).Text; !strings.HasSuffix(whole, got) {
+			t.Errorf("from %d: %q", from, got)
+		}
+	}
+	for out := (proto.Output{}); out.NextOffset < total; joined += out.Text {
+		out = read(proto.ReadArgs{From: out.NextOffset, Limit: 4})
+	}
+	if joined != whole {
+		t.Errorf("in pages: %q", joined)
+	}
 }

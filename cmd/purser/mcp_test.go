@@ -269,7 +269,7 @@ func TestMCPDrivesAPane(t *testing.T) {
 		if asked := c.call("wait", object{"pane": job, "match": `port (\d+)\?`}); !slices.Equal(asked.Groups, []string{"42"}) || asked.TimedOut {
 			t.Errorf("it waited for %+v", asked)
 		}
-		c.fails("busy", "| wait with `wait job until idle`", "exec", object{"pane": job, "command": "true"})
+		c.fails("busy", "| wait with `wait "+job+" until idle`", "exec", object{"pane": job, "command": "true"})
 		if late := c.call("wait", object{"pane": job, "match": "never", "timeout_seconds": 0.1}); !late.TimedOut || late.State == "" {
 			t.Errorf("out of time, it says %+v", late)
 		}

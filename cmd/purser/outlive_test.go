@@ -471,6 +471,11 @@ func TestClosingLeavesNothingBehind(t *testing.T) {
 		now := descriptors()
 		return now[0] <= base[0] && now[1] <= base[1], []any{now, base}
 	})
+	for _, p := range fleettest.JSON[[]proto.Pane](h, "ls", "--closed") {
+		if _, err := h.Client().ForgetPane(t.Context(), p.ID); err != nil {
+			t.Fatal(err)
+		}
+	}
 	if left, _ := os.ReadDir(h.State.Path("panes")); len(left) > 0 {
 		t.Errorf("%d panes left files", len(left))
 	}

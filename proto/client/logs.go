@@ -66,7 +66,8 @@ type MachineSearch struct {
 	Err error
 }
 
-// SearchMachines is Search on several machines at once. It never makes two calls of each at the same time.
+// SearchMachines is Search on several machines at once, but for any whose Err is set already. It never
+// makes two calls of each at the same time.
 func (c *Client) SearchMachines(ctx context.Context, searches []MachineSearch, args proto.SearchArgs, each func(proto.Pane, []proto.Found) error) {
 	const atOnce = 16
 	var (
@@ -76,7 +77,9 @@ func (c *Client) SearchMachines(ctx context.Context, searches []MachineSearch, a
 	)
 	for i := range searches {
 		s, args := &searches[i], args
-		args.Panes = s.Only
+		if args.Panes = s.Only; s.Err != nil {
+			continue
+		}
 		slots <- struct{}{}
 		running.Go(func() {
 			s.Searched, s.Err = c.Search(ctx, s.Machine, args, func(p proto.Pane, lines []proto.Found) error {

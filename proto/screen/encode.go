@@ -55,10 +55,16 @@ func (m Modes) appendTyped(b []byte, in Input) []byte {
 	return append(b, in.Raw...)
 }
 
+// The kitty protocol numbers the keypad, and keys that have no traditional bytes, from 57344. keypadFinals ends each
+// one's sequence in application mode.
+const privateUse, keypad, keypadText, keypadFinals = 57344, 57399, "0123456789./*-+\r=,", "pqrstuvwxynojmkMXl"
+
 // AppendKey appends a press of k as a terminal in these modes would send it.
 func (m Modes) AppendKey(b []byte, k Key) []byte {
 	if k.Code >= KeyUp {
 		return m.appendSpecial(b, k)
+	} else if i := int(k.Code - keypad); 0 <= i && i < len(keypadFinals) && k.Mod == 0 && m.Kitty == 0 && m.Has(AppKeypad) {
+		return append(b, 0x1b, 'O', keypadFinals[i])
 	}
 	text := k.Code >= ' ' && k.Code != KeyBackspace
 	plain := k.Mod == 0 || text && k.Mod == Shift
@@ -115,8 +121,6 @@ func control(code rune) (byte, bool) {
 }
 
 func (m Modes) appendLegacy(b []byte, k Key) []byte {
-	// The kitty protocol numbers the keypad, and keys that have no traditional bytes, from 57344.
-	const privateUse, keypad, keypadText = 57344, 57399, "0123456789./*-+\r=,"
 	if i := int(k.Code - keypad); 0 <= i && i < len(keypadText) {
 		k.Code = rune(keypadText[i])
 	} else if privateUse <= k.Code && k.Code < privateUse+200 {

@@ -97,7 +97,9 @@ func ParseKey(name string) (Key, error) {
 		}
 		return k, nil
 	}
-	if strings.EqualFold(rest, "BTab") {
+	if pad, ok := strings.CutPrefix(strings.Replace(strings.ToUpper(rest), "ENTER", "\r", 1), "KP"); ok && len(pad) == 1 && strings.Contains(keypadText, pad) {
+		return Key{Code: keypad + rune(strings.Index(keypadText, pad)), Mod: k.Mod}, nil
+	} else if strings.EqualFold(rest, "BTab") {
 		return Key{Code: KeyTab, Mod: k.Mod | Shift}, nil
 	}
 	for code, names := range keyNames {

@@ -57,6 +57,9 @@ func Main(version string, args []string) int {
 	}
 	if !a.ran {
 		cause := strings.Join(strings.Fields(err.Error()), " ")
+		if before, after, found := strings.Cut(cause, "strconv.Parse"); found {
+			cause = before + cmp.Or(when(strings.HasPrefix(after, "Bool"), "it takes true or false"), "it takes a number, in plain digits")
+		}
 		err = proto.Errorf(proto.CodeInvalid, "%s; see `%s --help`", cause, cmd.CommandPath())
 		if end := slices.Index(args, "--"); end >= 0 {
 			args = args[:end]

@@ -33,10 +33,12 @@ type grepping struct {
 	count int
 	// lastPane is the id of the pane whose line was printed last.
 	lastPane string
+	// printed holds, for each pane, the offset after the start of its last line; one can be named in two ways.
+	printed map[string]int64
 }
 
 func (a *app) grepCommand() *cobra.Command {
-	g := &grepping{app: a}
+	g := &grepping{app: a, printed: map[string]int64{}}
 	cmd := a.command("grep REGEX [PANE...]", "Search the output of running and closed panes", 1, -1, g.run)
 	cmd.Long = cmd.Short + ".\n\nREGEX is in RE2's syntax, like grep -E. Lines are searched as clean text, without colours or wraps.\n" +
 		"With no PANE it searches all of this machine's. It exits 0 if it found a line, and 1 if there is none."
@@ -83,7 +85,10 @@ func (g *grepping) wide() bool {
 func (g *grepping) plan(ctx context.Context, panes []string) (searches []client.MachineSearch, err error) {
 	chosen := []string{g.which.machine}
 	if g.wide() {
-		if chosen, err = g.client.MachineNames(ctx, cmp.Or(g.which.machine, "*")); err != nil {
+		chosen, err = g.client.MachineNames(ctx, cmp.Or(g.which.machine, "*"))
+		if proto.CodeOf(err) == proto.CodeUnreachable && g.which.machine == "" {
+			chosen, searches = []string{""}, []client.MachineSearch{{Machine: "the rest of the fleet", Err: err}}
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +130,10 @@ type foundLine struct {
 func (g *grepping) print(p proto.Pane, lines []proto.Found) error {
 	label := when(g.far, p.Machine+"/") + p.Name + when(p.Closed != nil, " (closed)")
 	for _, found := range lines {
-		if g.json {
+		if found.Offset < g.printed[p.ID] {
+			continue
+		}
+		if g.printed[p.ID] = found.Offset + 1; g.json {
 			data, err := json.Marshal(foundLine{p.Machine, p.ID, p.Name, p.Closed != nil, found})
 			if err != nil {
 				return err

@@ -62,16 +62,21 @@ func (a *app) readCommand() *cobra.Command {
 			return proto.Errorf(proto.CodeRefused, "raw output could command this terminal; send it to a file or a pipe, or leave out --raw")
 		}
 		// Without a limit, text is printed to the end. One JSON object is one page.
-		all, end := !a.json && !read.Follow && read.Limit == 0, int64(-1)
+		all, end, midLine := !a.json && !read.Follow && read.Limit == 0, int64(-1), false
 		for more := true; more; {
 			err := a.client.Read(ctx, args[0], read, func(out proto.Output) error {
 				if end < 0 {
 					end = out.Total
 				}
 				more = all && out.NextOffset < end && (out.NextOffset > out.Offset || out.Gap)
-				from := read.From
 				read.From = out.NextOffset
-				return a.printOutput(out, from, read.Raw)
+				if out.Gap && midLine && !a.json { // the text on its two sides is not one line
+					_, _ = io.WriteString(a.out, "\n") // the next write reports a failure
+				}
+				if out.Gap || out.Text != "" {
+					midLine = out.Text != "" && !strings.HasSuffix(out.Text, "\n")
+				}
+				return a.printOutput(out, read.Raw)
 			})
 			if err != nil {
 				return err
@@ -86,7 +91,7 @@ func (a *app) readCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printOutput(out proto.Output, from int64, raw bool) error {
+func (a *app) printOutput(out proto.Output, raw bool) error {
 	if a.json {
 		if utf8.Valid(out.Data) { // only what "text" cannot carry stays in "data", as base64
 			out.Text, out.Data = out.Text+string(out.Data), nil
@@ -94,7 +99,7 @@ func (a *app) printOutput(out proto.Output, from int64, raw bool) error {
 		return a.printJSON(out)
 	}
 	if out.Gap {
-		note("purser: the output from offset %d to %d is not available", max(from, 0), out.Offset)
+		note("purser: some output before offset %d is not available", out.Offset)
 	}
 	text := out.Text + string(out.Data)
 	if !raw { // it is clean already, unless the other machine lies

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -70,6 +72,9 @@ func (a *app) export(ctx context.Context, pane string, play tui.Playing, file st
 // writeCast leaves a file as it was unless all goes well. A pipe or a device is written to as it is.
 func writeCast(ctx context.Context, path string, replay *client.Replay, idle time.Duration) (sum cast.Summary, err error) {
 	unwritable := func(err error) error {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok { // which may name a temporary file
+			err = failed.Err
+		}
 		return fmt.Errorf("cannot write %s: %w; name a file in a folder that you can write to", path, err)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
@@ -79,6 +80,9 @@ func readInput(path string) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(source, proto.MaxInput+1))
 	if len(text) > proto.MaxInput {
 		return text, err
+	}
+	if err == nil && len(text)%2 == 0 && (bytes.HasPrefix(text, []byte{0xff, 0xfe}) || bytes.HasPrefix(text, []byte{0xfe, 0xff})) {
+		text, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text)
 	}
 	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), err
 }

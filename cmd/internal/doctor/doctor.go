@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,10 +40,16 @@ type exam struct {
 func (s Subject) Examine(ctx context.Context) []proto.Check {
 	ctx = client.Passive(ctx)
 	e := &exam{Subject: s}
+	if info, err := os.Stat(string(s.Home)); err == nil && !info.IsDir() {
+		e.add("home", proto.Fault, "move it away, or set PURSER_HOME to a folder", "%s is a file, and must be a folder", s.Home)
+		return e.checks
+	}
 	e.running, e.keeping = daemon.Running(s.Home)
 	e.daemon(ctx)
 	e.versions()
-	e.keeper()
+	if !slices.ContainsFunc(e.checks, func(c proto.Check) bool { return c.Topic == "keeper" }) {
+		e.keeper()
+	}
 	e.socket()
 	e.settings()
 	e.limits()
@@ -94,8 +101,14 @@ func (e *exam) daemon(ctx context.Context) {
 		e.status = &status
 		e.sound(topic, "pid %d, up %s; panes: %d", status.PID, proto.FormatDuration(time.Duration(status.UptimeS)*time.Second), status.Panes)
 		for _, problem := range status.Problems {
-			if !strings.Contains(problem, "(meanwhile ") { // those are the settings', which are read afresh below
-				e.fault(topic, problem, "see "+e.Home.Path("daemon.log")+", and free some space if the disk is full")
+			cause, fix, found := strings.Cut(problem, "; ")
+			if !found {
+				fix = "see " + e.Home.Path("daemon.log") + ", and free some space if the disk is full"
+			}
+			if strings.HasPrefix(cause, "the keeper ") {
+				e.fault("keeper", cause, fix)
+			} else if !strings.Contains(problem, "(meanwhile ") { // those are the settings', which are read afresh below
+				e.fault(topic, cause, fix)
 			}
 		}
 	}

@@ -225,7 +225,7 @@ func (s *Server) notify(ctx context.Context, args notifyArgs) (notified, error) 
 func closeTool() tool {
 	return tool{
 		name: "close", title: "Close a pane", effect: ends,
-		description: "End every process in a pane, and remove it with its output. This cannot be undone, so close only panes that you created or were asked to. " +
+		description: "End every process in a pane, and remove it. Its output can still be read for a time. This cannot be undone, so close only panes that you created or were asked to. " +
 			"To stop just the running command, send the key C-c.",
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -110,6 +111,7 @@ func explain(err error) failure {
 	ours, ok := errors.AsType[*proto.Error](err)
 	if !ok {
 		cause := strings.NewReplacer(`validating "arguments": `, "", "validating root: ", "", "validating /properties/", "").Replace(err.Error())
+		cause = regexp.MustCompile(`(\d)(/1|\.0+)\b`).ReplaceAllString(cause, "$1") // it writes whole numbers as fractions
 		return failure{proto.CodeInvalid, proto.Clean(cause, proto.MaxAlert), "give the arguments as the tool's input schema describes them"}
 	}
 	cause, fix := ours.Message, ""

@@ -8,7 +8,7 @@ import (
 )
 
 // Typing says what kinds of key some input held.
-type Typing uint8
+type Typing uint16
 
 // The kinds of key.
 const (
@@ -22,6 +22,8 @@ const (
 	Cleared
 	Unfinished
 	Recalled
+	// Escaped says that Escape came after the last Enter or Ctrl-C. A line editor then takes text as commands.
+	Escaped
 )
 
 // Then adds the keys that came next.
@@ -29,8 +31,14 @@ func (t Typing) Then(next Typing) Typing {
 	if next&Cleared != 0 {
 		t &^= Unfinished | Recalled
 	}
+	if next.EndsLine() {
+		t &^= Escaped
+	}
 	return t | next
 }
+
+// EndsLine reports whether there was Enter or Ctrl-C, and not only Ctrl-U, which leaves what is after the cursor.
+func (t Typing) EndsLine() bool { return t&Cleared != 0 && t&(Entered|Cancelled) != 0 }
 
 // TypingOf returns a key's kind.
 func TypingOf(k screen.Key) Typing {
@@ -43,12 +51,14 @@ func TypingOf(k screen.Key) Typing {
 	case ctrl("c"):
 		return Cancelled | Cleared
 	case k.Code == screen.KeyEscape:
-		return Cancelled
+		return Cancelled | Escaped
 	case ctrl("u"):
 		return Moved | Cleared
 	case k.Code <= unicode.MaxRune && unicode.IsPrint(k.Code) && k.Mod&^screen.Shift == 0:
 		return Wrote | Unfinished
-	case k.Code == screen.KeyUp || k.Code == screen.KeyTab || k.Mod&screen.Alt != 0 || ctrl("prsvxy"):
+	case k.Mod&screen.Alt != 0: // to vi's keys, that is Escape and a command
+		return Moved | Recalled | Escaped
+	case k.Code == screen.KeyUp || k.Code == screen.KeyTab || ctrl("prsvxy"):
 		return Moved | Recalled
 	}
 	return Moved
@@ -60,7 +70,9 @@ func TypingOfText(text []byte) (kinds Typing) {
 		switch {
 		case b >= ' ':
 			kinds |= Wrote | Unfinished
-		case b == 0x1b || b == '\t':
+		case b == 0x1b:
+			kinds |= Moved | Recalled | Escaped
+		case b == '\t':
 			kinds |= Moved | Recalled
 		default:
 			kinds = kinds.Then(TypingOf(screen.Key{Code: rune(b) + 'a' - 1, Mod: screen.Ctrl}))

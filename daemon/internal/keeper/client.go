@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -22,6 +23,8 @@ type Client struct {
 	Socket string
 	// Revive is called when the socket does not answer, to bring it back.
 	Revive func() error
+	// patience, if it is set, bounds the wait for a reply.
+	patience time.Duration
 }
 
 // exchange is a connection after its reply.
@@ -42,6 +45,9 @@ func (c Client) open(req request) (*exchange, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reaching the keeper: %w", err)
+	}
+	if c.patience > 0 {
+		_ = conn.SetDeadline(time.Now().Add(c.patience)) // a closed connection fails the request
 	}
 	x := &exchange{conn: conn, in: bufio.NewReaderSize(conn, 256), fd: -1}
 	if err = x.ask(req); err != nil {
@@ -89,6 +95,12 @@ func (c Client) call(req request) (reply, error) {
 		return reply{}, err
 	}
 	return x.reply, x.conn.Close()
+}
+
+// Hung reports whether the keeper takes a request and gives no answer in time.
+func (c Client) Hung(patience time.Duration) bool {
+	_, err := Client{Socket: c.Socket, patience: patience}.Status("")
+	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // Session is a daemon's standing connection. If it ends without Leave, the keeper starts a new daemon.

@@ -202,16 +202,17 @@ func (x *Exec) Start(ctx context.Context, from *Caller, text string, force bool)
 	if err := p.awaitPrompt(ctx, from); err != nil {
 		return proto.Executed{}, err
 	}
+	if force {
+		if err := p.clearLine(ctx, from); err != nil {
+			return proto.Executed{}, err
+		}
+	}
 	_, err := p.send(ctx, from, func() ([]part, error) {
-		s, erase := &p.rec.Shell, ""
+		s := &p.rec.Shell
 		if s.Phase != atPrompt {
 			return nil, p.errBusy("another command")
-		} else if by, _ := p.draftedBy(); p.rec.Draft.Touched && !force {
+		} else if by, _ := p.draftedBy(); p.lineInUse() {
 			return nil, p.errDraft(by, "--force erases it")
-		} else if p.rec.Draft.Touched && s.Kind == "dash" {
-			erase = "\x15"
-		} else if p.rec.Draft.Touched {
-			erase = "\x05\x15" // an editor erases only up to the cursor
 		}
 		script := p.script(rand.Text())
 		if err := script.Write(text, from.Name); err != nil {
@@ -221,9 +222,37 @@ func (x *Exec) Start(ctx context.Context, from *Caller, text string, force bool)
 		if p.job, s.Ahead, s.Command = x.job, false, (command{Nonce: script.Nonce}); p.log != nil {
 			s.Command.Line = cutLine(text)
 		}
-		return []part{{data: []byte(erase + script.Line() + "\r"), kinds: attention.Wrote | attention.Entered | attention.Cleared}}, nil
+		line := script.Line() + "\r"
+		if p.rec.Draft.Answered {
+			line = "\x15" + line
+		}
+		return []part{{data: []byte(line), kinds: attention.Wrote | attention.Entered | attention.Cleared}}, nil
 	})
 	return proto.Executed{Pane: p.ID, Name: p.Info().Name}, err
+}
+
+// clearLine cancels what is on the shell's line, in any editor and mode, and waits for the prompt after that.
+func (p *Pane) clearLine(ctx context.Context, from *Caller) error {
+	var before int64
+	sent, err := p.send(ctx, from, func() ([]part, error) {
+		if before = p.rec.Shell.Input; p.rec.Shell.Phase != atPrompt || !p.lineInUse() {
+			return nil, nil
+		}
+		cancel := part{data: []byte("\x03"), kinds: attention.Cancelled | attention.Cleared}
+		if !p.rec.Draft.Escaped {
+			return []part{cancel}, nil
+		}
+		// With vi's keys fish stays in its command mode through Ctrl-C. And an editor may yet be waiting for the key after Escape.
+		cancel.pause = escapeDelay
+		return []part{{data: []byte("ii"), kinds: attention.Wrote}, cancel}, nil
+	})
+	if err != nil || sent.Bytes == 0 {
+		return err
+	}
+	patience, cancel := context.WithTimeout(ctx, promptGrace)
+	defer cancel()
+	p.await(patience, func() bool { return p.rec.Shell.Input > before })
+	return p.awaitPrompt(ctx, from)
 }
 
 // awaitPrompt returns when the pane's own shell is in the foreground, at its first prompt for a command.
@@ -264,10 +293,12 @@ func (p *Pane) awaitPrompt(ctx context.Context, from *Caller) error {
 		return p.errBusy("its shell's start-up files")
 	case s.Phase != running && s.Phase != atPrompt:
 		return proto.Errorf(proto.CodeBusy, "the shell in %s is waiting for the rest of a command, so nothing was typed; finish it, or cancel it with `purser send %[1]s --key C-c`", p.rec.Name)
-	case s.Command.Line != "":
-		return p.errBusy(fmt.Sprintf("%.60q", s.Command.Line))
 	}
-	return p.errBusy("a command")
+	what := "a command"
+	if s.Command.Line != "" {
+		what = fmt.Sprintf("%.60q", s.Command.Line)
+	}
+	return proto.Errorf(proto.CodeBusy, "%v. If it shows a prompt all the same, a command has taken away the shell's marks, so use a new pane", p.errBusy(what))
 }
 
 func (p *Pane) errBusy(what string) error {
@@ -288,8 +319,11 @@ func (x *Exec) Follow(ctx context.Context, each func(output string) error) (prot
 	p, j := x.Pane, x.job
 	starting, cancel := context.WithTimeout(ctx, startGrace)
 	defer cancel()
-	if begun := false; !p.await(starting, func() bool { begun = j.begun; return begun || j.ended }) || !begun {
+	var begun, over bool
+	if p.await(starting, func() bool { begun, over = j.begun, j.ended; return begun || over }); !begun && over {
 		return proto.Executed{}, proto.Errorf(proto.CodeFailed, "the shell in %s did not start the command, and now will not; `purser screen %[1]s` shows why", p.Info().Name)
+	} else if !begun {
+		return proto.Executed{}, proto.Errorf(proto.CodeFailed, "the shell in %s has not said that it started the command, so that may or may not have run; look at `purser screen %[1]s` before trying again", p.Info().Name)
 	}
 	for last := false; ; {
 		var raw []byte

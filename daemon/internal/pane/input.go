@@ -153,6 +153,7 @@ func (p *Pane) drain() {
 func (p *Pane) answer(replies []byte) {
 	if p.input.answers < maxAnswers {
 		p.writeFrom(nil, replies)
+		p.rec.Draft.Answered = p.rec.Draft.Answered || p.rec.Shell.Phase == running
 	}
 }
 

@@ -87,8 +87,12 @@ func (p *Pane) take(data []byte) {
 			p.answer(replies)
 		}
 		p.showAll()
+		var safe int64
+		if p.log != nil { // first, so that whoever is told of a command's end can read its output
+			safe = p.log.Append(at, data[:n])
+		}
 		p.hear(events, fresh)
-		p.store(at, data[:n])
+		p.store(safe)
 		p.mu.Unlock()
 		if data = data[n:]; flood {
 			quick.Yield()
@@ -174,13 +178,11 @@ func (p *Pane) hear(events []vt.Event, fresh bool) {
 	p.publish()
 }
 
-// store logs output, and lets the keeper drop what is safe.
-func (p *Pane) store(at int64, data []byte) {
-	if p.log != nil {
-		if safe := p.log.Append(at, data); safe-p.flow.released >= releaseEvery {
-			p.release(safe)
-			p.tendLog(busyCheckpoint)
-		}
+// store lets the keeper drop the output that is safe in the log.
+func (p *Pane) store(safe int64) {
+	if p.log != nil && safe-p.flow.released >= releaseEvery {
+		p.release(safe)
+		p.tendLog(busyCheckpoint)
 	}
 	if p.flow.effort >= busyEffort || p.term.Offset()-p.flow.released >= keeper.BufferLimit/2 {
 		p.checkpoint()

@@ -3,6 +3,7 @@ package pane
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/purserhq/purser/daemon/internal/vt"
@@ -53,13 +54,21 @@ func (p *Pane) page(args proto.ReadArgs, from, floor int64, limit int) (out prot
 		}
 		out.Data = data
 	} else {
+		begun, midLine := p.lookBack(start)
+		clean := func(data []byte) ([]byte, int) {
+			text, whole := vt.Plain(append(begun, data...), cols)
+			return text, max(whole-len(begun), 0)
+		}
 		var text []byte
 		whole := 0
 		if i := bytes.LastIndexByte(data, '\n'); cut && i >= 0 { // a line is cleaned whole where it can be
-			text, whole = vt.Plain(data[:i+1], cols)
+			text, whole = clean(data[:i+1])
 		}
 		if whole == 0 {
-			text, whole = vt.Plain(data, cols)
+			text, whole = clean(data)
+		}
+		if first, _, _ := bytes.Cut(data, []byte{'\n'}); args.Follow && midLine && len(text) > 0 && bytes.Contains(bytes.TrimRight(first, "\r"), []byte{'\r'}) {
+			text = append([]byte{'\n'}, text...) // another state of a line whose last has been passed on
 		}
 		if out.Text, stuck = string(text), cut && whole == 0; open || cut && whole > 0 {
 			data = data[:whole]
@@ -67,6 +76,20 @@ func (p *Pane) page(args proto.ReadArgs, from, floor int64, limit int) (out prot
 	}
 	out.Offset, out.NextOffset = start, start+int64(len(data))
 	return out, stuck
+}
+
+// lookBack returns the start of an escape sequence that an offset is inside, and whether it is inside a line.
+func (p *Pane) lookBack(offset int64) (begun []byte, midLine bool) {
+	const reach = 4 << 10
+	from := max(offset-reach, 0)
+	data, start, _ := p.log.Read(from, int(max(offset-from, 1)))
+	if offset == 0 || len(data) == 0 || start+int64(len(data)) != offset {
+		return nil, false
+	}
+	if _, whole := vt.Plain(data, 0); whole < len(data) && data[whole] == 0x1b {
+		begun = slices.Clip(data[whole:])
+	}
+	return begun, data[len(data)-1] != '\n'
 }
 
 // wholeCharacters returns how much of data is left without the start of a character at its end.

@@ -158,7 +158,9 @@ func (p *Pane) send(ctx context.Context, from *Caller, plan func() ([]part, erro
 	if tty := p.tty; tty != nil && p.origin != nil && c.sent == len(c.data) {
 		p.mu.Unlock()
 		err := tty.Flush(ctx, began)
-		if p.mu.Lock(); err != nil {
+		if p.mu.Lock(); proto.CodeOf(err) == proto.CodeRefused {
+			return proto.Sent{}, err
+		} else if err != nil {
 			return proto.Sent{}, proto.Errorf(proto.CodeFailed, "of %d bytes, not all may have gone in: %v", c.sent, err)
 		}
 	}
@@ -190,9 +192,16 @@ func (p *Pane) startSend(c *chunk, plan func() ([]part, error)) (offset int64, e
 	for _, part := range c.parts {
 		c.data = append(c.data, part.data...)
 	}
-	if n := longestLine(c.data); n >= keeper.MaxLine && p.tty.Canonical() {
-		return 0, proto.Errorf(proto.CodeTooLarge, "a line of %d bytes would be cut, since this program takes lines of up to %d; nothing was typed, so split it", n, keeper.MaxLine-1)
+	longest, last := lineLengths(p.rec.Draft.Sent, c.data)
+	edited := p.tty.Canonical()
+	if longest >= keeper.MaxLine && edited {
+		return 0, proto.Errorf(proto.CodeTooLarge, "a line of %d bytes would be cut, since this program takes lines of up to %d; nothing was typed, so make it several lines", longest, keeper.MaxLine-1)
 	}
+	defer func() {
+		if err == nil && edited {
+			p.rec.Draft.Sent = last
+		}
+	}()
 	offset = p.term.Offset()
 	if len(c.data) == 0 {
 		c.finish()
@@ -244,9 +253,14 @@ func (p *Pane) paused(c *chunk) bool {
 	return now.After(c.resumeAt)
 }
 
-func longestLine(data []byte) (longest int) {
-	for line := range bytes.FieldsFuncSeq(data, func(r rune) bool { return strings.ContainsRune("\n\r\x04", r) }) {
-		longest = max(longest, len(line))
+// lineLengths measures the lines in some input, of which the first has so many bytes already.
+func lineLengths(begun int, data []byte) (longest, last int) {
+	last = begun
+	for _, b := range data {
+		if last++; strings.IndexByte("\n\r\x03\x04\x15", b) >= 0 {
+			last = 0
+		}
+		longest = max(longest, last)
 	}
-	return longest
+	return longest, last
 }

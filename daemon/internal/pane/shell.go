@@ -56,6 +56,8 @@ type command struct {
 	By     string    `json:"by,omitempty"`
 	Began  time.Time `json:"began,omitzero"`
 	Output span      `json:"output,omitzero"`
+	// Written says that the line was not empty, even if it cannot be read.
+	Written bool `json:"written,omitempty"`
 	// Nonce is set for an exec. Once that has begun, a mark without it is only more of its output.
 	Nonce string `json:"nonce,omitempty"`
 }
@@ -122,6 +124,8 @@ func (p *Pane) mark(e vt.Event, now time.Time) bool {
 		s.Input, s.Prompt = e.Offset, proto.Clean(rows[len(rows)-1], maxCommandLine)
 	case kind == "B":
 		s.Input = e.Offset
+	case e.Text == shellmarks.OutputStart && s.Command.Nonce == "":
+		s.Command.Output.From = e.Offset
 	case kind == "C" && s.Command.Began.IsZero():
 		_, line, _ := strings.Cut(rest, "cmdline_url=")
 		p.beginCommand(line, e.Offset)
@@ -150,7 +154,7 @@ func (p *Pane) beginCommand(reported string, at int64) {
 	} else {
 		p.addLine()
 	}
-	if s.marksStart() || s.Command.Line != "" || p.log == nil {
+	if s.marksStart() || s.Command.Line != "" || s.Command.Written || p.log == nil {
 		s.Command.Began, s.Command.Output = p.reg.settings.Now(), span{From: at}
 	}
 	p.reach(proto.Working)

@@ -39,7 +39,10 @@ func stateIndex(state proto.State) int {
 func (p *Pane) beginTurn(noEcho bool) {
 	p.rec.Attention.News() // what typing did to the state is not yet the program's answer
 	if p.rec.Turn, p.turns = (inputTurn{Offset: p.term.Offset()}), p.turns+1; noEcho {
-		p.echo = ""
+		// The kernel echoes the lines after the first at once, where dash has yet to mark a prompt for them.
+		if _, p.echo, _ = strings.Cut(p.echo, "\n"); p.rec.Shell.marksStart() {
+			p.echo = ""
+		}
 	} else if p.echo != "" {
 		p.rec.Turn.Offset = p.echoAt
 	}
@@ -123,7 +126,7 @@ func (p *Pane) Wait(ctx context.Context, states []proto.State, pattern *regexp.R
 		switch {
 		case i >= 0 && ahead && !settled: // the next command may be about to start
 			time.Sleep(aheadGrace)
-			p.look()
+			p.lookAhead()
 			settled = true
 			continue
 		case i >= 0:
@@ -143,6 +146,16 @@ func (p *Pane) Wait(ctx context.Context, states []proto.State, pattern *regexp.R
 			settled = false
 			time.Sleep(pauseStep) // gather a little, rather than look at each byte of a flood
 		}
+	}
+}
+
+// lookAhead finds out whether what was typed ahead is now running, which dash does not mark.
+func (p *Pane) lookAhead() {
+	l := p.look()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := &p.rec.Shell; !s.marksStart() && s.Phase == atPrompt && len(l.Job) > 0 && !l.Launched {
+		p.reach(proto.Working)
 	}
 }
 

@@ -64,7 +64,7 @@ func (p *Pane) free(ctx context.Context) (free bool) {
 	defer cancel()
 	p.await(ctx, func() bool {
 		s := &p.rec.Shell
-		free = s.Kind == "" || s.Phase == starting || s.Phase == atPrompt && !p.rec.Draft.Touched // an unmarked one is refused by name
+		free = s.Kind == "" || s.Phase == starting || s.Phase == atPrompt && !p.lineInUse() // an unmarked one is refused by name
 		return s.Phase != running || s.Command != command{}
 	})
 	return free

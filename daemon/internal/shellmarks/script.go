@@ -16,6 +16,8 @@ import (
 const (
 	StartMark = "purser;start;"
 	EndMark   = "purser;end;"
+	// OutputStart comes after what bash prints before a command.
+	OutputStart = "purser;in"
 	// OutputEnd comes before what zsh itself prints after a command.
 	OutputEnd = "purser;out"
 )
@@ -43,31 +45,35 @@ func (s Script) commandPath() string { return s.Path + ".cmd" }
 
 // Write makes the files that Line runs. by is who is named to those who watch.
 func (s Script) Write(command, by string) error {
-	printf, set, status, first := "builtin printf", "%s=%s", "$?", ""
+	printf, set, status, first, rearm := "builtin printf", "%s=%s", "$?", ":", "__purser_arm"
 	switch s.Shell {
 	case "bash": // or it would tell of earlier jobs' ends in the middle of this command
 		first = "builtin jobs -n >/dev/tty"
 	case "dash":
 		printf = "command printf"
 	case "fish":
-		set, status = "set -g %s %s", "$status"
+		set, status, first, rearm = "set -g %s %s", "$status", "true", "true"
 	}
 	// To the terminal itself, in case an earlier command redirected the shell's output.
 	say := func(format string, args ...string) string {
 		return fmt.Sprintf("%s '%s' %s >/dev/tty", printf, format, strings.Join(args, " "))
 	}
+	// Tracing goes to standard error, and the file is one line, which `set -v` shows before any of it runs.
+	quietly := func(commands ...string) string {
+		if s.Shell == "fish" {
+			return strings.Join(commands, "; ")
+		}
+		return "{ " + strings.Join(commands, "; ") + "; } 2>/dev/null"
+	}
 	wrapper := []string{
-		first,
-		fmt.Sprintf(set, "__purser_nonce", s.Nonce),
-		say(`\033[2m%s\033[22m\n\033]133;`+StartMark+`%s\007`, proto.Quote(banner(command, by)), s.Nonce),
+		quietly(first, fmt.Sprintf(set, "__purser_nonce", s.Nonce),
+			say(`\033[2m%s\033[22m\n\033]133;`+StartMark+`%s\007`, proto.Quote(banner(command, by)), s.Nonce)),
 		s.source() + " " + proto.Quote(s.commandPath()),
-		fmt.Sprintf(set, "__purser_code", status),
-		say(`\033]133;`+EndMark+`%s;%s\007`, s.Nonce, "$__purser_code"),
-		"return $__purser_code\n",
+		quietly(fmt.Sprintf(set, "__purser_code", status), say(`\033]133;`+EndMark+`%s;%s\007`, s.Nonce, "$__purser_code"), rearm, "return $__purser_code"),
 	}
 	s.Remove() // a shell may still be reading the old ones
 	return errors.Join(os.MkdirAll(filepath.Dir(s.Path), 0o700),
-		os.WriteFile(s.commandPath(), []byte(command+"\n"), 0o600), os.WriteFile(s.Path, []byte(strings.Join(wrapper, "\n")), 0o600))
+		os.WriteFile(s.commandPath(), []byte(command+"\n"), 0o600), os.WriteFile(s.Path, []byte(strings.Join(wrapper, "; ")+"\n"), 0o600))
 }
 
 // Remove deletes the files, so that Line runs nothing.
@@ -97,6 +103,10 @@ func (s Script) WithoutJobs(command, output string) string {
 
 // Tidy takes the files' names out of what a shell says of an error in the command.
 func (s Script) Tidy(output string) string {
+	if strings.Contains(output, "__purser_code") || strings.Contains(output, `purser\;end`) || strings.Contains(output, s.Path+":1> ") {
+		// The tracing of fish and zsh cannot be sent elsewhere.
+		output = regexp.MustCompile(`(-+> (set -g __purser_code|printf .*purser.;end)|\+`+regexp.QuoteMeta(s.Path)+`:1> ).*\n`).ReplaceAllString(output, "")
+	}
 	if !strings.Contains(output, filepath.Base(s.Path)) {
 		return output
 	}
@@ -105,6 +115,9 @@ func (s Script) Tidy(output string) string {
 		at := strings.Index(line, filepath.Base(s.Path))
 		if at >= 0 && (strings.HasPrefix(line, "from sourcing file ") || strings.HasPrefix(line, "\tcalled on line ") || strings.HasPrefix(line, "source: Error while reading")) {
 			continue // fish's trace
+		}
+		if traced := strings.TrimRight(line, "'\n"); strings.HasSuffix(traced, filepath.Base(s.commandPath())) && (strings.Contains(line, " . ") || strings.Contains(line, "> source ")) {
+			continue // the wrapper's, under `set -x`
 		}
 		line = strings.ReplaceAll(line, s.commandPath(), "exec")
 		if _, rest, short := strings.Cut(line, filepath.Base(s.commandPath())); short && line[0] == '~' { // fish writes the home so

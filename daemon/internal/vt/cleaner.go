@@ -10,7 +10,8 @@ import (
 // longestLine is the number of columns after which a Cleaner breaks a line, at the end of a Feed.
 const longestLine = 1 << 20
 
-// Cleaner is [Plain] for output that comes in pieces. The zero Cleaner is at offset 0.
+// Cleaner is [Plain] for output that comes in pieces, except that a row which is drawn again is another line.
+// The zero Cleaner is at offset 0.
 type Cleaner struct {
 	// Cols is the screen's width, by which a command line that its shell wrapped reads as one line. 0 is unknown.
 	Cols int

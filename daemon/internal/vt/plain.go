@@ -9,12 +9,15 @@ import (
 )
 
 // Plain turns raw output into clean text: no escape sequences, a bare line feed after each line,
-// and a line that was overwritten, like a progress bar, in its last state. cols is as in [Cleaner].
+// and a line that was overwritten, like a progress bar, in its last state, as are rows that the cursor
+// went up to. cols is as in [Cleaner].
 // It also returns how much of raw is whole; the rest is the start of a character or a sequence.
 func Plain(raw []byte, cols int) (text []byte, whole int) {
 	c := Cleaner{Cols: cols, Text: make([]byte, 0, len(raw)), onePiece: true}
+	c.edited.effort = redrawEffort * len(raw)
 	c.Feed(raw)
-	switch c.edited.flush(); c.parser.state {
+	c.edited.flush()
+	switch c.edited.settle(); c.parser.state {
 	case inGround:
 		return c.Text, len(raw) - len(c.parser.partial)
 	case inStringEscape: // that ESC is the string's end, not its start
@@ -48,8 +51,18 @@ type plainText struct {
 	wrapped bool
 	// prompt and pasting are set by a shell's mark and by bracketed paste on this line. Both mean a line editor.
 	prompt, pasting bool
+	// saved is one more than the column at which the cursor was saved on this line, or 0.
+	saved int
+	lasting
+}
+
+// lasting is what a plainText keeps from line to line.
+type lasting struct {
 	// spaces is how many more sequences may add, so that the text stays in proportion to the output.
 	spaces int
+	// drawing says that letters stand for lines and corners.
+	drawing bool
+	redrawing
 }
 
 func (p *plainText) flush() {
@@ -62,20 +75,27 @@ func (p *plainText) flush() {
 			out = append(out, p.marks[g.marks-1]...)
 		}
 	}
-	p.to.Text, *p = out, plainText{to: p.to, line: p.line[:0], marks: p.marks[:0], spaces: p.spaces}
+	p.to.Text, *p = out, plainText{to: p.to, line: p.line[:0], marks: p.marks[:0], lasting: p.lasting}
 }
 
 // blank reports whether nothing is known of the line yet.
-func (p *plainText) blank() bool { return len(p.line) == 0 && p.x == 0 && !p.prompt && !p.pasting }
+func (p *plainText) blank() bool {
+	return len(p.line) == 0 && p.x == 0 && p.saved == 0 && !p.prompt && !p.pasting && !p.drawing && len(p.below) == 0
+}
 
 func (p *plainText) endLine() {
 	p.flush()
 	p.to.endLine()
+	p.takeBelow()
 }
 
 func (p *plainText) text(run []byte) {
 	for _, b := range run {
-		p.put(glyph{r: rune(b)})
+		if p.drawing && b >= '_' {
+			p.put(glyph{r: decGraphics[b-'_']})
+		} else {
+			p.put(glyph{r: rune(b)})
+		}
 	}
 }
 
@@ -85,6 +105,8 @@ func (p *plainText) char(r rune) {
 		if p.put(glyph{r: r}); width > 1 {
 			p.put(glyph{})
 		}
+	case p.to.onePiece && len(p.to.Text) == 0 && len(p.line) == 0: // it belongs to the end of the page before
+		p.put(glyph{r: r})
 	case 0 < p.x && p.x <= len(p.line):
 		g := &p.line[p.x-1]
 		if g.r == 0 && p.x > 1 {
@@ -195,8 +217,18 @@ func (p *plainText) control(b byte) {
 }
 
 func (p *plainText) escape(intermediate, final byte) {
-	if intermediate == 0 && (final == 'D' || final == 'E') {
+	switch {
+	case intermediate == '(':
+		p.drawing = final == '0'
+	case intermediate != 0:
+	case final == 'D' || final == 'E':
 		p.endLine()
+	case final == '7':
+		p.saved = p.x + 1
+	case final == '8' && p.saved > 0:
+		p.x, p.row = p.saved-1, min(p.row, p.saved-1)
+	case final == 'c':
+		p.drawing = false
 	}
 }
 
@@ -218,9 +250,19 @@ func (p *plainText) csi(seq *sequence, final byte) {
 		p.moveTo(p.row + n - 1)
 	case '@', 'P', 'X':
 		p.edit(final, n)
+	case 's':
+		p.escape(0, '7')
+	case 'u':
+		p.escape(0, '8')
+	case 'b':
+		if 0 < p.x && p.x <= len(p.line) && p.line[p.x-1].r != 0 {
+			for range p.allow(n) {
+				p.put(glyph{r: p.line[p.x-1].r})
+			}
+		}
 	case 'J':
-		if seq.arg(0) == 0 && p.wrapped {
-			p.line = p.line[:min(p.x, len(p.line))]
+		if seq.arg(0) == 0 && (p.wrapped || len(p.below) > 0) {
+			p.line, p.below = p.line[:min(p.x, len(p.line))], nil
 		}
 	case 'K':
 		if seq.arg(0) == 0 {
@@ -229,10 +271,20 @@ func (p *plainText) csi(seq *sequence, final byte) {
 			p.line = p.line[:0]
 			p.moveTo(p.x)
 		}
-	case 'A', 'B', 'E', 'F', 'H', 'd', 'f': // another row: what is written there is another line
-		if within := final == 'A' && p.moveRows(-n) || final == 'B' && p.moveRows(n); !within && len(p.line) > 0 {
-			p.endLine()
+	case 'A', 'F':
+		if !p.moveRows(-n) && !p.up(n) {
+			p.elsewhere()
+		} else if final == 'F' {
+			p.x = p.row
 		}
+	case 'B', 'E':
+		if !p.moveRows(n) && !p.down(n) {
+			p.elsewhere()
+		} else if final == 'E' {
+			p.x = p.row
+		}
+	case 'H', 'd', 'f':
+		p.elsewhere()
 	}
 }
 

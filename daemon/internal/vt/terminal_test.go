@@ -315,6 +315,13 @@ func TestPlain(t *testing.T) {
 		{"$ echo rm -rf x\b\b\b\b\b\x1b[1Prf x\b\b\b\b\b\x1b[Prf x", "$ echo rmrf x", 0},
 		{"world\r\x1b[6@hello ", "hello world", 0},
 		{"abcdefgh\r漢字e\u0301", "漢字e\u0301fgh", 0},
+		{"a 0%\r\nb 0%\r\n\x1b[2Aa 100%\r\nb 100%\r\nend", "a 100%\nb 100%\nend", 0},
+		{"a 0\r\nb 0\r\n\x1b[2A\x1b[2K\ra 5\r\x1b[2B\x1b[1A\x1b[2K\rb 7\r\x1b[1B", "a 5\nb 7\n", 0},
+		{"top\r\none\r\ntwo\r\n\x1b[2K\x1b[1A\x1b[2K\x1b[1A\x1b[2K\x1b[Gonly\r\n", "top\nonly\n", 0},
+		{"kept\r\n0123456789abc\r\n\x1b[2F\x1b[Jnew\r\n", "kept\nnew\n", 0},
+		{"one\r\n\x1b[5Atwo\x1b[9Hthree\x1b[Afour", "one\ntwo\nthree\nfour", 0},
+		{"get \x1b7 1%\x1b8 99%\n\x1b(0lq\x1b[2bk\x1b(B q", "get  99%\n┌───┐ q", 0},
+		{"\u200d👩", "\u200d👩", 0},
 		{"working hard 1%\rworking hard 9%", "working hard 9%", 0},
 		{"$ echo abc \rdefghijklm \rn\r\n", "$ echo abcdefghijklmn\n", 0},
 		{"$ echo abc \rdef\x1b[A\x1b[4CA\r\n\r\nout", "$ echo Abcdef\nout", 0},
@@ -329,7 +336,7 @@ func TestPlain(t *testing.T) {
 			t.Errorf("Plain(%q) = %q, %d", c.raw, text, whole)
 		}
 	}
-	for _, piece := range []string{"\x1b[999Cx", "x\b\x1b[999@", "xxxxxxxx\x1b[2K"} {
+	for _, piece := range []string{"\x1b[999Cx", "x\b\x1b[999@", "xxxxxxxx\x1b[2K", "x\x1b[999b", "x\n\x1b[999A\x1b[999B"} {
 		raw := strings.Repeat(piece, 10000)
 		if text, _ := Plain([]byte(raw), 10); len(text) > 4*len(raw) {
 			t.Errorf("%q grew to %d bytes", piece, len(text))

@@ -134,6 +134,9 @@ func (p *player) bar() screen.Line {
 	if room() < leastTrack {
 		name = ""
 	}
+	if room() < 0 {
+		place = p.now.Local().Format(" 15:04:05")
+	}
 	track, played := max(room(), 0), max(room(), 0)
 	if length := p.recording.End.Sub(p.recording.Start); length > 0 && !p.ended() {
 		played = int(float64(track) * max(min(p.now.Sub(p.recording.Start).Seconds()/length.Seconds(), 1), 0))

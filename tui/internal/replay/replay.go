@@ -170,7 +170,9 @@ func (p *player) seek(ctx context.Context, args proto.ReplayArgs) {
 }
 
 func (p *player) arrive(ctx context.Context, a arrival) error {
-	if a.err != nil && !errors.Is(a.err, io.EOF) {
+	if proto.CodeOf(a.err) == proto.CodeNotFound && p.term != nil {
+		return proto.Errorf(proto.CodeNotFound, "the log of %s is gone, or your access to it has ended; `purser grants` shows what you hold", p.recording.Pane.Name)
+	} else if a.err != nil && !errors.Is(a.err, io.EOF) {
 		return a.err
 	}
 	p.next, p.recording = &a, a.recording
