@@ -21,8 +21,8 @@ func (t *Terminal) CatchUp(to *Terminal) (out []byte) {
 	for at := range have {
 		matches := 0
 		for y, text := range wantText[:min(len(want), len(have)-at)] {
-			if text != "" && text == haveText[at+y] {
-				matches++
+			if had := haveText[at+y]; text == had || at+y == len(past)+t.y && strings.HasPrefix(text, had) { // the cursor's row may have grown
+				matches += len(had)
 			}
 		}
 		if matches > most || matches == most && most > 0 && at <= len(past) { // of equals, the least movement
