@@ -35,6 +35,10 @@ func (c *call) admit() (access.Decision, error) {
 		if gate.Reaches(c.who) {
 			return verdict, nil
 		}
+	case onTarget:
+		if verdict.Held == 0 && !gate.Owns(c.who) || c.aim.missing {
+			return verdict, c.aim.absent
+		}
 	case onPane, onLog, onOwnPane:
 		if c.pane == nil || verdict.Held == 0 && !gate.Owns(c.who) {
 			return verdict, c.noSuchPane(c.request.Pane)
@@ -43,7 +47,7 @@ func (c *call) admit() (access.Decision, error) {
 		}
 	}
 	if !verdict.Allowed {
-		shown := c.target
+		shown := cmp.Or(c.aim.shown, c.target)
 		if c.pane != nil {
 			shown = shown.WithPane(c.pane.Info().Name)
 		}

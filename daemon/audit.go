@@ -30,6 +30,9 @@ func (c *call) recordAdmission(refusal error) {
 		return
 	}
 	e := c.entry(audit.Admitted)
+	if c.op.scope == onTarget {
+		e.On = string(c.target[:min(len(c.target), maxRecorded)])
+	}
 	if e.Op, e.Grant = c.op.name, c.verdict.Grant; refusal != nil {
 		cause, _, _ := strings.Cut(refusal.Error(), "; ") // without the advice
 		e.Event, e.Grant, e.Detail = audit.Refused, "", cause

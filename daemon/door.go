@@ -71,6 +71,7 @@ type call struct {
 	// target is what the capability is checked against, and verdict the answer that let the call in.
 	target  access.Target
 	verdict access.Decision
+	aim     aim
 	// restsOn is the id of the grant that last let it go on.
 	restsOn atomic.Pointer[string]
 	// cancel ends the call, with the reason that the caller is given.
@@ -154,6 +155,11 @@ func (c *call) route() error {
 		return c.unknownOperation()
 	}
 	switch c.op.scope {
+	case onTarget:
+		var err error
+		c.aim, err = c.op.aim(c)
+		c.target = c.aim.target
+		return err
 	case onPane, onOwnPane:
 		c.pane = c.d.panes.Find(c.request.Pane)
 	case onLog:

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"slices"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -21,6 +22,8 @@ const (
 	onOwnPane
 	// onVisiblePanes is open to whoever holds anything here, and shows each pane by the same decision.
 	onVisiblePanes
+	// onTarget is for a file, a port or a product's target, which the row's aim finds in the request.
+	onTarget
 )
 
 // operation is a row of the table. What has no row cannot be served.
@@ -29,53 +32,72 @@ type operation struct {
 	scope scope
 	need  access.Caps
 	serve func(*call, context.Context) error
+	// aim runs before the caller is admitted. An error from it is given to anyone, so it may be only about the request's form.
+	aim func(*call) (aim, error)
+}
+
+// aim is what a request on a target is for.
+type aim struct {
+	// target is what the capability is checked against, and shown how a refusal names it.
+	target, shown access.Target
+	// absent is the answer if the target is hidden from the caller, and also if it is missing.
+	absent  error
+	missing bool
+}
+
+func row(name string, scope scope, need access.Caps, serve func(*call, context.Context) error) operation {
+	return operation{name: name, scope: scope, need: need, serve: serve}
 }
 
 func operations() []operation {
+	return slices.Concat(paneOperations(), fileOperations(), portOperations(), productOperations())
+}
+
+func paneOperations() []operation {
 	return []operation{
-		{proto.OpStatus, onMachine, access.Operate, (*call).status},
-		{proto.OpStop, onThisSocket, access.Operate, (*call).stopDaemon},
-		{proto.OpEnrol, onThisSocket, access.Operate, (*call).enrol},
-		{proto.OpLeave, onThisSocket, access.Operate, (*call).leave},
-		{proto.OpConfirm, onThisSocket, access.Operate, (*call).confirmTransfer},
-		{proto.OpAccess, onThisSocket, access.Operate, (*call).listAccess},
-		{proto.OpRevoke, onThisSocket, access.Operate, (*call).revoke},
-		{proto.OpDescribe, onVisiblePanes, access.View, (*call).describeMachine},
-		{proto.OpAudit, onMachine, access.Operate, (*call).readAudit},
-		{proto.OpAuditExport, onMachine, access.Operate, (*call).exportAudit},
-		{proto.OpHost, onThisSocket, access.Operate, (*call).host},
-		{proto.OpHostStop, onThisSocket, access.Operate, (*call).stopHosting},
-		{proto.OpNew, onMachine, access.Operate, (*call).newPane},
-		{proto.OpAdopt, onMachine, access.Operate, (*call).adopt},
-		{proto.OpList, onVisiblePanes, access.View, (*call).list},
-		{proto.OpWatch, onVisiblePanes, access.View, (*call).watch},
-		{proto.OpGet, onPane, access.View, (*call).get},
-		{proto.OpAttach, onPane, access.Observe, (*call).attach},
-		{proto.OpScreen, onPane, access.Observe, (*call).screen},
-		{proto.OpHistory, onPane, access.Observe, (*call).history},
-		{proto.OpRead, onLog, access.Observe, (*call).read},
-		{proto.OpReplay, onLog, access.Observe, (*call).replay},
-		{proto.OpSearch, onVisiblePanes, access.View, (*call).search},
-		{proto.OpSeen, onPane, access.Interact, (*call).acknowledge},
-		{proto.OpExplain, onPane, access.Observe, (*call).explain},
-		{proto.OpClaim, onPane, access.Interact, (*call).claim},
-		{proto.OpRelease, onPane, access.Interact, (*call).claim},
-		{proto.OpSnooze, onPane, access.Interact, (*call).snooze},
-		{proto.OpNotify, onPane, access.Control, (*call).notify},
-		{proto.OpAnswer, onPane, access.Control, (*call).answer},
-		{proto.OpSend, onPane, access.Control, (*call).send},
-		{proto.OpExec, onPane, access.Control, (*call).exec},
-		{proto.OpWork, onMachine, access.Operate, (*call).exec},
-		{proto.OpWait, onPane, access.Observe, (*call).wait},
-		{proto.OpEvents, onVisiblePanes, access.View, (*call).events},
-		{proto.OpTitle, onPane, access.Control, (*call).title},
-		{proto.OpSignal, onPane, access.Control, (*call).signal},
-		{proto.OpSuspend, onPane, access.Control, (*call).suspend},
-		{proto.OpResume, onOwnPane, access.Control, (*call).resume},
-		{proto.OpRename, onPane, access.Operate, (*call).rename},
-		{proto.OpRespawn, onPane, access.Operate, (*call).respawn},
-		{proto.OpClosePane, onPane, access.Operate, (*call).closePane},
-		{proto.OpForget, onLog, access.Operate, (*call).forget},
+		row(proto.OpStatus, onMachine, access.Operate, (*call).status),
+		row(proto.OpStop, onThisSocket, access.Operate, (*call).stopDaemon),
+		row(proto.OpEnrol, onThisSocket, access.Operate, (*call).enrol),
+		row(proto.OpLeave, onThisSocket, access.Operate, (*call).leave),
+		row(proto.OpConfirm, onThisSocket, access.Operate, (*call).confirmTransfer),
+		row(proto.OpAccess, onThisSocket, access.Operate, (*call).listAccess),
+		row(proto.OpRevoke, onThisSocket, access.Operate, (*call).revoke),
+		row(proto.OpDescribe, onVisiblePanes, access.View, (*call).describeMachine),
+		row(proto.OpAudit, onMachine, access.Operate, (*call).readAudit),
+		row(proto.OpAuditExport, onMachine, access.Operate, (*call).exportAudit),
+		row(proto.OpHost, onThisSocket, access.Operate, (*call).host),
+		row(proto.OpHostStop, onThisSocket, access.Operate, (*call).stopHosting),
+		row(proto.OpNew, onMachine, access.Operate, (*call).newPane),
+		row(proto.OpAdopt, onMachine, access.Operate, (*call).adopt),
+		row(proto.OpList, onVisiblePanes, access.View, (*call).list),
+		row(proto.OpWatch, onVisiblePanes, access.View, (*call).watch),
+		row(proto.OpGet, onPane, access.View, (*call).get),
+		row(proto.OpAttach, onPane, access.Observe, (*call).attach),
+		row(proto.OpScreen, onPane, access.Observe, (*call).screen),
+		row(proto.OpHistory, onPane, access.Observe, (*call).history),
+		row(proto.OpRead, onLog, access.Observe, (*call).read),
+		row(proto.OpReplay, onLog, access.Observe, (*call).replay),
+		row(proto.OpSearch, onVisiblePanes, access.View, (*call).search),
+		row(proto.OpSeen, onPane, access.Interact, (*call).acknowledge),
+		row(proto.OpExplain, onPane, access.Observe, (*call).explain),
+		row(proto.OpClaim, onPane, access.Interact, (*call).claim),
+		row(proto.OpRelease, onPane, access.Interact, (*call).claim),
+		row(proto.OpSnooze, onPane, access.Interact, (*call).snooze),
+		row(proto.OpNotify, onPane, access.Control, (*call).notify),
+		row(proto.OpAnswer, onPane, access.Control, (*call).answer),
+		row(proto.OpSend, onPane, access.Control, (*call).send),
+		row(proto.OpExec, onPane, access.Control, (*call).exec),
+		row(proto.OpWork, onMachine, access.Operate, (*call).exec),
+		row(proto.OpWait, onPane, access.Observe, (*call).wait),
+		row(proto.OpEvents, onVisiblePanes, access.View, (*call).events),
+		row(proto.OpTitle, onPane, access.Control, (*call).title),
+		row(proto.OpSignal, onPane, access.Control, (*call).signal),
+		row(proto.OpSuspend, onPane, access.Control, (*call).suspend),
+		row(proto.OpResume, onOwnPane, access.Control, (*call).resume),
+		row(proto.OpRename, onPane, access.Operate, (*call).rename),
+		row(proto.OpRespawn, onPane, access.Operate, (*call).respawn),
+		row(proto.OpClosePane, onPane, access.Operate, (*call).closePane),
+		row(proto.OpForget, onLog, access.Operate, (*call).forget),
 	}
 }
 

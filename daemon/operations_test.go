@@ -61,7 +61,7 @@ type standing struct {
 
 func (tb *table) try(who, situation string, s standing) {
 	tb.t.Helper()
-	for _, op := range operations() {
+	for _, op := range paneOperations() {
 		row, want := refusals[op.name], proto.Code("")
 		onPane := row.asks == ofPane || row.asks == ofOwnPane
 		switch enough := slices.Index(ladder, s.onPane) >= slices.Index(ladder, row.need); {
@@ -89,8 +89,9 @@ func (tb *table) try(who, situation string, s standing) {
 
 func TestEveryOperationHasARefusalCase(t *testing.T) {
 	for _, op := range operations() {
-		if _, ok := refusals[op.name]; !ok || len(operations()) != len(refusals) {
-			t.Errorf("%s: the table has %d rows, and there are %d refusal cases", op.name, len(operations()), len(refusals))
+		_, ok := refusals[op.name]
+		if _, aimed := targetCases[op.name]; !ok && !aimed || len(operations()) != len(refusals)+len(targetCases) {
+			t.Errorf("%s: the table has %d rows, and there are %d refusal cases", op.name, len(operations()), len(refusals)+len(targetCases))
 		}
 	}
 }
@@ -132,7 +133,7 @@ func TestEveryOperationCapabilityTargetAndDoor(t *testing.T) {
 		b.configure(func(c *Config) { c.Ceiling, _ = access.ParseCaps(top) })
 		tb.try("guest", "with operate, under the ceiling "+top, standing{top, top != "", false})
 		tb.try("custodian", "under the ceiling "+top, standing{top, top != "", true})
-		for _, op := range operations() { // asked and not served, since one of them stops the daemon
+		for _, op := range paneOperations() { // asked and not served, since one of them stops the daemon
 			local := &call{d: b.Daemon, who: access.Principal{Local: true}, request: proto.Request{Op: op.name, Pane: tb.id}}
 			if err := local.route(); err != nil {
 				t.Fatal(err)

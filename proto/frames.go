@@ -28,6 +28,12 @@ const (
 	FrameKeyboard FrameKind = 21 // a KeyboardMove, as text
 )
 
+// Frames from either side of a stream that carries a file, a connection or a product's messages.
+const (
+	FrameData FrameKind = 32 // bytes; for a product, one whole message of text
+	FrameEOF  FrameKind = 33 // this side will send no more data, and goes on reading
+)
+
 // KeyboardMove is what a viewer who may type does about the keyboard. One viewer holds it: only
 // their input reaches the program, and their size is the pane's.
 type KeyboardMove string

@@ -213,6 +213,7 @@ func (a *app) root(args []string) *cobra.Command {
 	}{
 		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), a.driveCommands(), a.adoptCommands(), []*cobra.Command{a.attentionCommand(), a.notifyCommand(), a.statusCommand()})},
 		{"Agents", []*cobra.Command{a.setupCommand(), a.mcpCommand(), a.hookCommand(), a.rulesCommand()}},
+		{"Files, ports and products", slices.Concat(a.fileCommands(), a.portCommands(), a.productCommands())},
 		{"Sharing", a.grantCommands()},
 		{"Team", a.teamCommands()},
 		{"This machine", []*cobra.Command{a.demoCommand(), a.doctorCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},

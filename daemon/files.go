@@ -1,0 +1,3 @@
+package daemon
+
+func fileOperations() []operation { return nil }

@@ -1,0 +1,3 @@
+package daemon
+
+func portOperations() []operation { return nil }

@@ -1,0 +1,3 @@
+package daemon
+
+func productOperations() []operation { return nil }
