@@ -40,6 +40,10 @@ func TestTheProtocolsManualHasEveryOperation(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	for _, page := range []string{"files", "ports", "products"} { // each has the part of the protocol that is its own
+		more, _ := os.ReadFile("../../docs/" + page + ".md") // without it, its operations are found lacking
+		manual = append(manual, more...)
+	}
 	operations := fleettest.JSON[proto.Description](fleettest.NewTeam(t).Alice, "describe", "alpha").Operations
 	for _, op := range append(operations, proto.OpStop, proto.OpEnrol) {
 		if !strings.Contains(string(manual), "`"+op+"`") || len(operations) < 20 {
