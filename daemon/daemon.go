@@ -23,6 +23,7 @@ import (
 	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/daemon/internal/outlog"
 	"github.com/purserhq/purser/daemon/internal/pane"
+	"github.com/purserhq/purser/daemon/internal/product"
 	"github.com/purserhq/purser/daemon/internal/sock"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -138,6 +139,7 @@ type Daemon struct {
 	audit    *auditlog.Log
 	alerts   *alert.Sender
 	journal  *journal.Journal
+	products *product.Registry
 	attached attachments
 	// flooring is held while floors are taken from the panes, or a pane is given one.
 	flooring sync.Mutex
@@ -163,6 +165,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	d.config.Store(&config)
 	d.hostKey = keptOnSuccess(d.loadHostKey)
 	dir := settings.Home
+	d.products = product.New(dir.Path(proto.ReceiptDir), settings.Log, d.productChanged)
 	if err := dir.Prepare(); err != nil {
 		return nil, err
 	}
@@ -251,6 +254,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 		d.stop(ErrKeeperDied)
 	})
 	watching.Go(func() { d.sendAlerts(ctx) })
+	watching.Go(func() { d.products.Watch(ctx) })
 	d.panes.ResumeAdopted(ctx)
 	d.resumeTeam(ctx)
 	slots := make(chan struct{}, maxLocalStreams)

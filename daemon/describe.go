@@ -53,17 +53,21 @@ func keptOnSuccess[T any](load func() (T, error)) func() (T, error) {
 	}
 }
 
-func (c *call) describeMachine(context.Context) error {
+func (c *call) describeMachine(ctx context.Context) error {
 	var args proto.DescribeArgs
 	if err := c.args(&args); err != nil {
 		return err
 	} else if n := len(args.Nonce); n < proto.MinNonce || n > proto.MaxNonce {
 		return proto.Errorf(proto.CodeInvalid, "a nonce has %d to %d bytes; make one at random", proto.MinNonce, proto.MaxNonce)
 	}
+	kinds, err := c.servedKinds(ctx)
+	if err != nil {
+		return err
+	}
 	machine := c.d.team.identity()
 	description := proto.Description{
 		Nonce: args.Nonce, ID: machine.id, Name: machine.name, OS: runtime.GOOS + "/" + runtime.GOARCH,
-		Version: c.d.settings.Version, Protocol: proto.Level, Kinds: append([]string{}, c.d.facts().Kinds...),
+		Version: c.d.settings.Version, Protocol: proto.Level, Kinds: kinds,
 	}
 	for _, op := range operations() {
 		description.Operations = append(description.Operations, op.name)

@@ -44,7 +44,7 @@ func (linked) Vitals() proto.Vitals {
 
 func (d *Daemon) facts() proto.Facts {
 	_, err := os.Stat(d.settings.Home.Path(home.ContextsFile))
-	return proto.Facts{Ceiling: d.gate.Ceiling(), HoldsCredential: err == nil, Private: d.private()}
+	return proto.Facts{Ceiling: d.gate.Ceiling(), HoldsCredential: err == nil, Private: d.private(), Kinds: d.products.Kinds()}
 }
 
 func (d *Daemon) private() []access.Target {

@@ -63,7 +63,11 @@ func TestEveryOperationOnATargetAgainstEveryGrant(t *testing.T) {
 				try("after expiry", proto.CodeNotFound)
 				b.grant(access.Grant{Caps: caps, On: target})
 				b.configure(func(c *Config) { c.Ceiling = access.View })
-				try("under the ceiling view", proto.CodeDenied)
+				if caps != access.View {
+					try("under the ceiling view", proto.CodeDenied)
+				}
+				b.configure(func(c *Config) { c.Ceiling = 0 })
+				try("under an empty ceiling", proto.CodeNotFound)
 			}
 		})
 	}

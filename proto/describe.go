@@ -27,7 +27,7 @@ type Description struct {
 	Version    string   `json:"version"`
 	Protocol   int      `json:"protocol"`
 	Operations []string `json:"operations"`
-	// Kinds are the kinds of target that products serve there.
+	// Kinds are the kinds of target that products serve there, as far as the caller may see them.
 	Kinds []string `json:"kinds"`
 }
 

@@ -143,8 +143,10 @@ func (m Machine) Warnings(who string, caps access.Caps, on access.Target) []stri
 	var warnings []string
 	kind, _ := on.Split()
 	given := caps.Implied() & m.Ceiling
-	shell := given.Has(access.Control) && !on.Product()
-	if shell {
+	shell := given.Has(access.Control) && (!on.Product() || kind == BrowserKind)
+	if shell && kind == BrowserKind {
+		warnings = append(warnings, fmt.Sprintf("control of a browser is as good as a shell as this user: %s gets its logins, and through it your files and local ports on %s", who, m.Name))
+	} else if shell {
 		warnings = append(warnings, fmt.Sprintf("control is a shell as this user: %s can do all that you can on %s", who, m.Name))
 	} else if kind == access.KindRoot && given.Has(access.Files) {
 		warnings = append(warnings, fmt.Sprintf("files on anything that this user later runs is a shell on %s for %s", m.Name, who))

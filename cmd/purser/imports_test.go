@@ -16,7 +16,7 @@ func TestImports(t *testing.T) {
 		t.Fatal(err)
 	}
 	mayImport := map[string][]string{
-		"cmd": {"cmd", "assets", "tui", "daemon", "server", "proto"}, "proto": {"proto"},
+		"cmd": {"cmd", "assets", "tui", "daemon", "server", "proto"}, "proto": {"proto"}, "docs": {"proto"},
 		"tui": {"tui", "proto"}, "daemon": {"daemon", "assets", "proto"}, "server": {"server", "proto"},
 	}
 	onlyIn := map[string]string{"github.com/coder/websocket": "proto/link", "github.com/hashicorp/yamux": "proto/link", "charm.land/": "tui", "github.com/gdamore/": "tui/internal/wall", "github.com/ncruces/": "server"}
@@ -35,6 +35,9 @@ func TestImports(t *testing.T) {
 				if other, _, _ := strings.Cut(ours, "/"); !slices.Contains(mayImport[part], other) {
 					t.Errorf("%s imports %s", pkg, ours)
 				}
+			}
+			if imported == "github.com/coder/websocket" && (pkg == "cmd/internal/browser" || pkg == "cmd/purser") {
+				continue // the browser's local address, and its tests, speak Chromium's protocol and not ours
 			}
 			for library, owner := range onlyIn {
 				if strings.HasPrefix(imported, library) && !strings.HasPrefix(pkg, owner) || strings.HasSuffix(imported, "lipgloss/v2/compat") {

@@ -34,6 +34,14 @@ const (
 	Gap     Event = "gap"
 )
 
+// What a daemon records of products. Detail begins with the product's name.
+const (
+	ProductUp     Event = "product.up" // On is what it serves
+	ProductDown   Event = "product.down"
+	ProductOpened Event = "product.open" // Caps is what the product was told that the caller holds
+	ProductClosed Event = "product.close"
+)
+
 // What both a daemon and the server record.
 const (
 	Granted      Event = "grant"

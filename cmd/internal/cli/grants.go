@@ -122,16 +122,13 @@ func (a *app) grant(ctx context.Context, t terms) error {
 	return a.result(grants, strings.Join(ids, "\n"))
 }
 
-// browserKind is the kind of the one product that is Purser's own.
-const browserKind = "browser-profile"
-
 // checkKind refuses a product's kind that no such machine serves, since that is most often a slip.
 func (a *app) checkKind(ctx context.Context, t terms) error {
 	kind, _ := t.On.Split()
 	if !t.On.Product() || t.anyKind {
 		return nil
 	}
-	known := []string{access.KindPane, access.KindRuntime, access.KindRoot, access.KindPort, browserKind}
+	known := []string{access.KindPane, access.KindRuntime, access.KindRoot, access.KindPort, proto.BrowserKind}
 	machines, _ := a.client.Machines(ctx) // without them, only Purser's own kinds are known
 	for _, m := range machines {
 		if match, _ := path.Match(t.Machine, m.Name); match || t.Machine == m.ID {
