@@ -36,8 +36,9 @@ func (c *call) recordAdmission(refusal error) {
 	if e.Op, e.Grant = c.op.name, c.verdict.Grant; refusal != nil {
 		cause, _, _ := strings.Cut(refusal.Error(), "; ") // without the advice
 		e.Event, e.Grant, e.Detail = audit.Refused, "", cause
-		if c.pane != nil && proto.CodeOf(refusal) == proto.CodeNotFound {
-			e.Detail = "the pane is hidden from them"
+		if c.pane != nil && proto.CodeOf(refusal) == proto.CodeNotFound && !c.aim.missing {
+			kind, _ := c.target.Split()
+			e.Detail = "the " + kind + " is hidden from them"
 		}
 	}
 	c.d.audit.Repeat(e)

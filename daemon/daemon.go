@@ -141,6 +141,7 @@ type Daemon struct {
 	journal  *journal.Journal
 	products *product.Registry
 	attached attachments
+	ports    portDesk
 	// flooring is held while floors are taken from the panes, or a pane is given one.
 	flooring sync.Mutex
 	hostKey  func() (ed25519.PrivateKey, error)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/purserhq/purser/daemon/internal/ports"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 )
@@ -43,6 +44,8 @@ type aim struct {
 	// absent is the answer if the target is hidden from the caller, and also if it is missing.
 	absent  error
 	missing bool
+	// port is the finding that the pane owns it, for an operation on one.
+	port ports.Claim
 }
 
 func row(name string, scope scope, need access.Caps, serve func(*call, context.Context) error) operation {

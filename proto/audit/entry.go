@@ -23,7 +23,8 @@ const (
 	Refused   Event = "refuse" // Detail is what the caller was told
 	Attached  Event = "attach"
 	Detached  Event = "detach"
-	Typed     Event = "input" // Bytes is how much; never what
+	Typed     Event = "input"   // Bytes is how much; never what
+	Forwarded Event = "forward" // Bytes is what connections to the port in On carried, both ways
 	Keyboard  Event = "keyboard"
 	Suspended Event = "suspend"
 	Resumed   Event = "resume"
