@@ -220,6 +220,8 @@ func (m *root) apply(o view.Outcome) {
 		m.await("listing "+view.Name(p), proto.Errorf(proto.CodeTimeout, "%s was started, but is not listed yet", view.Name(p)), func() bool { return m.show(p) })
 	case o.Attach != nil:
 		m.attach(*o.Attach, o.Watch)
+	case o.Ports != nil:
+		m.apply(m.ports.Open(*o.Ports, o.Port))
 	case o.Replay != nil:
 		m.handTo(visit{replay: o.Replay}, false)
 	}

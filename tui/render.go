@@ -114,7 +114,8 @@ func (m *root) body() []string {
 		if title, detail := m.detail(); detail != nil {
 			preview = chrome.Detail(title, detail, l.Preview.Dx(), l.Preview.Dy())
 		} else {
-			preview = m.preview.Render(l.Preview.Dx(), l.Preview.Dy())
+			p, _ := m.selected()
+			preview = m.preview.Render(m.ports.Beside(p), l.Preview.Dx(), l.Preview.Dy())
 		}
 		if l.Preview.Min.X == 0 {
 			lines = append(lines, preview...)

@@ -17,6 +17,7 @@ import (
 	"github.com/purserhq/purser/tui/internal/machines"
 	"github.com/purserhq/purser/tui/internal/news"
 	"github.com/purserhq/purser/tui/internal/panes"
+	"github.com/purserhq/purser/tui/internal/ports"
 	"github.com/purserhq/purser/tui/internal/preview"
 	"github.com/purserhq/purser/tui/internal/team"
 	"github.com/purserhq/purser/tui/internal/theme"
@@ -42,6 +43,7 @@ type root struct {
 	panes     *panes.View
 	attention *attention.View
 	preview   *preview.Model
+	ports     *ports.Desk
 	// At most one of dialog and filter is open.
 	dialog view.Dialog
 	filter *form.Text
@@ -82,11 +84,15 @@ type tab struct {
 // tick says that the ages on screen have changed. It holds the time that it was set for.
 type tick time.Time
 
+// portsChanged says that there is news of a port or a forward.
+type portsChanged struct{}
+
 func newRoot(ctx context.Context, c *client.Client, settings Settings, now func() time.Time) *root {
 	env := &view.Env{Client: c}
 	m := &root{
 		ctx: ctx, settings: settings, stage: newStage(c, settings), now: now, env: env,
 		panes: panes.New(env), attention: attention.New(env), grants: grants.New(env), preview: preview.New(ctx, env),
+		ports: ports.NewDesk(ctx, env),
 	}
 	m.active, m.tabs = m.panes, []tab{
 		{"Machines", keys.ShowMachines, machines.New(env)},
@@ -136,6 +142,11 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.takeAnswer(msg)
 	case preview.Msg:
 		m.do(m.preview.Update(msg))
+	case portsChanged:
+		m.takePorts()
+		if v, ok := m.active.(*ports.View); ok {
+			v.Refresh()
+		}
 	case finished:
 		m.finish(msg)
 	case quiet:
@@ -175,6 +186,7 @@ func (m *root) setFleet(fleet client.Fleet) {
 	if m.news.Take(m.env) && m.notice.Tone == theme.Good {
 		m.say("", theme.Plain) // it said that the request is pending
 	}
+	m.takePorts()
 	m.refresh()
 	m.ready, m.refreshed = true, m.env.Now
 	m.setTimer()
@@ -276,7 +288,19 @@ func (m *root) show(p proto.Pane) bool {
 func (m *root) followSelection() {
 	if p, ok := m.selected(); ok && !m.layout.Preview.Empty() {
 		m.do(m.preview.Show(p))
+		m.do(m.ports.Show(view.PortsOf{Machine: p.MachineID, Pane: p.ID}))
+		return
+	}
+	m.preview.Hide()
+	if v, ok := m.active.(*ports.View); ok {
+		m.do(m.ports.Show(v.Of()))
 	} else {
-		m.preview.Hide()
+		m.ports.Hide()
+	}
+}
+
+func (m *root) takePorts() {
+	if ended := m.ports.Take(); ended != "" {
+		m.say(ended, theme.Warn)
 	}
 }

@@ -54,6 +54,12 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	defer m.stage.watch(ctx)()
 	watching.Go(func() { m.stage.alerts.Follow(ctx, func() { program.Send(alertsDue{}) }) })
 	watching.Go(func() { m.stage.fleets.Follow(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
+	watching.Go(func() { m.ports.Follow(ctx, func() { program.Send(portsChanged{}) }) })
+	defer func() {
+		if farewell := m.ports.Close(); farewell != "" {
+			fmt.Fprintln(os.Stderr, "purser:", farewell)
+		}
+	}()
 	if source := settings.Source; source != nil {
 		watching.Go(func() { source.Follow(ctx, func(s Settings, err error) { program.Send(edited{s, err}) }) })
 	}

@@ -123,6 +123,9 @@ func Status(env *view.Env, width int) string {
 	if n := env.Count(proto.Failed); n > 0 && width >= wide {
 		counts = append(counts, theme.Bad.Render("✗ "+strconv.Itoa(n)+" failed"))
 	}
+	if env.Forwards > 0 {
+		counts = append(counts, theme.Good.Render(theme.Count(env.Forwards, "forward")))
+	}
 	if n := len(env.Waiting); n > 0 {
 		counts = append(counts, theme.Warn.Render("▲ "+strconv.Itoa(n)+" waiting"))
 	}

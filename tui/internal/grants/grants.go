@@ -85,6 +85,7 @@ func (v *View) Commands() view.Commands {
 	r, ok := v.table.Selected()
 	commands := Commands(env, r.Grant)
 	commands[keys.Open], commands[keys.Ask] = Show(env, r.Grant), Ask(env, r.Grant)
+	commands[keys.ShowPorts] = showPorts(r.Grant, true)
 	switch {
 	case !ok:
 		commands.Needless("no grant is selected")
@@ -101,11 +102,14 @@ func (v *View) Commands() view.Commands {
 	return commands
 }
 
-// Show is the command that shows the pane that a grant is on, or else its machine's.
+// Show is the command that shows the ports or the pane that a grant is on, or else its machine's panes.
 func Show(env *view.Env, g proto.Grant) view.Command {
 	m, ok := env.Machine(g.MachineID)
 	if !ok {
 		return view.Command{Why: "you cannot see " + g.Machine}
+	} else if ports := showPorts(g, false); ports.Why == "" {
+		ports.Hint = "ports"
+		return ports
 	}
 	return view.Command{Run: func() view.Outcome {
 		panes := env.Fleet.Panes

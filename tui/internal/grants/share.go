@@ -90,18 +90,29 @@ func standing(env *view.Env, machineID string, on access.Target, to string) (bes
 	return best, ok
 }
 
-// shareForm starts from the least that is useful: watching for an hour, from now on. Sharing again with
-// the same holder changes their grant, so that what the form says is all that it gives.
+// shareForm starts from the least that is useful: watching for an hour, from now on.
 func shareForm(env *view.Env, m proto.Machine, p proto.Pane) *form.Form {
 	on := access.Pane(p.ID)
-	who, t := form.NewPicker("With", holders(env, m.ID, on)), newTerms(on, access.Observe, proto.Lifetime{}.Text(), false)
+	t := newTerms(on, access.Observe, proto.Lifetime{}.Text(), false)
 	t.one.SetOptions((access.Observe | access.Control).Names(), "")
+	f := shareOn(env, m, view.Name(p), t)
+	f.Shortcuts = []form.Shortcut{
+		{Action: keys.ToggleControl, Field: t.one, Change: func() { t.one.Step(1) }},
+		f.Shortcuts[0],
+		{Action: keys.ToggleHistory, Field: t.history, Change: func() { t.history.Step(1) }},
+	}
+	return f
+}
+
+// shareOn shares the target of some terms, which the person knows as name. Sharing again with the same
+// holder changes their grant, so that what the form says is all that it gives.
+func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
+	on := t.on
+	who := form.NewPicker("With", holders(env, m.ID, on))
 	return &form.Form{
-		Title: "Share " + view.Name(p), Verb: "share", Fields: append([]form.Field{who}, t.fields()...),
+		Title: "Share " + name, Verb: "share", Fields: append([]form.Field{who}, t.fields()...),
 		Scope: keys.InShare, Shortcuts: []form.Shortcut{
-			{Action: keys.ToggleControl, Field: t.one, Change: func() { t.one.Step(1) }},
 			{Action: keys.NextLifetime, Field: t.lifetime, Change: func() { t.lifetime.Offer(nextLifetime(t.lifetime.Trimmed())) }},
-			{Action: keys.ToggleHistory, Field: t.history, Change: func() { t.history.Step(1) }},
 		},
 		Notes: func() []form.Note {
 			to, err := who.Picked()
@@ -121,7 +132,7 @@ func shareForm(env *view.Env, m proto.Machine, p proto.Pane) *form.Form {
 				return view.Outcome{Err: err}
 			}
 			old, replaces := standing(env, m.ID, on, to.Value)
-			return view.Outcome{Doing: "sharing " + view.Name(p), Work: func(ctx context.Context) view.Outcome {
+			return view.Outcome{Doing: "sharing " + name, Work: func(ctx context.Context) view.Outcome {
 				if replaces {
 					g, err := env.Client.ChangeGrant(ctx, old.ID, change)
 					return granted(g, change.Lifetime, err)

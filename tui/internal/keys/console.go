@@ -32,7 +32,7 @@ const (
 // Listed returns the console's scopes that help and the manual list, in their order.
 func Listed() []Scope {
 	return []Scope{
-		Everywhere, InList, OnPane, InShare, OnAttention, InAnswer, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
+		Everywhere, InList, OnPane, InShare, OnPort, OnAttention, InAnswer, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
 		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm, OnWall, InTile, OnFound, InReplay,
 	}
 }
@@ -165,6 +165,7 @@ func consoleKeys() []Binding {
 		{OnMachine, Describe, []string{"d"}, "describe", "describe it, and check its key"},
 		{OnMachine, Invite, []string{"i"}, "enrol", "a code that enrols more"},
 		{OnMachine, Share, []string{"s"}, "grant", "make a grant on it"},
+		{OnMachine, ShowPorts, []string{"F"}, "ports", "its panes' ports"},
 		{OnMachine, Rename, []string{"r"}, "rename", "rename it"},
 		{OnMachine, Transfer, []string{"T"}, "transfer", "propose or withdraw a transfer"},
 		{OnMachine, Remove, []string{"x"}, "remove", "remove it from the team (asks)"},
@@ -180,6 +181,7 @@ func consoleKeys() []Binding {
 		{OnPane, WhoHasAccess, []string{"a"}, "access", "who has access"},
 		{OnPane, ToggleSuspend, []string{"p"}, "suspend", "suspend or resume remote input"},
 		{OnPane, Close, []string{"x"}, "close", "close it (asks)"},
+		{OnPane, ShowPorts, []string{"F"}, "ports", "its ports; forward the only one"},
 		{OnPane, Watch, []string{"v"}, "watch", "watch, without typing"},
 		{OnPane, Replay, []string{"P"}, "replay", "play its output back"},
 		{OnPane, Rename, []string{"r"}, "rename", "rename it"},
@@ -199,6 +201,7 @@ func consoleKeys() []Binding {
 
 		{OnGrant, Host, []string{"h"}, "host a team", "host a team here"},
 		{OnGrant, Open, []string{"enter"}, "panes", "show what it reaches"},
+		{OnGrant, ShowPorts, []string{"F"}, "forward", "forward the port that it is on"},
 		{OnGrant, NewGrant, []string{"n"}, "new", "make a grant"},
 		{OnGrant, Ask, []string{"t"}, "ask", "ask for more time"},
 		{OnGrant, Edit, []string{"e"}, "extend", "extend or change it"},

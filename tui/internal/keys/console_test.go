@@ -11,7 +11,7 @@ func TestNoKeyHasTwoMeaningsAtOnce(t *testing.T) {
 		{OnAttention, OnPane, Everywhere, InList},
 		{InForm, InShare},
 	}
-	for _, scope := range []Scope{OnRequest, OnGrant, OnReach, OnSeen, OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext} {
+	for _, scope := range []Scope{OnRequest, OnPort, OnGrant, OnReach, OnSeen, OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext} {
 		together = append(together, []Scope{scope, InSections, Everywhere, InList})
 	}
 	for _, b := range table() {

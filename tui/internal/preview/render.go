@@ -6,12 +6,13 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
 
-// Render draws the preview in a box of exactly that size.
-func (m *Model) Render(width, height int) []string {
+// Render draws the preview in a box of exactly that size. ports says what the pane listens on.
+func (m *Model) Render(ports string, width, height int) []string {
 	p := m.pane
 	state, tone := theme.State(p.State)
 	box := theme.Box{
@@ -19,6 +20,9 @@ func (m *Model) Render(width, height int) []string {
 		Corner: theme.Dim.Render(fmt.Sprintf("%dx%d", p.Cols, p.Rows)),
 		Footer: theme.Dim.Render(theme.Clean(details(m.env, p))),
 		Border: theme.Dim,
+	}
+	if ports != "" {
+		box.Footer = theme.Accent.Render(theme.Clean(ports)) + " " + theme.Dim.Render("("+keys.Label(keys.ShowPorts)+")  ") + box.Footer
 	}
 	why := m.target.why
 	if m.err != nil && len(m.screen.Lines) > 0 {

@@ -37,6 +37,8 @@ type Env struct {
 	Newest time.Time
 	// Contexts are the teams that this home can act in, as last read.
 	Contexts []client.Membership
+	// Forwards counts the console's.
+	Forwards int
 	// Withdrawn is the id of the request that the person last took back, whose end is no news to them.
 	Withdrawn string
 

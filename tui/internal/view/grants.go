@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"time"
 
@@ -158,6 +159,12 @@ func Where(g proto.Grant) string {
 		return "the whole of " + g.Machine
 	case kind == access.KindPane:
 		return g.Machine + "/" + name
+	case kind == access.KindPort && name == "*":
+		return "all ports on " + g.Machine
+	case kind == access.KindPort && g.PaneName == "": // its holder may know the pane only by an id
+		return "port " + path.Base(name) + " on " + g.Machine
+	case kind == access.KindPort:
+		return "port " + path.Base(name) + " of " + g.Machine + "/" + g.PaneName
 	}
 	return string(on) + " on " + g.Machine
 }

@@ -149,8 +149,19 @@ type Outcome struct {
 	Watch  bool
 	// Replay gives it to a pane's log.
 	Replay *Cue
+	// Ports shows those ports, and forwards Port among them, if that is set.
+	Ports *PortsOf
+	Port  int
 	// Copy goes to the terminal's clipboard.
 	Copy string
+}
+
+// PortsOf names a list of ports by ids: a pane's, or without one the whole machine's.
+type PortsOf struct{ Machine, Pane string }
+
+// ShowPorts is the command that shows a list of ports, and forwards the one with that number, if it is not 0.
+func ShowPorts(machineID, paneID string, port int) Command {
+	return Command{Run: func() Outcome { return Outcome{Ports: &PortsOf{machineID, paneID}, Port: port} }}
 }
 
 // Cue is where a replay begins: at the line at an offset, with some text highlighted.
