@@ -273,7 +273,9 @@ func TestAProductThatTakesNoInputCannotPutOffARevocation(t *testing.T) {
 	if code := ending(t, stream); code != proto.CodeAccessRevoked {
 		t.Errorf("ended with %s", code)
 	}
-	<-ended // though the stream's end is behind input that it never took
+	if <-ended == nil { // which comes though the stream's end is behind input that it never took
+		t.Error("the product was given no reason")
+	}
 	<-flooded
 }
 
@@ -291,8 +293,11 @@ func TestAProductsMessagesAreTextWithinTheLimit(t *testing.T) {
 		strings.Repeat("x", proto.MaxProductMessage):   proto.CodeTooLarge, // once it is echoed
 		strings.Repeat("x", proto.MaxProductMessage+1): proto.CodeTooLarge,
 	} {
-		stream, sent := b.openAsGuest(openTodo), make(chan error)
-		go func() { sent <- stream.WriteFrame(proto.FrameData, []byte(message)) }()
+		stream, sent := b.openAsGuest(openTodo), make(chan struct{})
+		go func() {
+			defer close(sent)
+			_ = stream.WriteFrame(proto.FrameData, []byte(message)) // the stream may end under it
+		}()
 		if code := ending(t, stream); code != want {
 			t.Errorf("%d bytes: ended with %s, want %s", len(message), code, want)
 		}

@@ -118,7 +118,7 @@ func serveCall(ctx context.Context, stream *link.Stream, admitted proto.ProductC
 	c.helpers.Go(func() { end(c.read()) })
 
 	err := handle(ctx, c)
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled)) {
 		err = context.Cause(ctx)
 	} else if err == nil || errors.Is(err, io.EOF) {
 		err = errDone

@@ -33,7 +33,7 @@ func (a *app) productCommands() []*cobra.Command {
 	})
 	products.PersistentFlags().StringVar(&machine, "machine", "", "ask this `machine`")
 	products.AddCommand(a.openProductCommand(&machine))
-	return []*cobra.Command{products}
+	return []*cobra.Command{products, a.browserCommand()}
 }
 
 func oneMachine(machine string) error {

@@ -157,11 +157,11 @@ func (r *Registry) Doubt() {
 func (r *Registry) Watch(ctx context.Context) {
 	_ = os.Mkdir(r.dir, 0o700) // it may be there, and if it cannot be, watching says so
 	var events <-chan fsnotify.Event
-	var overflows <-chan error
+	var faults <-chan error
 	watcher, err := fsnotify.NewWatcher()
 	if err == nil {
 		defer watcher.Close()
-		events, overflows, err = watcher.Events, watcher.Errors, watcher.Add(r.dir)
+		events, faults, err = watcher.Events, watcher.Errors, watcher.Add(r.dir)
 	}
 	if err != nil {
 		r.log.Warn("the server will hear of a new product only once `purser products` has listed it", "error", err)
@@ -175,7 +175,8 @@ func (r *Registry) Watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-r.due:
-		case <-overflows:
+		case err := <-faults:
+			r.log.Warn("watching the products' receipts", "error", err)
 		case event := <-events:
 			due = strings.HasSuffix(event.Name, receiptSuffix)
 		}

@@ -228,10 +228,10 @@ func TestAReceiptReadsTheSameAsWindowsWritesIt(t *testing.T) {
 
 // The product has moved to another port and kept its token, and a stranger has taken the port in its old receipt.
 func TestAnImpostorHearsOnlyANonce(t *testing.T) {
-	for name, answer := range map[string]func(b *bench, nonce, real string) proto.ProductGreeting{
+	for name, answer := range map[string]func(b *bench, nonce, live string) proto.ProductGreeting{
 		"guessing": func(*bench, string, string) proto.ProductGreeting { return proto.ProductGreeting{Nonce: "n"} },
-		"relaying": func(b *bench, nonce, real string) (theirs proto.ProductGreeting) {
-			conn, err := net.Dial("tcp", real)
+		"relaying": func(b *bench, nonce, live string) (theirs proto.ProductGreeting) {
+			conn, err := net.Dial("tcp", live)
 			if err == nil {
 				defer conn.Close()
 				stream := link.NewStream(conn)
