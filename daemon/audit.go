@@ -31,7 +31,8 @@ func (c *call) recordAdmission(refusal error) {
 	}
 	e := c.entry(audit.Admitted)
 	if c.op.scope == onTarget {
-		e.On = string(c.target[:min(len(c.target), maxRecorded)])
+		kind, name := c.target.Split()
+		e.On = kind + ":" + recordedPath(name)
 	}
 	if e.Op, e.Grant = c.op.name, c.verdict.Grant; refusal != nil {
 		cause, _, _ := strings.Cut(refusal.Error(), "; ") // without the advice

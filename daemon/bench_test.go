@@ -108,6 +108,12 @@ func (b *bench) push(rules access.Rules, serverNow time.Time) {
 // relay opens a stream as a server that relays anyone would, and returns the reply's error.
 func (b *bench) relay(caller, op, pane, args string) (*link.Stream, *proto.Error) {
 	b.t.Helper()
+	return b.relayFor(new(json.RawMessage), caller, op, pane, args)
+}
+
+// relayFor is relay, and decodes the result.
+func (b *bench) relayFor(result any, caller, op, pane, args string) (*link.Stream, *proto.Error) {
+	b.t.Helper()
 	ours, theirs := net.Pipe()
 	var serving sync.WaitGroup
 	serving.Go(func() { b.serveRelayed(context.Background(), theirs) })
@@ -122,6 +128,9 @@ func (b *bench) relay(caller, op, pane, args string) (*link.Stream, *proto.Error
 	_, err := io.WriteString(ours, fmt.Sprintf(`{"caller":{"id":%q,"name":%[1]q,"Local":true,"local":true}}`+"\n%[2]s\n", caller, request))
 	if err == nil {
 		err = stream.ReadLine(&reply, proto.MaxMessage)
+	}
+	if err == nil && len(reply.Result) > 0 {
+		err = json.Unmarshal(reply.Result, result)
 	}
 	if err != nil {
 		b.t.Fatalf("%s: %v", op, err)

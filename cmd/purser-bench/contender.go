@@ -79,6 +79,10 @@ type contender struct {
 	servers func() []int
 	// guest is the home that attaches, if that is another.
 	guest *scratch
+	// relay is the id of the team's server, if there is one. ssh holds the options that reach its sshd as
+	// the host "far", if there is one.
+	relay int
+	ssh   []string
 }
 
 func (b *bench) newPurser() *contender {
@@ -142,6 +146,7 @@ func (b *bench) newRelayed() *contender {
 	out, err := serve.StdoutPipe()
 	must(err)
 	c.background(serve)
+	c.relay = serve.Process.Pid
 	var hosting proto.Hosting
 	must(json.NewDecoder(out).Decode(&hosting))
 	c.output(b.purser, "join", hosting.OwnerCode, "--as", "host", "--machine", "far")
@@ -163,27 +168,34 @@ func (b *bench) newSSH() *contender {
 	if me.Uid == "0" {
 		must(os.MkdirAll("/run/sshd", 0o755)) // where it drops its privileges
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(err)
-	address := listener.Addr().(*net.TCPAddr)
-	listener.Close()
-
-	c := b.newTmux()
+	c, address := b.newTmux(), spareAddress()
 	for _, key := range []string{"host", "user"} {
 		c.output("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", c.path(key))
 	}
 	c.background(c.command(sshd, "-D", "-f", "/dev/null", "-h", c.path("host"), "-o", "ListenAddress="+address.String(), "-o", "PidFile=none",
 		"-o", "AuthorizedKeysFile="+c.path("user.pub"), "-o", "StrictModes=no", "-o", "PasswordAuthentication=no",
-		"-o", "KbdInteractiveAuthentication=no", "-o", "PermitUserRC=no", "-o", "SetEnv=HOME="+c.dir))
-	until("sshd to listen", func() bool {
+		"-o", "KbdInteractiveAuthentication=no", "-o", "PermitUserRC=no", "-o", "SetEnv=HOME="+c.dir, "-o", "Subsystem=sftp internal-sftp"))
+	awaitListener(address)
+	remote := c.attach().Args
+	c.ssh = []string{"-F", "/dev/null", "-q", "-i", c.path("user"), "-o", "IdentitiesOnly=yes", "-o", "IdentityAgent=none",
+		"-o", "UserKnownHostsFile=" + c.path("known"), "-o", "StrictHostKeyChecking=accept-new", "-o", "BatchMode=yes",
+		"-o", "HostName=127.0.0.1", "-o", "Port=" + strconv.Itoa(address.Port), "-o", "User=" + me.Username}
+	c.attach = func() *exec.Cmd {
+		return c.command(slices.Concat([]string{"ssh", "-tt"}, c.ssh, []string{"far"}, remote)...)
+	}
+	return c
+}
+
+func spareAddress() *net.TCPAddr {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr)
+}
+
+func awaitListener(address *net.TCPAddr) {
+	until("a listener on "+address.String(), func() bool {
 		conn, err := net.Dial("tcp", address.String())
 		return err == nil && conn.Close() == nil
 	})
-	remote := c.attach().Args
-	c.attach = func() *exec.Cmd {
-		return c.command(append([]string{"ssh", "-F", "/dev/null", "-tt", "-q", "-i", c.path("user"), "-o", "IdentitiesOnly=yes", "-o", "IdentityAgent=none",
-			"-o", "UserKnownHostsFile=" + c.path("known"), "-o", "StrictHostKeyChecking=accept-new", "-o", "BatchMode=yes",
-			"-p", strconv.Itoa(address.Port), me.Username + "@127.0.0.1"}, remote...)...)
-	}
-	return c
 }

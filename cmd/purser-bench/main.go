@@ -29,8 +29,11 @@ func run() (err error) {
 	flag.IntVar(&b.rounds, "rounds", 7, "how many times to take each timing, the contenders in turn")
 	only := flag.String("only", "", "run only the benchmarks whose name matches this `regexp`")
 	stamp := flag.String("stamp", "", "be a pane's program, and note each line of input in this `file`; the benchmarks use it")
+	source := flag.String("source", "", "be a pane's program, and serve bytes at this `address`; the benchmarks use it")
 	if flag.Parse(); *stamp != "" {
 		return stampInput(*stamp)
+	} else if *source != "" {
+		return serveBytes(*source)
 	}
 	pattern, err := regexp.Compile(*only)
 	if err != nil {

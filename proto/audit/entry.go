@@ -30,6 +30,12 @@ const (
 	Resumed   Event = "resume"
 	Ceiling   Event = "ceiling"
 	Confirmed Event = "machine.confirm" // a transfer, on the machine itself
+	// For these On is the file or folder. Only a remote caller's get is recorded, and anyone's change.
+	FileFetched Event = "file.get"
+	FileStored  Event = "file.put"
+	FolderMade  Event = "file.mkdir"
+	FileMoved   Event = "file.mv"
+	FileRemoved Event = "file.rm"
 	// Rotated is the first line of each file after the first. Gap stands for entries that could not be written.
 	Rotated Event = "rotate"
 	Gap     Event = "gap"

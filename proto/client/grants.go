@@ -124,8 +124,29 @@ func (c *Client) complete(ctx context.Context, request *proto.GrantRequest) (err
 	} else if err := request.On.Check(request.Caps); err != nil {
 		return proto.Errorf(proto.CodeInvalid, "%v", err)
 	}
-	request.Machine, request.On, err = c.resolve(ctx, request.Machine, request.On)
+	if request.Machine, request.On, err = c.resolve(ctx, request.Machine, request.On); err == nil {
+		request.On, err = c.withoutLinks(ctx, request.Machine, request.On)
+	}
 	return err
+}
+
+// withoutLinks returns a folder's target by its real path, since a grant does not reach through a link. If
+// the machine cannot say, as when it is offline or the folder is yet to be made, the target stays as it is.
+func (c *Client) withoutLinks(ctx context.Context, machine string, on access.Target) (access.Target, error) {
+	kind, at := on.Split()
+	if kind != access.KindRoot || at == "*" {
+		return on, nil
+	}
+	found, err := c.Stat(ctx, machine, proto.PathArgs{Path: proto.Path(at)})
+	if proto.CodeOf(err) == proto.CodeRefused {
+		return on, err
+	} else if err != nil {
+		return on, nil
+	}
+	if on, err = access.ParseTarget(access.KindRoot + ":" + string(found.Path)); err != nil || on != access.Root(string(found.Path)) {
+		return on, proto.Errorf(proto.CodeInvalid, "a grant cannot name %s, since its path is not plain text; rename it, or share a folder above it", found.Path.Show())
+	}
+	return on, nil
 }
 
 // resolve returns a machine and a target on it as the server wants them.

@@ -39,6 +39,15 @@ func Standard() (Dir, error) {
 	return Dir(dir), err
 }
 
+// StandardConfig returns the folder for the config of the Standard directory: $XDG_CONFIG_HOME/purser, else ~/.config/purser.
+func StandardConfig() string {
+	base := os.Getenv("XDG_CONFIG_HOME")
+	if base == "" {
+		base = filepath.Join(os.Getenv("HOME"), ".config")
+	}
+	return filepath.Join(base, "purser")
+}
+
 // Path returns the path of something in the directory.
 func (d Dir) Path(elem ...string) string {
 	return filepath.Join(string(d), filepath.Join(elem...))

@@ -83,11 +83,7 @@ func Path(dir home.Dir) string {
 	} else if _, err := os.Stat(inHome); err == nil && os.Getenv("PURSER_HOME") != "" {
 		return inHome
 	}
-	base := os.Getenv("XDG_CONFIG_HOME")
-	if base == "" {
-		base = filepath.Join(os.Getenv("HOME"), ".config")
-	}
-	return filepath.Join(base, "purser", fileName)
+	return filepath.Join(home.StandardConfig(), fileName)
 }
 
 // Load reads the file. A missing one gives the defaults; so does a bad one, with an error that names the line.

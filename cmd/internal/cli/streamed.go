@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"unicode/utf8"
+
+	"github.com/purserhq/purser/proto"
+)
+
+// streamedListing prints a listing as it comes: a line for each item, or one JSON array. Flush reports any
+// error in writing.
+type streamedListing struct {
+	*bufio.Writer
+	json  bool
+	count int
+}
+
+func (a *app) newStreamedListing() *streamedListing {
+	return &streamedListing{Writer: bufio.NewWriter(a.out), json: a.json}
+}
+
+func (l *streamedListing) add(item any, line string) {
+	if l.count++; !l.json {
+		_, _ = l.WriteString(line + "\n")
+		return
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(item) // it has just been decoded
+	_, _ = l.WriteString(cmp.Or(when(l.count == 1, "["), ","))
+	_, _ = l.Write(bytes.TrimSuffix(text.Bytes(), []byte("\n")))
+}
+
+// end finishes the listing, and returns err or else any error in writing.
+func (l *streamedListing) end(err error) error {
+	if l.json && (l.count > 0 || err == nil) {
+		_, _ = l.WriteString(when(l.count == 0, "[") + "]\n")
+	}
+	return cmp.Or(err, l.Flush())
+}
+
+// spelledOut passes a file's content on to a terminal, as [proto.SpellOut] shows it.
+type spelledOut struct {
+	w io.Writer
+	// held is the end of the last write, which may be half of a character or of a CRLF.
+	held    []byte
+	midLine bool
+}
+
+func (s *spelledOut) Write(p []byte) (int, error) {
+	s.held = append(s.held, p...)
+	whole := len(s.held)
+	for back := 1; back < utf8.UTFMax && back <= len(s.held); back++ {
+		if tail := s.held[len(s.held)-back:]; utf8.RuneStart(tail[0]) && !utf8.FullRune(tail) || string(tail) == "\r" {
+			whole -= back
+			break
+		}
+	}
+	return len(p), s.pass(whole)
+}
+
+func (s *spelledOut) pass(n int) error {
+	if n == 0 {
+		return nil
+	}
+	_, err := io.WriteString(s.w, proto.SpellOut(string(s.held[:n])))
+	s.midLine, s.held = s.held[n-1] != '\n', append(s.held[:0], s.held[n:]...)
+	return err
+}
+
+// Close ends the last line, so that the prompt has one of its own.
+func (s *spelledOut) Close() error {
+	err := s.pass(len(s.held))
+	if err == nil && s.midLine {
+		_, err = io.WriteString(s.w, "\n")
+	}
+	return err
+}
