@@ -259,6 +259,7 @@ func TestAProductThatTakesNoInputCannotPutOffARevocation(t *testing.T) {
 	stream := b.openAsGuest(openTodo)
 	message := strings.Repeat("x", proto.MaxProductMessage)
 	sendMessage(t, stream, message)
+	sendMessage(t, stream, message) // the daemon reads this only once the first has gone to the product
 	flooded := make(chan struct{})
 	go func() {
 		defer close(flooded)
@@ -389,6 +390,20 @@ func TestProductsAndTheirCallersAreInTheAuditLog(t *testing.T) {
 	logged("product.down||on notes:todo memo")
 	_, _ = b.relay("guest", proto.OpProductOpen, "", openTodo)
 	logged("refuse|guest|product.open on notes:todo notes:todo is not served on this machine")
+}
+
+func TestACallerCannotBuryOneProductsOpeningUnderAnothers(t *testing.T) {
+	b := newBench(t)
+	b.product("dull", echoProduct, "todo")
+	b.product("vault", echoProduct, "keys")
+	b.grant(access.Grant{Caps: access.Control, On: "notes:*"})
+	for _, args := range append(slices.Repeat([]string{openTodo}, 5), `{"target":"notes:keys"}`, openTodo) {
+		b.openAsGuest(args).Close()
+	}
+	entries, err := b.audit.Read(t.Context(), audit.Query{})
+	if !slices.ContainsFunc(entries, func(e audit.Entry) bool { return e.Event == audit.ProductOpened && e.On == "notes:keys" }) {
+		t.Errorf("the log has %+v: %v", entries, err)
+	}
 }
 
 func TestAProductThatBreaksTheRulesEndsItsStream(t *testing.T) {

@@ -95,7 +95,8 @@ func startChromium(program string, flags []string) (*chromium, error) {
 	defer theirOutput.Close()
 	c := &chromium{switchboard: newSwitchboard(input, defaultLimits()), cmd: exec.Command(program, flags...), exited: make(chan struct{})}
 	c.cmd.ExtraFiles = []*os.File{theirInput, theirOutput}
-	c.cmd.Stderr, c.cmd.WaitDelay = &c.output, time.Second // a helper may hold that open
+	// Its helpers share its output, so Wait gives them that long to save their part of the profile.
+	c.cmd.Stderr, c.cmd.WaitDelay = &c.output, quitTimeout/2
 	if err := startGroup(c.cmd); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting %s: %w", program, err), input.Close(), output.Close())
 	}

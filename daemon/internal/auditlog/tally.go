@@ -19,7 +19,7 @@ const (
 type alike struct {
 	event                        audit.Event
 	who, whoID, device, pane, op string
-	port                         string
+	through                      string
 }
 
 type tally struct {
@@ -38,7 +38,9 @@ type tallies struct {
 func (l *Log) tally(e *audit.Entry) *tally {
 	key := alike{e.Event, e.Who, e.WhoID, e.Device, e.Pane, e.Op, ""}
 	if e.Event == audit.Forwarded { // any other entry's target is the caller's to vary without end
-		key.port = e.On
+		key.through = e.On
+	} else if e.Event == audit.ProductOpened {
+		key.through = e.Detail // the product
 	}
 	if l.counted == nil {
 		l.counted, l.tallyTimer = map[alike]*tally{}, time.AfterFunc(tallyWindow, l.writeTallies)

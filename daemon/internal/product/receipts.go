@@ -35,8 +35,8 @@ type Product struct {
 
 // version tells a file from what it was before.
 type version struct {
-	written int64
-	mode    fs.FileMode
+	written, size int64
+	mode          fs.FileMode
 }
 
 // readReceipts returns all that are in dir, newest first, with the faults that reading can find.
@@ -49,7 +49,7 @@ func readReceipts(dir string) ([]Product, error) {
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), receiptSuffix); ok {
 			if info, err := entry.Info(); err == nil { // or it has just been removed
-				all = append(all, Product{Name: name, file: version{info.ModTime().UnixNano(), info.Mode()}})
+				all = append(all, Product{Name: name, file: version{info.ModTime().UnixNano(), info.Size(), info.Mode()}})
 			}
 		}
 	}
