@@ -67,8 +67,12 @@ func (c *call) openProduct(ctx context.Context) (err error) {
 	c.d.audit.Repeat(e)
 	err = r.run(ctx, changed, held)
 	e.Event, e.Caps, e.Grant, e.Detail = audit.ProductClosed, "", "", e.Detail+": "+string(endOfRelay(err).Code)
-	c.d.audit.Repeat(e)
-	return err
+	if c.d.audit.Repeat(e); proto.CodeOf(err) != proto.CodeClosed {
+		return err
+	}
+	// The door's last words wait only a second, and a caller who is behind must still hear that it has had all.
+	end(err)
+	return c.WriteJSON(proto.FrameEnd, proto.AsError(err))
 }
 
 // endOfRelay is the reason for a stream's end, as a product and the audit log are given it.
