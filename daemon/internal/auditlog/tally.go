@@ -37,9 +37,10 @@ type tallies struct {
 
 func (l *Log) tally(e *audit.Entry) *tally {
 	key := alike{e.Event, e.Who, e.WhoID, e.Device, e.Pane, e.Op, ""}
-	if e.Event == audit.Forwarded { // any other entry's target is the caller's to vary without end
+	switch e.Event { // any other entry's target is the caller's to vary without end
+	case audit.Forwarded:
 		key.through = e.On
-	} else if e.Event == audit.ProductOpened {
+	case audit.ProductOpened:
 		key.through = e.Detail // the product
 	}
 	if l.counted == nil {
