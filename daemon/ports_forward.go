@@ -3,22 +3,17 @@ package daemon
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"sync"
-	"sync/atomic"
 
 	"github.com/purserhq/purser/daemon/internal/ports"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/audit"
+	"github.com/purserhq/purser/proto/link/tunnel"
 )
 
-const (
-	// maxConnections bounds those that one person has open to the machine's ports.
-	maxConnections = 1024
-	// portChunk is the most that goes in one frame, which with its header fits the buffer that a stream keeps.
-	portChunk = 63 << 10
-)
+// maxConnections bounds those that one person has open to the machine's ports.
+const maxConnections = 512
 
 // portDesk is the daemon's state for ports. The zero value is ready.
 type portDesk struct {
@@ -89,62 +84,35 @@ func (c *call) connectPort(ctx context.Context) error {
 	return err
 }
 
-// carry copies both ways until each is done, asking before every write whether the caller still may. If it
-// fails, conn is reset, so that the program cannot take a cut request for a whole one.
-func (c *call) carry(ctx context.Context, conn *net.TCPConn) (err error) {
+// carry copies both ways until each is done. If it fails, conn is reset, so that the program cannot take
+// a cut request for a whole one.
+func (c *call) carry(ctx context.Context, conn *net.TCPConn) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	reset := func() { _, _ = conn.SetLinger(0), conn.Close() } // it may be closed already
 	defer context.AfterFunc(ctx, reset)()
-	var carried atomic.Int64
-	defer func() {
-		if err != nil {
-			reset()
+	t := tunnel.New(c.Stream, conn, c.stillAdmitted)
+	c.listen(t.Take)
+	var delivering sync.WaitGroup
+	var delivered int64
+	delivering.Go(func() {
+		var err error
+		if delivered, err = t.Deliver(ctx); err != nil && !errors.Is(err, tunnel.ErrBroken) { // a program that has stopped reading may have an answer on its way
+			c.cancel(err)
 		}
-		e := c.entry(audit.Forwarded)
-		e.On = string(c.target)
-		c.d.audit.Count(&e, int(carried.Load()))
-	}()
-
-	// A program that has stopped reading may still have an answer on its way, so a failed write ends only this direction.
-	delivered, over := make(chan struct{}), false
-	c.listen(func(kind proto.FrameKind, payload []byte) error {
-		if err := c.stillAdmitted(); err != nil || over {
-			return err
-		}
-		switch kind {
-		case proto.FrameData:
-			n, err := conn.Write(payload)
-			carried.Add(int64(n))
-			over = err != nil
-		case proto.FrameEOF:
-			_, over = conn.CloseWrite(), true // the read reports a reset
-		}
-		if over {
-			close(delivered)
-		}
-		return nil
 	})
-
-	for buf := make([]byte, portChunk); err == nil; {
-		var n int
-		if n, err = conn.Read(buf); n == 0 {
-			continue
-		} else if err = c.stillAdmitted(); err != nil {
-			return err
-		} else if err = c.WriteFrame(proto.FrameData, buf[:n]); err != nil {
-			return err
-		}
-		carried.Add(int64(n))
+	sent, err := t.Send(ctx)
+	if errors.Is(err, tunnel.ErrBroken) {
+		fail(proto.Errorf(proto.CodeExited, "the program reset the connection"))
+	} else if err != nil {
+		fail(err)
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if !errors.Is(err, io.EOF) {
-		return proto.Errorf(proto.CodeExited, "the program reset the connection")
-	} else if err := c.WriteFrame(proto.FrameEOF, nil); err != nil {
-		return err
+	delivering.Wait()
+	e := c.entry(audit.Forwarded)
+	e.On = string(c.target)
+	c.d.audit.Count(&e, int(sent+delivered))
+	if err = context.Cause(ctx); err != nil {
+		reset()
 	}
-	select {
-	case <-delivered:
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
+	return err
 }

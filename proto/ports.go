@@ -9,9 +9,16 @@ const (
 	// OpForward takes PortArgs and answers with the Port. The stream carries nothing, and ends when a
 	// forward should: with the caller's access, or the pane.
 	OpForward = "port.forward"
-	// OpConnect takes PortArgs, connects, and answers with the Port. FrameData and FrameEOF follow, both
-	// ways. A FrameEnd with CodeClosed says that both ways are done; any other end is a reset.
+	// OpConnect takes PortArgs, connects, and answers with the Port. FrameData, FrameCredit and FrameEOF
+	// follow, both ways. A FrameEnd with CodeClosed says that both ways are done; any other end is a reset.
 	OpConnect = "port.connect"
+)
+
+// Each side of a connection may send PortWindow bytes of data, and then as many more as the other has credited.
+const (
+	PortWindow = 2 << 20
+	// FrameCredit says that so many more bytes have been passed on: four bytes, big-endian.
+	FrameCredit FrameKind = 34
 )
 
 // Port is an address on which a process of a pane's is listening.

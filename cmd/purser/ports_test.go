@@ -101,7 +101,7 @@ func TestWhatPassesThroughAForward(t *testing.T) {
 	eachPortRoute(t, func(t *testing.T, r fleettest.Route) {
 		_, address := forward(r.Viewer, r.Prefix+"web", devServer(t, r.Host, "web", "127.0.0.1:0"))
 
-		sent, conn := make([]byte, 4<<20), dialRaw(t, address, "/echo")
+		sent, conn := make([]byte, 3*proto.PortWindow), dialRaw(t, address, "/echo")
 		_, _ = rand.Read(sent)
 		go func() {
 			_, _ = conn.Write(sent)

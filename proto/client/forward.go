@@ -13,14 +13,13 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/link/tunnel"
 )
 
 const (
 	// maxForwarded bounds a forward's connections, leaving some of the streams that a server allows a member.
 	// More wait their turn.
 	maxForwarded = 224
-	// forwardChunk is the most that goes in one frame, which with its header fits the buffer that a stream keeps.
-	forwardChunk = 63 << 10
 	// crowdedPause is the rest when descriptors or streams have run out. A connection waits for a stream crowdedTries times.
 	crowdedPause, crowdedTries = 250 * time.Millisecond, 40
 )
@@ -205,41 +204,32 @@ func (f *Forward) carry(conn *net.TCPConn, tell func(error)) (whole bool) {
 	if tell(err); err != nil {
 		return false
 	}
-	defer s.Close()
 	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) }) // it may be closed already
-	var sending sync.WaitGroup
-	defer sending.Wait()
+	t := tunnel.New(s.Stream, conn, ctx.Err)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
 	defer cancel()
-	sending.Go(func() {
-		if sendAll(s, conn) != nil {
+	tasks.Go(func() {
+		if _, err := t.Send(ctx); errors.Is(err, tunnel.ErrBroken) {
 			cancel()
+		} else if err != nil { // a client may not read the answer until it has written all
+			_, _ = io.Copy(io.Discard, conn)
 		}
 	})
-	for {
-		switch kind, payload, err := s.ReadFrame(proto.MaxRequest); {
-		case err != nil, kind == proto.FrameEnd:
-			return whole
-		case kind == proto.FrameData:
-			if _, err := conn.Write(payload); err != nil {
-				return false
+	ended := make(chan struct{})
+	tasks.Go(func() {
+		defer close(ended)
+		defer t.Cut()
+		defer s.Close()
+		for {
+			if kind, payload, err := s.ReadFrame(proto.MaxRequest); err != nil || kind == proto.FrameEnd || t.Take(kind, payload) != nil {
+				return
 			}
-		case kind == proto.FrameEOF:
-			whole = conn.CloseWrite() == nil
 		}
+	})
+	if _, err := t.Deliver(ctx); err != nil {
+		return false
 	}
-}
-
-// sendAll sends what conn gives, and then its end. The error is conn's: if the stream fails, its reader has the rest to read.
-func sendAll(s *stream, conn io.Reader) error {
-	for buf := make([]byte, forwardChunk); ; {
-		n, err := conn.Read(buf)
-		if n > 0 && s.WriteFrame(proto.FrameData, buf[:n]) != nil {
-			return nil
-		} else if errors.Is(err, io.EOF) {
-			_ = s.WriteFrame(proto.FrameEOF, nil)
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
+	<-ended // the daemon says when it has passed on all of ours
+	return true
 }
