@@ -15,6 +15,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/crypto/blake2b"
 
@@ -100,7 +101,7 @@ func TestFoldersAndOddNamesRoundTrip(t *testing.T) {
 			shown += result.Stdout + result.Stderr
 		}
 		shown += r.Host.Run("audit")
-		if strings.ContainsAny(shown, "\x1b\a\xff\u202e") || !strings.Contains(shown, `$'new\nline'/`) || !strings.Contains(shown, `not\xffutf8`) || !strings.HasPrefix(me.ReadFile(oddNames[4]), oddNames[3]) {
+		if !utf8.ValidString(shown) || strings.ContainsAny(shown, "\x1b\a\u202e") || !strings.Contains(shown, `$'new\nline'/`) || !strings.Contains(shown, `not\xffutf8`) || !strings.HasPrefix(me.ReadFile(oddNames[4]), oddNames[3]) {
 			t.Errorf("%q", shown)
 		}
 	})
