@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/tui/internal/browse"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/help"
 	"github.com/purserhq/purser/tui/internal/keys"
@@ -89,7 +90,7 @@ func (m *root) listCommands() view.Commands {
 		commands[keys.SortNext] = view.Command{Run: commands[keys.SortNext].Run, Hidden: true}
 	}
 	if _, ok := m.selected(); !ok {
-		commands[keys.Mark] = view.Command{Why: "only panes can be marked", Hidden: true}
+		commands[keys.Mark] = view.Command{Why: "only panes and files can be marked", Hidden: true}
 		commands[keys.MarkAll] = commands[keys.Mark]
 	}
 	return commands
@@ -134,7 +135,7 @@ func (m *root) globalCommands() view.Commands {
 			scopes, commands := m.viewBindings()
 			return palette.New(m.env, scopes, commands)
 		}),
-		keys.Quit: view.Do(func() { m.held = nil; m.do(tea.Quit) }),
+		keys.Quit: m.quitCommand(), keys.StopTransfers: m.stopTasksCommand(),
 	}
 	commands[keys.Wall], commands[keys.Doctor] = m.wallCommand(), m.doctorCommand()
 	commands[keys.SearchOutput] = search.Ask(m.env, m.active)
@@ -222,6 +223,10 @@ func (m *root) apply(o view.Outcome) {
 		m.attach(*o.Attach, o.Watch)
 	case o.Ports != nil:
 		m.apply(m.ports.Open(*o.Ports, o.Port))
+	case o.Files != nil:
+		m.apply(browse.Open(m.env, *o.Files))
+	case o.Task != nil:
+		m.startTask(o.Task)
 	case o.Replay != nil:
 		m.handTo(visit{replay: o.Replay}, false)
 	}

@@ -26,7 +26,7 @@ func (m *root) noticeLines() []string {
 	} else if err != nil {
 		notes = append(notes, form.Note{Text: "✗ " + err.Error(), Tone: theme.Bad})
 	}
-	if m.dialog == nil {
+	if notes = append(notes, m.tasks.notes()...); m.dialog == nil {
 		notes = append(notes, m.news.Notes(m.env)...)
 	}
 	lines := form.Wrap(notes, m.env.Size.Cols-2)

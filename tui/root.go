@@ -44,6 +44,7 @@ type root struct {
 	attention *attention.View
 	preview   *preview.Model
 	ports     *ports.Desk
+	tasks     tasks
 	// At most one of dialog and filter is open.
 	dialog view.Dialog
 	filter *form.Text
@@ -149,6 +150,8 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	case finished:
 		m.finish(msg)
+	case taskEnded:
+		m.endTask(msg)
 	case quiet:
 		m.handOver(msg)
 	case alertsDue:
@@ -251,6 +254,9 @@ func (m *root) setTimer() {
 	}
 	for _, r := range m.env.Fleet.Requests {
 		note(r.CreatedAt)
+	}
+	if len(m.tasks.list) > 0 {
+		every = taskRedraw
 	}
 	if every > 0 {
 		m.wakeIn(every)

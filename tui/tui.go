@@ -52,6 +52,7 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	m.say(settings.Warning, theme.Warn)
 	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithFPS(frameRate))
 	defer m.stage.watch(ctx)()
+	defer m.tasks.close()
 	watching.Go(func() { m.stage.alerts.Follow(ctx, func() { program.Send(alertsDue{}) }) })
 	watching.Go(func() { m.stage.fleets.Follow(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
 	watching.Go(func() { m.ports.Follow(ctx, func() { program.Send(portsChanged{}) }) })

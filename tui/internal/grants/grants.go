@@ -85,7 +85,7 @@ func (v *View) Commands() view.Commands {
 	r, ok := v.table.Selected()
 	commands := Commands(env, r.Grant)
 	commands[keys.Open], commands[keys.Ask] = Show(env, r.Grant), Ask(env, r.Grant)
-	commands[keys.ShowPorts] = showPorts(r.Grant, true)
+	commands[keys.ShowPorts], commands[keys.ShowFiles] = showPorts(r.Grant, true), showFiles(env, r.Grant)
 	switch {
 	case !ok:
 		commands.Needless("no grant is selected")
@@ -102,7 +102,7 @@ func (v *View) Commands() view.Commands {
 	return commands
 }
 
-// Show is the command that shows the ports or the pane that a grant is on, or else its machine's panes.
+// Show is the command that shows the ports, the folder or the pane that a grant is on, or else its machine's panes.
 func Show(env *view.Env, g proto.Grant) view.Command {
 	m, ok := env.Machine(g.MachineID)
 	if !ok {
@@ -110,6 +110,9 @@ func Show(env *view.Env, g proto.Grant) view.Command {
 	} else if ports := showPorts(g, false); ports.Why == "" {
 		ports.Hint = "ports"
 		return ports
+	} else if files := showFiles(env, g); !files.Hidden {
+		files.Hint = "files"
+		return files
 	}
 	return view.Command{Run: func() view.Outcome {
 		panes := env.Fleet.Panes

@@ -107,8 +107,7 @@ func shareForm(env *view.Env, m proto.Machine, p proto.Pane) *form.Form {
 // shareOn shares the target of some terms, which the person knows as name. Sharing again with the same
 // holder changes their grant, so that what the form says is all that it gives.
 func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
-	on := t.on
-	who := form.NewPicker("With", holders(env, m.ID, on))
+	who := form.NewPicker("With", holders(env, m.ID, t.on))
 	return &form.Form{
 		Title: "Share " + name, Verb: "share", Fields: append([]form.Field{who}, t.fields()...),
 		Scope: keys.InShare, Shortcuts: []form.Shortcut{
@@ -119,8 +118,8 @@ func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
 			if err != nil {
 				return nil
 			}
-			notes := consequences(to.Value, t.caps(), on, m)
-			if g, ok := standing(env, m.ID, on, to.Value); ok {
+			notes := consequences(to.Value, t.caps(), t.on, m)
+			if g, ok := standing(env, m.ID, t.on, to.Value); ok {
 				notes[0] = form.Note{Tone: theme.Strong, Text: fmt.Sprintf("%s This replaces their %s (%s).", notes[0].Text, g.Caps.Strongest(), env.Left(g.ExpiresAt))}
 			}
 			return notes
@@ -131,6 +130,7 @@ func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
 			if err = cmp.Or(unknown, err); err != nil {
 				return view.Outcome{Err: err}
 			}
+			on := t.on
 			old, replaces := standing(env, m.ID, on, to.Value)
 			return view.Outcome{Doing: "sharing " + name, Work: func(ctx context.Context) view.Outcome {
 				if replaces {

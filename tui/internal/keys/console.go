@@ -32,7 +32,7 @@ const (
 // Listed returns the console's scopes that help and the manual list, in their order.
 func Listed() []Scope {
 	return []Scope{
-		Everywhere, InList, OnPane, InShare, OnPort, OnAttention, InAnswer, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
+		Everywhere, InList, OnPane, InShare, OnFile, InFile, OnPort, OnAttention, InAnswer, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
 		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm, OnWall, InTile, OnFound, InReplay,
 	}
 }
@@ -137,6 +137,7 @@ func consoleKeys() []Binding {
 		{Everywhere, Filter, []string{"/"}, "filter", "filter the list"},
 		{Everywhere, Palette, []string{":"}, "commands", "find a command, pane or machine"},
 		{Everywhere, SearchOutput, []string{"S"}, "grep", "search the panes' output"},
+		{Everywhere, StopTransfers, []string{"X"}, "stop transfer", "stop the transfers under way"},
 		{Everywhere, Doctor, []string{"!"}, "", "doctor: check this machine"},
 		{Everywhere, Help, []string{"?"}, "help", "this help"},
 		{Everywhere, Quit, []string{"q", "ctrl+c"}, "quit", "quit; the panes run on"},
@@ -147,7 +148,7 @@ func consoleKeys() []Binding {
 		{InList, PageUp, []string{"pgup", "ctrl+b"}, "", "a page up"},
 		{InList, Top, []string{"g", "home"}, "", "the first row"},
 		{InList, Bottom, []string{"G", "end"}, "", "the last row"},
-		{InList, Mark, []string{"space"}, "mark", "mark a pane, or unmark it"},
+		{InList, Mark, []string{"space"}, "mark", "mark a pane or file, or unmark it"},
 		{InList, MarkAll, []string{"ctrl+a"}, "", "mark all that are shown"},
 		{InList, SortNext, []string{">"}, "sort", "sort by the next column"},
 		{InList, SortPrevious, []string{"<"}, "", "sort by the previous column"},
@@ -165,6 +166,7 @@ func consoleKeys() []Binding {
 		{OnMachine, Describe, []string{"d"}, "describe", "describe it, and check its key"},
 		{OnMachine, Invite, []string{"i"}, "enrol", "a code that enrols more"},
 		{OnMachine, Share, []string{"s"}, "grant", "make a grant on it"},
+		{OnMachine, ShowFiles, []string{"f"}, "files", "browse its files"},
 		{OnMachine, ShowPorts, []string{"F"}, "ports", "its panes' ports"},
 		{OnMachine, Rename, []string{"r"}, "rename", "rename it"},
 		{OnMachine, Transfer, []string{"T"}, "transfer", "propose or withdraw a transfer"},
@@ -181,6 +183,7 @@ func consoleKeys() []Binding {
 		{OnPane, WhoHasAccess, []string{"a"}, "access", "who has access"},
 		{OnPane, ToggleSuspend, []string{"p"}, "suspend", "suspend or resume remote input"},
 		{OnPane, Close, []string{"x"}, "close", "close it (asks)"},
+		{OnPane, ShowFiles, []string{"f"}, "files", "browse files, from its directory"},
 		{OnPane, ShowPorts, []string{"F"}, "ports", "its ports; forward the only one"},
 		{OnPane, Watch, []string{"v"}, "watch", "watch, without typing"},
 		{OnPane, Replay, []string{"P"}, "replay", "play its output back"},
@@ -201,6 +204,7 @@ func consoleKeys() []Binding {
 
 		{OnGrant, Host, []string{"h"}, "host a team", "host a team here"},
 		{OnGrant, Open, []string{"enter"}, "panes", "show what it reaches"},
+		{OnGrant, ShowFiles, []string{"f"}, "", "browse the folder that it is on"},
 		{OnGrant, ShowPorts, []string{"F"}, "forward", "forward the port that it is on"},
 		{OnGrant, NewGrant, []string{"n"}, "new", "make a grant"},
 		{OnGrant, Ask, []string{"t"}, "ask", "ask for more time"},
@@ -268,7 +272,7 @@ func consoleKeys() []Binding {
 		{InForm, NextChoice, []string{"right"}, "next choice", "next choice"},
 		{InForm, Cancel, []string{"esc", "ctrl+c"}, "cancel", "cancel"},
 
-		{InShare, ToggleControl, []string{"ctrl+t"}, "", "watch only, or type too"},
+		{InShare, ToggleControl, []string{"ctrl+t"}, "", "only look, or type or change too"},
 		{InShare, NextLifetime, []string{"ctrl+l"}, "", "the next usual lifetime"},
 		{InShare, ToggleHistory, []string{"ctrl+o"}, "", "older output too, or not"},
 

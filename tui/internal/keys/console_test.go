@@ -10,6 +10,7 @@ func TestNoKeyHasTwoMeaningsAtOnce(t *testing.T) {
 		{OnMachine, Everywhere, InList},
 		{OnAttention, OnPane, Everywhere, InList},
 		{InForm, InShare},
+		{OnFile, Everywhere, InList},
 	}
 	for _, scope := range []Scope{OnRequest, OnPort, OnGrant, OnReach, OnSeen, OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext} {
 		together = append(together, []Scope{scope, InSections, Everywhere, InList})

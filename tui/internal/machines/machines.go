@@ -135,6 +135,7 @@ func (v *View) Commands() view.Commands {
 		keys.Ask:             grants.Ask(env, proto.Grant{Machine: m.Name, MachineID: m.ID, On: access.Machine, Caps: access.Operate}),
 		keys.WhoHasAccess:    reach.Show(env, m, nil),
 		keys.OpenAudit:       auditlog.Open(env, auditlog.Scope{Log: m.ID}),
+		keys.ShowFiles:       view.ShowFiles(env, view.FilesAt{Machine: m.ID}),
 		keys.ShowPorts:       view.ShowPorts(m.ID, "", 0),
 		keys.Describe:        describe(env, m),
 		keys.Rename:          view.Opens(whyNoChange(env, m), func() view.Dialog { return rename(env, m) }),

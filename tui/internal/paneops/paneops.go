@@ -42,6 +42,7 @@ func Commands(env *view.Env, p proto.Pane, selected bool, machine proto.Machine)
 		keys.WhoHasAccess:  reach.Show(env, host, &p),
 		keys.ToggleSuspend: toggleSuspend(env, host, p),
 		keys.OpenAudit:     auditlog.Open(env, auditlog.Scope{Log: p.MachineID, Pane: p.ID, PaneName: p.Name}),
+		keys.ShowFiles:     view.ShowFiles(env, view.FilesAt{Machine: p.MachineID, Pane: p.ID}),
 		keys.ShowPorts:     view.ShowPorts(p.MachineID, p.ID, 0),
 		keys.Copy:          {Run: func() view.Outcome { return view.Outcome{Copy: name, Say: "copied " + name} }},
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/purserhq/purser/proto"
@@ -125,7 +124,7 @@ func (v *View) plan() (searches []client.MachineSearch, offline []string) {
 }
 
 func (v *View) run(pattern string, push bool) view.Outcome {
-	c, args := v.env.Client, proto.SearchArgs{Pattern: pattern, IgnoreCase: !hasCapital(pattern), Limit: perPane, Newest: true}
+	c, args := v.env.Client, proto.SearchArgs{Pattern: pattern, IgnoreCase: !view.HasCapital(pattern), Limit: perPane, Newest: true}
 	searches, missed := v.plan()
 	return view.Outcome{Doing: "searching " + v.scope(), Work: func(ctx context.Context) view.Outcome {
 		var hits []hit
@@ -161,18 +160,6 @@ func (v *View) run(pattern string, push bool) view.Outcome {
 		}
 		return outcome
 	}}
-}
-
-// hasCapital reports whether a pattern has a capital letter that stands for itself, which \S does not.
-func hasCapital(pattern string) bool {
-	escaped := false
-	for _, r := range pattern {
-		if unicode.IsUpper(r) && !escaped {
-			return true
-		}
-		escaped = r == '\\' && !escaped
-	}
-	return false
 }
 
 func (v *View) sumUp(searches []client.MachineSearch, missed []string, cut bool) {

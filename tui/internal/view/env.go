@@ -39,6 +39,8 @@ type Env struct {
 	Contexts []client.Membership
 	// Forwards counts the console's.
 	Forwards int
+	// Downloads is where the last download was saved.
+	Downloads string
 	// Withdrawn is the id of the request that the person last took back, whose end is no news to them.
 	Withdrawn string
 

@@ -159,6 +159,10 @@ func Where(g proto.Grant) string {
 		return "the whole of " + g.Machine
 	case kind == access.KindPane:
 		return g.Machine + "/" + name
+	case kind == access.KindRoot && name == "*":
+		return "all files on " + g.Machine
+	case kind == access.KindRoot:
+		return g.Machine + ":" + name
 	case kind == access.KindPort && name == "*":
 		return "all ports on " + g.Machine
 	case kind == access.KindPort && g.PaneName == "": // its holder may know the pane only by an id

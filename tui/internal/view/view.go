@@ -152,6 +152,10 @@ type Outcome struct {
 	// Ports shows those ports, and forwards Port among them, if that is set.
 	Ports *PortsOf
 	Port  int
+	// Files shows a machine's files.
+	Files *FilesAt
+	// Task is started, and goes on behind whatever the person does next.
+	Task *Task
 	// Copy goes to the terminal's clipboard.
 	Copy string
 }
@@ -162,6 +166,23 @@ type PortsOf struct{ Machine, Pane string }
 // ShowPorts is the command that shows a list of ports, and forwards the one with that number, if it is not 0.
 func ShowPorts(machineID, paneID string, port int) Command {
 	return Command{Run: func() Outcome { return Outcome{Ports: &PortsOf{machineID, paneID}, Port: port} }}
+}
+
+// FilesAt says where on a machine to browse: at a path, in the directory of the pane with an id, or with neither at home.
+type FilesAt struct {
+	Machine, Pane string
+	Path          proto.Path
+}
+
+// ShowFiles is the command that opens the file browser.
+func ShowFiles(env *Env, at FilesAt) Command {
+	return Command{Why: env.WhyUnreachable(at.Machine), Run: func() Outcome { return Outcome{Files: &at} }}
+}
+
+// Task is a transfer. Run may report its progress at any time, and of its outcome only Change, Say and Err count.
+type Task struct {
+	Name string
+	Run  func(ctx context.Context, report func(progress string)) Outcome
 }
 
 // Cue is where a replay begins: at the line at an offset, with some text highlighted.
