@@ -348,6 +348,23 @@ func TestAnAdoptedPaneKeepsToTmuxThroughResizes(t *testing.T) {
 }
 
 // tmux itself crashes on this, if a control client was following the pane and nothing is done about it.
+func TestAPaneThatWasAlreadyDeadLooksAsItDoesInTmux(t *testing.T) {
+	t.Parallel()
+	h := fleettest.NewHome(t)
+	x := newTmux(t, h)
+	for name, rows := range map[string]string{"few": "seq 3", "full": "seq 30; printf unended"} {
+		x.session(name, "echo started; read x; "+rows+"; exit 7", "started")
+		x.run("set", "-g", "remain-on-exit", "on", ";", "send-keys", "-t", name, "Enter")
+		fleettest.Until(t, "its death", func() (bool, any) {
+			got := x.run("run-shell", "true", ";", "capture-pane", "-p", "-t", name) // tmux can miss the signal, and sees it with the next
+			return strings.Contains(got, "Pane is dead"), got
+		})
+	}
+	x.adopt()
+	x.agrees("few.0.0", "few")
+	x.agrees("full.0.0", "full")
+}
+
 func TestRespawningADeadPaneDoesNotCrashTmux(t *testing.T) {
 	t.Parallel()
 	h := fleettest.NewHome(t)

@@ -2,6 +2,7 @@ package tmux
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,11 +37,12 @@ const (
 	regionTop
 	regionBottom
 	origin
+	dead
 	firstMode
 )
 
 const numbersFormat = "#{pane_width},#{pane_height},#{history_size},#{cursor_x},#{cursor_y},#{alternate_on},#{alternate_saved_x},#{alternate_saved_y}," +
-	"#{scroll_region_upper},#{scroll_region_lower},#{origin_flag}"
+	"#{scroll_region_upper},#{scroll_region_lower},#{origin_flag},#{pane_dead}"
 
 // modes gives the mode for each flag that follows the numbers. One that this tmux does not tell of is taken to be on:
 // that is bracketed paste, which a Terminal then leaves to tmux.
@@ -101,6 +103,8 @@ func readSnapshot(r reply, history int) (shot Snapshot, ok bool) {
 	primary, past := r.blocks[linesBlock], min(n[historySize], history)
 	if n[alternate] == 1 {
 		primary = r.blocks[savedBlock]
+	} else if n[dead] == 1 {
+		primary = partLastRow(primary, r.blocks[rowsBlock])
 	}
 	if past > 0 { // or else tmux has given the screen's first row
 		b = append(b, strings.Join(r.blocks[historyBlock], "\r\n")+"\x1b[m\x0f\r\n"...)
@@ -131,4 +135,24 @@ func readSnapshot(r reply, history int) (shot Snapshot, ok bool) {
 	b = fmt.Appendf(b, "\x1b[%d;%dH\x1b]2;%s\a", n[cursorY]+1, n[cursorX]+1, proto.Clean(text(titleBlock), proto.MaxTitle))
 	shot.Rest = append(b, unescape(text(unfinishedBlock))...)
 	return shot, true
+}
+
+// partLastRow gives the last row of a screen a line of its own. tmux writes "Pane is dead" there, and marks the row
+// above as wrapped however short it is, so among the lines the two are one.
+func partLastRow(lines, rows []string) []string {
+	if len(lines) == 0 || len(lines) >= len(rows) {
+		return lines
+	}
+	blanksAbove := func(list []string) (n int) {
+		for i := len(list) - 2; i >= 0 && strings.TrimSpace(list[i]) == ""; i-- {
+			n++
+		}
+		return n
+	}
+	last := rows[len(rows)-1]
+	above, joined := strings.CutSuffix(lines[len(lines)-1], last)
+	if !joined || strings.TrimSpace(last) == "" || above == "" && blanksAbove(lines) >= blanksAbove(rows) {
+		return lines
+	}
+	return slices.Concat(lines[:len(lines)-1], []string{above, last})
 }

@@ -21,6 +21,9 @@ func (t *Terminal) CatchUp(to *Terminal) (out []byte) {
 	for at := range have {
 		matches := 0
 		for y, text := range wantText[:min(len(want), len(have)-at)] {
+			if y >= to.y && at+y < len(past) {
+				continue // the newest row has not scrolled away, though one just like it may have
+			}
 			if had := haveText[at+y]; text == had || at+y == len(past)+t.y && strings.HasPrefix(text, had) { // the cursor's row may have grown
 				matches += len(had)
 			}

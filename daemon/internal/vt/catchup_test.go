@@ -12,6 +12,7 @@ func TestCatchingUpPaintsOnlyWhatIsNew(t *testing.T) {
 		{"it scrolled", "five\r\n$ ls\r\nfile\r\n$", "five $ ls file $", "$ ls file $"},
 		{"all scrolled away", "a\r\nb\r\n\x1b[31mc\x1b[m\r\n$ x", "a b c $ x", "a b c $ x"},
 		{"a colour changed", "three\r\n\x1b[31mfour\x1b[m\r\nfive\r\n$", "three four five $", "four"},
+		{"the newest row is like an old one", "o\r\ntwo", "o two", "o two"},
 		{"old rows came back", "one\r\ntwo\r\nthree\r\nfour", "three four", ""},
 		{"old rows came back, broken elsewhere", "on\r\netwo\r\nthree\r\nfour", "three four", ""},
 	} {
