@@ -110,7 +110,7 @@ func checkHostArgs(args proto.HostArgs) error {
 func bind(ctx context.Context, address string) (net.Listener, error) {
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err == nil {
-		return socket, nil
+		return link.Listen(socket), nil
 	}
 	if addressInUse(err) {
 		return nil, proto.Errorf(proto.CodeExists, "%s is already in use; stop what is listening there, or choose another port with --listen", address)

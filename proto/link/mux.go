@@ -13,6 +13,10 @@ import (
 // no other. Both ends ping, and a link that goes silent fails within half a minute.
 type Mux struct{ session *yamux.Session }
 
+// streamWindow is how far a stream's writer may be ahead of its reader. yamux's 256 KiB would leave a
+// transfer waiting for credit for much of its time.
+const streamWindow = 1 << 20
+
 // DialMux is the daemon's end of a link, and takes over conn.
 func DialMux(conn net.Conn) (*Mux, error) { return newMux(yamux.Client, conn) }
 
@@ -22,6 +26,7 @@ func AcceptMux(conn net.Conn) (*Mux, error) { return newMux(yamux.Server, conn) 
 func newMux(end func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), conn net.Conn) (*Mux, error) {
 	config := yamux.DefaultConfig()
 	config.LogOutput = io.Discard
+	config.MaxStreamWindowSize = streamWindow
 	config.KeepAliveInterval = pingEvery
 	config.ConnectionWriteTimeout = 15 * time.Second
 	config.StreamCloseTimeout = 30 * time.Second
@@ -77,12 +82,17 @@ func (j *joined) Write(p []byte) (int, error) {
 	const headerSize, typeData = 12, 0
 	switch {
 	case len(j.buf) > 0:
-		j.buf = append(j.buf, p...)
-		_, err := j.Conn.Write(j.buf)
-		if j.buf = j.buf[:0]; cap(j.buf) > keepBuffer {
-			j.buf = nil
+		var whole []byte
+		if len(p) > smallWrite {
+			borrowed := bulkBuffers.Get().(*[bulkSize]byte)
+			defer bulkBuffers.Put(borrowed)
+			whole = append(append(borrowed[:0], j.buf...), p...)
+		} else {
+			j.buf = append(j.buf, p...)
+			whole = j.buf
 		}
-		if err != nil {
+		j.buf = j.buf[:0]
+		if _, err := j.Conn.Write(whole); err != nil {
 			return 0, err
 		}
 		return len(p), nil

@@ -17,8 +17,13 @@ import (
 
 const frameHeader = 5
 
-// keepBuffer is the largest buffer that a stream holds on to between frames.
+// keepBuffer is the largest buffer that a stream holds on to between frames, unless they are of data.
 const keepBuffer = 64 << 10
+
+// tooLarge reports whether a buffer is more than a stream should hold for frames of a kind.
+func tooLarge(buf []byte, kind proto.FrameKind) bool {
+	return cap(buf) > keepBuffer && (kind != proto.FrameData || cap(buf) > bulkSize)
+}
 
 // Stream reads and writes lines of JSON and frames. One goroutine may read while any number write.
 type Stream struct {
@@ -80,7 +85,7 @@ func (s *Stream) ReadFrame(limit int) (proto.FrameKind, []byte, error) {
 	if size > int64(limit) {
 		return 0, nil, proto.Errorf(proto.CodeTooLarge, "a frame of %d bytes is over the limit of %d KiB; send smaller ones", size, limit>>10)
 	}
-	if cap(s.in) > keepBuffer {
+	if tooLarge(s.in, kind) {
 		s.in = nil
 	}
 	s.in = slices.Grow(s.in[:0], frameHeader+int(size))[:frameHeader+size]
@@ -95,7 +100,7 @@ func (s *Stream) WriteFrame(kind proto.FrameKind, payload []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, err := s.conn.Write(s.encode(kind, payload))
-	if cap(s.out) > keepBuffer {
+	if tooLarge(s.out, kind) {
 		s.out = nil
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"sync"
 	"time"
@@ -74,6 +75,7 @@ func newServer(at proto.Endpoint, token string, proxies *httpproxy.Config, dial 
 	if via != nil {
 		dial = via.through(dial)
 	}
+	dial = asSockets(dial)
 	return &Server{url: at.URL, token: token, proxy: via, client: &http.Client{
 		Transport: &http.Transport{
 			DialContext:           dial,
@@ -85,20 +87,30 @@ func newServer(at proto.Endpoint, token string, proxies *httpproxy.Config, dial 
 	}}
 }
 
+func asSockets(dial dialFunc) dialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &socket{Conn: conn}, nil
+	}
+}
+
 // secured adds TLS to the connections of dial.
 func secured(dial dialFunc, config *tls.Config) dialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		socket, err := dial(ctx, network, address)
+		plain, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
 		named := config.Clone()
 		named.ServerName, _, _ = net.SplitHostPort(address) // it has just been dialled
-		conn := tls.Client(socket, named)
+		conn := tls.Client(plain, named)
 		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 		defer cancel()
 		if err := conn.HandshakeContext(ctx); err != nil {
-			_ = socket.Close()
+			_ = plain.Close()
 			return nil, err
 		}
 		return conn, nil
@@ -137,6 +149,8 @@ func (s *Server) Call(ctx context.Context, method, route string, body io.Reader,
 // Dial opens a WebSocket as a byte stream. The context bounds only the opening. The stream pings
 // the server, and fails if that goes unanswered.
 func (s *Server) Dial(ctx context.Context, route string) (net.Conn, error) {
+	var under *socket
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { under = socketUnder(got.Conn) }})
 	ws, resp, err := websocket.Dial(ctx, s.url+route, &websocket.DialOptions{HTTPClient: s.client, HTTPHeader: s.header()}) //nolint:bodyclose // the library owns the body
 	if err != nil {
 		if resp != nil && resp.Body != nil && resp.StatusCode != http.StatusSwitchingProtocols {
@@ -146,7 +160,7 @@ func (s *Server) Dial(ctx context.Context, route string) (net.Conn, error) {
 	}
 	s.compare(resp.Header)
 	pings, stop := context.WithCancel(context.WithoutCancel(ctx))
-	c := &dialled{Conn: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), ws: ws, stop: stop}
+	c := &dialled{Conn: websocket.NetConn(context.Background(), ws, websocket.MessageBinary), ws: ws, under: under, stop: stop}
 	c.pinger.Go(func() { keepAlive(pings, ws) })
 	return c, nil
 }
@@ -205,9 +219,12 @@ func keepAlive(ctx context.Context, ws *websocket.Conn) {
 type dialled struct {
 	net.Conn
 	ws     *websocket.Conn
+	under  *socket
 	stop   context.CancelFunc
 	pinger sync.WaitGroup
 }
+
+func (c *dialled) Write(p []byte) (int, error) { return c.under.message(c.Conn, p) }
 
 func (c *dialled) Close() error {
 	c.stop()
@@ -261,6 +278,8 @@ type accepted struct {
 	stop   context.CancelFunc
 	pinger sync.WaitGroup
 }
+
+func (c *accepted) Write(p []byte) (int, error) { return socketUnder(c.socket).message(c.Conn, p) }
 
 func (c *accepted) Close() error {
 	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout)) // the library's own limits miss a half-sent frame

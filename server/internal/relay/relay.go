@@ -46,7 +46,10 @@ func Run(ctx context.Context, cut func(), caller net.Conn, pass *fleet.Pass, c c
 			forwardInput(daemon, caller, pass.Revoked())
 			cut()
 		})
-		_, _ = io.CopyBuffer(caller, daemon, make([]byte, outputBuffer)) // however it ends, the caller sees a close
+		_ = link.Pump(daemon, outputBuffer, func(p []byte) error { // however it ends, the caller sees a close
+			_, err := caller.Write(p)
+			return err
+		})
 	}
 	_ = caller.Close() // delivers what was written
 }
@@ -54,20 +57,17 @@ func Run(ctx context.Context, cut func(), caller net.Conn, pass *fleet.Pass, c c
 // forwardInput returns when the caller has gone. Once it stops forwarding it goes on reading, which
 // answers pings and keeps unread input from resetting the connection under the last of the output.
 func forwardInput(daemon io.Writer, caller io.Reader, revoked <-chan struct{}) {
-	buf := make([]byte, inputBuffer)
-	for open := true; ; {
-		n, err := caller.Read(buf)
+	open := true
+	_ = link.Pump(caller, inputBuffer, func(p []byte) error {
 		select {
 		case <-revoked:
 			open = false
 		default:
 		}
-		if open && n > 0 {
-			_, err := daemon.Write(buf[:n])
+		if open {
+			_, err := daemon.Write(p)
 			open = err == nil
 		}
-		if err != nil {
-			return
-		}
-	}
+		return nil
+	})
 }
