@@ -57,7 +57,7 @@ func TestConsoleFollowsItsKeysAsTheyAreEdited(t *testing.T) {
 	h := fleettest.NewHome(t)
 	h.Shell("work", "exec cat")
 	x := openConsole(h)
-	h.WriteFile("state/config.toml", "[keys]\nshare = \"U\"\nclose = \"X\"\ndetach = \"q\"\n")
+	h.WriteFile("state/config.toml", "[keys]\nshare = \"U\"\nclose = \"K\"\ndetach = \"q\"\n")
 	x.Wait("U share")
 	h.WriteFile("state/config.toml", "[keys]\n\nclose = \"j\"\n")
 	x.Wait("Keeping the last good settings", "line 3", "U share")
@@ -65,7 +65,7 @@ func TestConsoleFollowsItsKeysAsTheyAreEdited(t *testing.T) {
 	x.Wait("q detaches")
 	x.Type("\x1dq")
 	x.Wait("Detached from")
-	x.Type("X")
+	x.Type("K")
 	x.Wait("Close ")
 }
 

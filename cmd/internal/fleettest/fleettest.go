@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -28,6 +30,10 @@ func Binary() string { return binary }
 func Main(m *testing.M) int {
 	flag.DurationVar(&Patience, "patience", Patience, "the longest wait for any one event")
 	flag.Parse()
+	// Children inherit a signal that is ignored, as under nohup, but not one that is caught.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	dir, err := os.MkdirTemp("", "purser-test")
 	if err == nil {
 		defer os.RemoveAll(dir)
