@@ -146,16 +146,16 @@ func TestConsoleShowsWhoHasAccess(t *testing.T) {
 	x.Type("sops\r")
 	x.Wait("+group:ops")
 	x.Type("4nbob\t\tf\t/srv/reports\r")
-	x.Wait("granted bob observe on root:/srv/reports on alpha")
+	x.Wait("granted bob observe on alpha:/srv/reports")
 
 	x.Type("1a")
-	x.Wait("Who can reach alpha", "custodian", "alpha/work", "root:/srv/reports")
+	x.Wait("Who can reach alpha", "custodian", "alpha/work", "alpha:/srv/reports")
 	x.Type("2a")
 	if screen := x.Wait("Who can reach alpha/work", "alice (you)", "group:ops"); strings.Contains(screen, "/srv/reports") {
 		t.Errorf("a grant that does not reach the pane is listed:\n%s", screen)
 	}
 	x.Type("/bob\r\r")
-	if screen := x.Wait("What bob sees", "alpha/work", "root:/srv/reports"); strings.Contains(screen, "secret") {
+	if screen := x.Wait("What bob sees", "alpha/work", "alpha:/srv/reports"); strings.Contains(screen, "secret") {
 		t.Errorf("a pane that bob cannot see is listed:\n%s", screen)
 	}
 	x.Type("\x1b")
