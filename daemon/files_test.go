@@ -338,3 +338,19 @@ func TestRootsShowOnlyTheCallersOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilesPathIsCleanedAndItsNameIsNeverAPath(t *testing.T) {
+	b := newBench(t)
+	dir := b.tree("shared/a", "shared/d/x")
+	b.grant(access.Grant{Caps: access.Files, On: access.Root(dir + "/shared")}, access.Grant{Caps: access.Files, On: access.Root(dir + "/not/yet")})
+	if said, code := b.ask(proto.OpCat, proto.CatArgs{Path: proto.Path(dir + "/shared/none/../a")}); code != "" || !strings.HasSuffix(said, "}shared/a") {
+		t.Errorf("reading through ..: %s", said)
+	}
+	if said, code := b.ask(proto.OpUpload, proto.PutArgs{Path: proto.Path(dir + "/shared"), Name: "d/x"}); code != proto.CodeInvalid {
+		t.Errorf("a name with a slash: %s", said)
+	}
+	said, _ := b.ask(proto.OpMkdir, proto.MkdirArgs{Path: proto.Path(dir + "/not/yet/there"), Parents: true})
+	if _, err := os.Stat(dir + "/not"); err == nil {
+		t.Errorf("a folder above the root was made: %s", said)
+	}
+}

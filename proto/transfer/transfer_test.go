@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -12,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -249,5 +252,51 @@ func TestAFileThatShrinksIsNotCopied(t *testing.T) {
 	shrink := Options{Progress: func(proto.Copied) { must(t, os.Truncate(from.Name()+"/it", 200_000)) }}
 	if _, err := Send(context.Background(), new(tape), from, "it", nil, shrink); proto.CodeOf(err) != proto.CodeChanged {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAResumeStartsOnlyWhereTheKeptBytesEnd(t *testing.T) {
+	from, to := folder(t, map[string]string{"it": noise(1, 900_000)}), folder(t, nil)
+	_, _ = copyWith(t, from, to, func(s *tape) { *s = (*s)[:len(*s)-3] })
+	_, err := copyWith(t, from, to, func(s *tape) {
+		var head proto.Step
+		must(t, json.Unmarshal((*s)[1].payload, &head))
+		head.From, head.File.Size = head.From-1, head.File.Size-1
+		(*s)[1].payload, _ = json.Marshal(head)
+	})
+	if _, landed := to.Lstat("it"); proto.CodeOf(err) != proto.CodeProtocol || landed == nil {
+		t.Errorf("%v, and %v", err, landed)
+	}
+}
+
+func TestWhatIsOpenedIsWhatWasLookedAt(t *testing.T) {
+	dir := folder(t, map[string]string{"file": "", "dir/x": "", "forbidden/x": ""})
+	must(t, errors.Join(dir.Symlink("forbidden/x", "file2"), dir.Symlink("forbidden", "dir2")))
+	forbidden := func(info fs.FileInfo, _ error) bool {
+		x, _ := dir.Stat("forbidden/x")
+		return os.SameFile(info, x)
+	}
+	for _, name := range []string{"file", "dir"} {
+		var swapping sync.WaitGroup
+		var done atomic.Bool
+		swapping.Go(func() {
+			defer done.Store(true)
+			for range 10_000 {
+				_, _, _ = dir.Rename(name, name+"3"), dir.Rename(name+"2", name), dir.Rename(name+"3", name+"2")
+			}
+		})
+		followed := false
+		for !done.Load() {
+			if f, _, err := Open(dir, name); err == nil {
+				followed = followed || forbidden(f.Stat())
+				f.Close()
+			} else if sub, _, err := Enter(dir, name); err == nil {
+				followed = followed || forbidden(sub.Stat("x"))
+				sub.Close()
+			}
+		}
+		if swapping.Wait(); followed {
+			t.Errorf("a link that took the place of %s was followed", name)
+		}
 	}
 }
