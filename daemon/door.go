@@ -77,7 +77,8 @@ type call struct {
 	// cancel ends the call, with the reason that the caller is given.
 	cancel  context.CancelCauseFunc
 	helpers sync.WaitGroup
-	replied bool
+	// refused says that a refusal of its second path is in the audit log.
+	replied, refused bool
 }
 
 func (d *Daemon) serve(ctx context.Context, conn net.Conn, stream *link.Stream, who access.Principal) {
@@ -128,10 +129,19 @@ func (c *call) run(ctx context.Context) (err error) {
 			}
 		})
 	}
-	if err = c.op.serve(c, ctx); proto.CodeOf(err) == proto.CodeSuspended {
+	if err = c.op.serve(c, ctx); c.refusedLate(err) {
 		c.recordAdmission(err)
 	}
 	return c.fromAfar(err)
+}
+
+// refusedLate reports whether an admitted call was stopped after all, so that its admission alone would mislead
+// a reader of the audit log.
+func (c *call) refusedLate(err error) bool {
+	code := proto.CodeOf(err)
+	kind, _ := c.target.Split()
+	guarded := code == proto.CodeDenied || code == proto.CodeRefused || code == proto.CodeFailed && c.op.need == access.Files
+	return code == proto.CodeSuspended || kind == access.KindRoot && guarded && !c.refused
 }
 
 // fromAfar has the commands that an error suggests name the pane with its machine, if the caller is on another.

@@ -49,15 +49,16 @@ func (c carrier) WriteFrame(kind proto.FrameKind, payload []byte) error {
 	if err := c.stillAdmitted(); err != nil {
 		return err
 	} else if c.ctx.Err() != nil {
-		return context.Cause(c.ctx)
+		return c.explain(c.ctx.Err())
 	}
 	return c.explain(c.call.WriteFrame(kind, payload))
 }
 
 func (c carrier) explain(err error) error {
 	if err != nil && c.ctx.Err() != nil {
-		return context.Cause(c.ctx)
-	} else if proto.CodeOf(err) == proto.CodeFailed {
+		err = context.Cause(c.ctx)
+	}
+	if proto.CodeOf(err) == proto.CodeFailed {
 		return proto.Errorf(proto.CodeUnreachable, "the connection to the caller was lost")
 	}
 	return err

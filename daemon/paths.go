@@ -58,7 +58,7 @@ func (c *call) noSuchFile(asked proto.Path) error {
 	if c.d.gate.Owns(c.who) {
 		return proto.Errorf(proto.CodeNotFound, "there is no %.1000s on %s; check its spelling", asked.Show(), machine)
 	}
-	return proto.Errorf(proto.CodeNotFound, "there is no %.1000s on %s; `purser files roots %[2]s` lists what is shared with you", asked.Show(), machine)
+	return proto.Errorf(proto.CodeNotFound, "there is no %.1000s on %s that you can see; check its spelling, and with `purser files roots %[2]s` what is shared with you", asked.Show(), machine)
 }
 
 func (c *call) privateFile(asked proto.Path) error {
@@ -134,6 +134,7 @@ func (c *call) alsoAt(bounds *files.Bounds, asked proto.Path, follow bool) (_ *f
 	second.target = second.aim.target
 	if second.verdict, err = second.admit(); err != nil {
 		second.recordAdmission(err)
+		c.refused = true
 		return nil, err
 	}
 	return second.place(bounds, asked, follow)

@@ -145,7 +145,7 @@ func TestFileCommands(t *testing.T) {
 		equal(found("error", "--limit", "1"), "long.log:1 ")
 		me.Fails(2, "not a regular expression", "files", "search", there, "(")
 		me.Fails(2, "nothing to look for", "files", "search", there)
-		me.Fails(1, "1 that are not text", "files", "search", there, "absent")
+		me.Fails(1, "nothing matches; files that are not text (1)", "files", "search", there, "absent")
 
 		me.Fails(3, "mkdir -p", "files", "mkdir", there+"a/b")
 		me.Run("files", "mkdir", "-p", there+"a/b", there+"a")
@@ -165,6 +165,7 @@ func TestFileCommands(t *testing.T) {
 		orFatal(t, piped.Run())
 		equal(me.Run("files", "get", there+"Report.txt", "-"), "piped")
 		me.Fails(5, "not a regular file", "files", "get", there+"Report.txt", "/dev/null")
+		me.Fails(2, "have one name", "files", "get", there+"Report.txt", there+"a/Report.txt", ".")
 		me.Fails(2, "is a folder", "files", "cat", there+"a")
 		me.Fails(5, "-r removes it", "files", "rm", there+"a")
 		me.Fails(5, "never moved or removed", "files", "rm", "-r", there+"a/.")
@@ -200,9 +201,16 @@ func TestObserveReadsAndAGrantNamesTheRealFolder(t *testing.T) {
 	if x.Wait("^[[2Jall <FF>well"); x.Exit() != 0 || strings.Contains(x.Raw(), "\x1b[") {
 		t.Errorf("the terminal was sent %q", x.Raw())
 	}
+	bob.Fails(2, "the last must be a local folder", "files", "get", "alpha:"+report, "alpha:"+filepath.Dir(report))
 	bob.Run("files", "get", "alpha:"+report)
-	if log := alice.Run("audit", "--who", "bob"); !strings.Contains(log, "file.get") {
-		t.Errorf("the get is not in\n%s", log)
+	bob.Fails(2, "alpha is a machine", "files", "put", "report", "alpha")
+	orFatal(t, os.Symlink("..", filepath.Dir(report)+"/up"))
+	bob.Fails(4, "leads out", "files", "ls", "alpha:"+filepath.Dir(report)+"/up")
+	if r := alice.Try("grant", "alpha", "--to", "bob", "--caps", "observe", "--on", "root:"+alice.Dir+"/typo"); !strings.Contains(r.Stderr, "reaches nothing") {
+		t.Errorf("a grant on no folder gave %+v", r)
+	}
+	if log := alice.Run("audit", "--who", "bob"); !strings.Contains(log, "file.get") || !strings.Contains(log, "leads out") {
+		t.Errorf("the get or the refusal is not in\n%s", log)
 	}
 	alice.Run("revoke", id)
 	if bob.Try("files", "cat", "alpha:"+report).Code == 0 {

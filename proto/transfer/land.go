@@ -17,6 +17,8 @@ func (r *Receiver) Land(keep bool) (changed bool, err error) {
 	for _, l.moving = range [...]bool{false, true} {
 		if err := l.entry(r.stage.root, arriving, r.dir, r.name, "."); err != nil && l.changed {
 			return true, proto.Errorf(proto.CodeOf(err), "only a part of the folder was put in place, each file of it whole: %v", err)
+		} else if err != nil && proto.CodeOf(err) == proto.CodeFailed {
+			return false, proto.Errorf(proto.CodeFailed, "nothing was changed: %v", err)
 		} else if err != nil {
 			return false, err
 		}

@@ -9,12 +9,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/purserhq/purser/cmd/internal/browser"
+	"github.com/purserhq/purser/proto/client"
 )
 
 func (a *app) browserCommand() *cobra.Command {
 	var machine string
 	var port uint16
 	cmd := a.command("browser PROFILE [--machine M]", "Print a local DevTools (CDP) address for a browser that a machine serves", 1, 1, func(ctx context.Context, args []string) error {
+		if named, profile := client.Split(args[0]); named != "" && machine == "" { // as a pane is named
+			machine, args[0] = named, profile
+		}
 		if err := oneMachine(machine); err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -40,13 +42,15 @@ func (f *copyFlags) register(cmd *cobra.Command) {
 
 func (a *app) getCommand() *cobra.Command {
 	var flags copyFlags
-	cmd := a.command("get [MACHINE:]PATH… [LOCAL]", "Copy files and folders from a machine, to this folder unless another place is named", 1, -1, func(ctx context.Context, args []string) error {
+	cmd := a.command("get [MACHINE:]PATH… [LOCAL]", "Copy files and folders from a machine; one alone comes to this folder unless another place is named", 1, -1, func(ctx context.Context, args []string) error {
 		sources, dest := args, "."
 		if last := len(args) - 1; last > 0 {
 			if machine, _ := client.SplitPath(args[last]); machine == "" {
 				sources, dest = args[:last], args[last]
 			} else if first, _ := client.SplitPath(args[0]); first == "" {
 				return usage("get copies to this machine; to copy to %s use `purser files put`, or write ./%s for a name with a colon", machine, proto.Path(args[last]).Show())
+			} else {
+				return usage("get copies to this machine, so after several paths the last must be a local folder; end with . to copy them all here")
 			}
 		}
 		if dest == "-" && len(sources) == 1 {
@@ -74,6 +78,9 @@ func (a *app) putCommand() *cobra.Command {
 		} else if len(sources) > 1 && dest != "" {
 			dest += "/"
 		}
+		if last := args[len(args)-1]; machine == "" && a.namesAMachine(ctx, last) {
+			return usage("%s is a machine, and would become a local file's name; write %[1]s: for its user's home, or ./%[1]s for that file", last)
+		}
 		return a.copyEach(ctx, flags, sources, func(ctx context.Context, source string, job client.Copy) (proto.Copied, error) {
 			if job.Machine, job.Remote, job.Local = machine, dest, source; source == "-" {
 				return a.client.PutFrom(ctx, job, interruptible{ctx, os.Stdin})
@@ -87,6 +94,31 @@ func (a *app) putCommand() *cobra.Command {
 	})
 	flags.register(cmd)
 	return alias(cmd, "upload")
+}
+
+// namesAMachine reports whether an argument is a machine's name, and nothing here has that name.
+func (a *app) namesAMachine(ctx context.Context, arg string) bool {
+	if _, err := os.Lstat(arg); err == nil || proto.CheckName("machine", arg) != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	machines, _ := a.client.Machines(ctx) // a local copy needs no server
+	return slices.ContainsFunc(machines, func(m proto.Machine) bool { return m.Name == arg })
+}
+
+// sameName refuses two sources that would land on each other.
+func sameName(sources []string) error {
+	seen := map[string]string{}
+	for _, source := range sources {
+		_, at := client.SplitPath(source)
+		name := path.Base(string(at))
+		if first, taken := seen[name]; taken && name != "." && first != source {
+			return usage("%s and %s have one name, and one would replace the other; copy them to different places", proto.Path(first).Show(), proto.Path(source).Show())
+		}
+		seen[name] = source
+	}
+	return nil
 }
 
 // interruptible is a file whose reads end with ctx. One that is left behind ends with the process.
@@ -114,7 +146,9 @@ func (r interruptible) Read(p []byte) (int, error) {
 // copyEach makes a copy of each source in turn, and stops at the first that fails.
 func (a *app) copyEach(ctx context.Context, flags copyFlags, sources []string, one func(context.Context, string, client.Copy) (proto.Copied, error)) (err error) {
 	job, failed := client.Copy{NoClobber: flags.noClobber}, 0
-	if flags.retry != "0" {
+	if err := sameName(sources); err != nil {
+		return err
+	} else if flags.retry != "0" {
 		if job.Patience, err = proto.ParseDuration(flags.retry); err != nil {
 			return err
 		}

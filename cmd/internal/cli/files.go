@@ -200,8 +200,11 @@ func (a *app) searchFilesCommand() *cobra.Command {
 		if result.Cut {
 			note("purser: there are more than these %d; raise --limit, or narrow the search", out.count)
 		}
-		if result.Unreadable > 0 || out.count == 0 && result.Binary > 0 {
-			note("purser: not searched: %d that could not be read, and %d that are not text", result.Unreadable, result.Binary)
+		if result.Unreadable > 0 {
+			note("purser: %d could not be read, and were not searched", result.Unreadable)
+		}
+		if out.count == 0 && result.Binary > 0 {
+			note("purser: nothing matches; files that are not text (%d) were passed over", result.Binary)
 		}
 		if out.count == 0 {
 			return exitWith{code: 1}

@@ -161,6 +161,11 @@ func (a *app) announce(ctx context.Context, grants ...proto.Grant) {
 		for _, warning := range m.Warnings(who, g.Caps, g.On) {
 			note("purser: %s", warning)
 		}
+		if kind, at := g.On.Split(); kind == access.KindRoot && at != "*" && m.Online {
+			if _, err := a.client.Stat(ctx, g.MachineID, proto.PathArgs{Path: proto.Path(at)}); proto.CodeOf(err) == proto.CodeNotFound {
+				note("purser: there is no %s on %s now, so this reaches nothing until there is", at, g.Machine)
+			}
+		}
 		if !m.Online {
 			note("purser: %s is offline, and takes this up when it is back; the clock is running", m.Name)
 		}

@@ -2,6 +2,7 @@ package files
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -103,7 +104,9 @@ func (b *Bounds) Remove(p *Place, recursive bool) (tried bool, err error) {
 		return false, err
 	}
 	if tried = recursive && p.IsDir(); tried {
-		err = p.Dir.RemoveAll(p.Name)
+		if err = p.Dir.RemoveAll(p.Name); err != nil {
+			return true, fmt.Errorf("all that could be removed from %s is gone, but %w", proto.Path(p.Path).Show(), transfer.Explain(b.leftover(p.Dir, p.Name, p.Path), err))
+		}
 	} else if err = p.Dir.Remove(p.Name); errors.Is(err, fs.ErrExist) { // as ENOTEMPTY is
 		return false, proto.Errorf(proto.CodeRefused, "the folder %s is not empty; -r removes it with all that it holds", proto.Path(p.Path).Show())
 	}
@@ -111,4 +114,18 @@ func (b *Bounds) Remove(p *Place, recursive bool) (tried bool, err error) {
 		_ = settle(p.Dir) // it has gone, whatever that says
 	}
 	return tried, transfer.Explain(p.Path, err)
+}
+
+// leftover returns the path of something that a removal left, at the bottom of a folder.
+func (b *Bounds) leftover(dir *os.Root, name, at string) string {
+	sub, err := b.enter(dir, name, at)
+	if err != nil {
+		return at
+	}
+	defer sub.Close()
+	_ = transfer.Names(sub, func(child string) error {
+		at = b.leftover(sub, child, path.Join(at, child))
+		return fs.SkipAll
+	})
+	return at
 }

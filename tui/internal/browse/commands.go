@@ -40,6 +40,9 @@ func (v *View) Commands() view.Commands {
 	commands[keys.Parent], commands[keys.More] = v.up(), v.more()
 	commands[keys.FindFiles] = view.Opens(noFolder, v.findForm)
 	commands[keys.Upload], commands[keys.Create] = view.Opens(noChange, v.uploadForm), view.Opens(noChange, v.mkdirForm)
+	if noFolder != "" {
+		commands[keys.FindFiles] = view.Command{Why: noFolder, Hidden: true}
+	}
 	commands[keys.GoToPath] = view.Opens("", v.pathForm)
 	commands[keys.Share] = grants.ShareFolder(v.env, v.host(), v.shareable(r, ok)...)
 	commands[keys.Ask] = grants.AskForFolder(v.env, v.host(), v.path, v.caps)

@@ -156,7 +156,8 @@ func (s source) window(ctx context.Context, at proto.Path, from, size int64) (w 
 	if w.to = w.from + int64(len(data)); bytes.IndexByte(data, 0) >= 0 {
 		for part := range slices.Chunk(data, perLine) {
 			offset := w.from + int64(len(w.lines)*perLine)
-			w.lines, w.starts = append(w.lines, fmt.Sprintf("%08x", offset)+strings.TrimSuffix(hex.Dump(part)[8:], "\n")), append(w.starts, offset)
+			codes, text, _ := strings.Cut(strings.TrimSuffix(hex.Dump(part)[8:], "|\n"), "|") // without its bars, it fits 80 columns
+			w.lines, w.starts = append(w.lines, fmt.Sprintf("%08x", offset)+codes+text), append(w.starts, offset)
 		}
 		return w, nil
 	}
