@@ -13,6 +13,11 @@ var Service embed.FS
 //go:embed shell
 var Shell embed.FS
 
+// Viewer holds the browser viewer, under viewer/.
+//
+//go:embed viewer
+var Viewer embed.FS
+
 // Rules holds the title and screen rules of each agent, under rules/.
 //
 //go:embed rules

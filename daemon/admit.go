@@ -25,6 +25,8 @@ func (c *call) admit() (access.Decision, error) {
 			level, c.d.settings.Version, floor)
 	case !c.who.Local && !gate.Current():
 		return verdict, errLapsed
+	case c.who.Guest && !forGuests(c.op.name):
+		return verdict, proto.Errorf(proto.CodeDenied, "%s is only for the team's members; open what was shared with you in the viewer", c.op.name)
 	}
 	switch c.op.scope {
 	case onThisSocket:
@@ -46,7 +48,9 @@ func (c *call) admit() (access.Decision, error) {
 			return verdict, proto.Errorf(proto.CodeDenied, "only the machine's custodian can do that; ask %s", c.d.team.identity().custodian)
 		}
 	}
-	if !verdict.Allowed {
+	if !verdict.Allowed && c.who.Guest {
+		return verdict, proto.Errorf(proto.CodeDenied, "that needs %s, which you do not hold; ask whoever shared this", verdict.Missing.Strongest())
+	} else if !verdict.Allowed {
 		shown := cmp.Or(c.aim.shown, c.target)
 		if c.pane != nil {
 			shown = shown.WithPane(c.pane.Info().Name)
@@ -62,6 +66,9 @@ func (c *call) noSuchPane(ref string) error {
 	hint := "`purser ls --fleet` lists those that you can see"
 	if c.who.Local {
 		hint = "`purser ls` lists them"
+	}
+	if c.who.Guest {
+		return proto.Errorf(proto.CodeNotFound, "the pane has been closed, or is not the one that was shared with you; ask whoever shared it")
 	}
 	var names []string
 	for _, p := range c.d.visiblePanes(c.who) {
@@ -109,6 +116,9 @@ func (a *attachments) take(who access.Principal, args proto.AttachArgs, limit in
 	defer a.mu.Unlock()
 	if a.by == nil {
 		a.by, a.previews = map[string]int{}, map[[2]string]int{}
+	}
+	if who.Guest { // a link's browsers are as many people
+		who.ID += " " + who.Device
 	}
 	console := [2]string{who.ID, proto.Clean(args.Console, proto.MaxName)}
 	shared := args.Preview && console[1] != ""

@@ -17,6 +17,9 @@ func (c *call) attach(ctx context.Context) error {
 	if err := c.args(&args); err != nil {
 		return err
 	}
+	if c.who.Guest { // nobody from outside looks on unseen, or types past the keyboard's holder
+		args = proto.AttachArgs{Watch: args.Watch, Size: args.Size, Preview: args.Preview && c.pane.Info().ExitCode != nil}
+	}
 	if args.Preview = args.Preview || args.Tile; c.pane.Info().Among(args.Inside) && !args.Preview {
 		return proto.Errorf(proto.CodeRefused, "you are inside %s, and it cannot show itself; attach from another terminal", c.pane.Info().Name)
 	}
@@ -90,13 +93,7 @@ func (c *call) standing(viewer *pane.Viewer) proto.Attachment {
 	a := proto.Attachment{Name: c.d.name(c.who), Custodian: gate.Owns(c.who)}
 	a.Control, a.Keyboard, a.Waiting = viewer.Standing()
 	a.Pane = c.d.shown(c.who)(c.pane.Info())
-	left := func(caps access.Caps) time.Duration {
-		if until := gate.Decide(c.who, caps, c.target).Until; !until.IsZero() {
-			return max(until.Sub(c.d.settings.Now()), time.Nanosecond)
-		}
-		return 0
-	}
-	a.Left, a.ControlLeft = left(access.Observe), left(access.Control)
+	a.Left, a.ControlLeft = c.left(access.Observe), c.left(access.Control)
 	for _, r := range requests {
 		if r.On == c.target && (a.Custodian || r.FromID == c.who.ID) {
 			r.PaneName = a.Pane.Name
@@ -105,6 +102,14 @@ func (c *call) standing(viewer *pane.Viewer) proto.Attachment {
 	}
 	a.HoldsCredential = a.Custodian && len(a.Requests) > 0 && c.d.facts().HoldsCredential
 	return a
+}
+
+// left is how long the caller holds those on the target; 0 if that does not end.
+func (c *call) left(caps access.Caps) time.Duration {
+	if until := c.d.gate.Decide(c.who, caps, c.target).Until; !until.IsZero() {
+		return max(until.Sub(c.d.settings.Now()), time.Nanosecond)
+	}
+	return 0
 }
 
 // hear passes a viewer's frame on.

@@ -36,6 +36,8 @@ func TestMain(m *testing.M) {
 }
 
 type bench struct {
+	// browser, if set, makes callers guests from outside the team, in that browser.
+	browser string
 	*Daemon
 	t      *testing.T
 	client *client.Client
@@ -125,7 +127,7 @@ func (b *bench) relayFor(result any, caller, op, pane, args string) (*link.Strea
 	stream := link.NewStream(ours)
 	var reply proto.Reply
 	// The opening claims to be local, too, which no door may believe.
-	_, err := io.WriteString(ours, fmt.Sprintf(`{"caller":{"id":%q,"name":%[1]q,"Local":true,"local":true}}`+"\n%[2]s\n", caller, request))
+	_, err := io.WriteString(ours, fmt.Sprintf(`{"caller":{"id":%q,"name":%[1]q,"guest":%[3]t,"device":%[4]q,"Local":true,"local":true}}`+"\n%[2]s\n", caller, request, b.browser != "", b.browser))
 	if err == nil {
 		err = stream.ReadLine(&reply, proto.MaxMessage)
 	}

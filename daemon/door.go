@@ -56,7 +56,7 @@ func (d *Daemon) serveRelayed(ctx context.Context, conn net.Conn) {
 	d.gate.Until(wait, func() bool { return d.gate.Has(opening.Version) }) // without it, the policy that the gate has decides
 	cancel()
 	word := func(s string) string { return proto.Clean(s, 4*proto.MaxName) }
-	d.serve(ctx, conn, stream, access.Principal{ID: word(opening.Caller.ID), Name: word(opening.Caller.Name), Device: word(opening.Caller.Device)})
+	d.serve(ctx, conn, stream, access.Principal{ID: word(opening.Caller.ID), Name: word(opening.Caller.Name), Device: word(opening.Caller.Device), Guest: opening.Caller.Guest})
 }
 
 // call is one request being served.
@@ -264,7 +264,7 @@ func (d *Daemon) name(who access.Principal) string {
 func (c *call) caller() *pane.Caller {
 	typed := c.entry(audit.Typed)
 	caller := &pane.Caller{
-		Name: c.d.name(c.who), Person: c.who.ID, Local: c.who.Local,
+		Name: c.d.name(c.who), Person: c.who.ID, Local: c.who.Local, Guest: c.who.Guest,
 		Typed: func(bytes int) { c.d.audit.Count(&typed, bytes) },
 		Rights: func() pane.Rights {
 			held, floor := c.d.gate.Rights(c.who, c.target)

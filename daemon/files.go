@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/purserhq/purser/daemon/internal/files"
 	"github.com/purserhq/purser/proto"
@@ -21,6 +22,7 @@ func fileOperations() []operation {
 	}
 	return []operation{
 		row(proto.OpRoots, onVisiblePanes, access.View, (*call).roots),
+		on(proto.OpStanding, access.Observe, true, (*call).followStanding),
 		on(proto.OpStat, access.Observe, true, (*call).stat),
 		on(proto.OpListDir, access.Observe, true, (*call).listDir),
 		on(proto.OpCat, access.Observe, true, (*call).cat),
@@ -79,6 +81,25 @@ func (c *call) roots(ctx context.Context) error {
 		}
 	}
 	return c.reply(result)
+}
+
+func (c *call) followStanding(ctx context.Context) error {
+	c.listen(nil)
+	var told access.Decision
+	for tell := c.reply; ; tell = c.item {
+		changed, now := c.d.gate.Next(), c.d.gate.Decide(c.who, access.Observe, c.target)
+		if !c.replied || now.Held != told.Held || now.Until.Sub(told.Until).Abs() > time.Second {
+			if err := tell(proto.Standing{Caps: now.Held & c.target.Grantable(), Left: c.left(access.Observe)}); err != nil {
+				return err
+			}
+			told = now
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-changed:
+		}
+	}
 }
 
 func (c *call) stat(context.Context) error {

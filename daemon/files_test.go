@@ -21,7 +21,7 @@ import (
 func init() {
 	const reads, changes = "observe files operate", "files operate"
 	for op, admits := range map[string]string{
-		proto.OpStat: reads, proto.OpListDir: reads, proto.OpCat: reads, proto.OpFind: reads, proto.OpDownload: reads,
+		proto.OpStanding: reads, proto.OpStat: reads, proto.OpListDir: reads, proto.OpCat: reads, proto.OpFind: reads, proto.OpDownload: reads,
 		proto.OpUpload: changes, proto.OpMkdir: changes, proto.OpMove: changes, proto.OpRemove: changes, proto.OpRoots: "view",
 	} {
 		targetCases[op] = targetCase{admits: admits, listing: op == proto.OpRoots, prepare: func(b *bench) (string, string, access.Target) {

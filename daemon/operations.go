@@ -104,6 +104,15 @@ func paneOperations() []operation {
 	}
 }
 
+// forGuests reports whether someone outside the team may ask for an operation at all. These tell
+// nothing of the machine beyond their one target.
+func forGuests(name string) bool {
+	return slices.Contains([]string{
+		proto.OpAttach, proto.OpHistory,
+		proto.OpStanding, proto.OpStat, proto.OpListDir, proto.OpCat, proto.OpDownload, proto.OpUpload, proto.OpMkdir, proto.OpMove, proto.OpRemove,
+	}, name)
+}
+
 func findOperation(name string) (operation, bool) {
 	for _, op := range operations() {
 		if op.name == name {

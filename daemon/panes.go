@@ -25,6 +25,9 @@ func (d *Daemon) shown(who access.Principal) func(proto.Pane) proto.Pane {
 		if info.Machine, info.MachineID = machine.name, machine.id; held.Has(access.Operate) {
 			info.Shared = shares()(info.ID)
 		}
+		if who.Guest {
+			info.PID, info.Tmux, info.MachineID, info.ClaimedBy = 0, "", "", nil
+		}
 		return info.For(held)
 	}
 }

@@ -55,7 +55,7 @@ func (c *call) noSuchFile(asked proto.Path) error {
 	if asked == "" {
 		asked = "~"
 	}
-	if c.d.gate.Owns(c.who) {
+	if c.d.gate.Owns(c.who) || c.who.Guest {
 		return proto.Errorf(proto.CodeNotFound, "there is no %.1000s on %s; check its spelling", asked.Show(), machine)
 	}
 	return proto.Errorf(proto.CodeNotFound, "there is no %.1000s on %s that you can see; check its spelling, and with `purser files roots %[2]s` what is shared with you", asked.Show(), machine)

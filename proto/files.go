@@ -10,16 +10,17 @@ import (
 
 // Operations on files. A path that is not absolute, or begins with ~, is in the home of the daemon's user.
 const (
-	OpRoots    = "files.roots"  // RootsArgs → Roots
-	OpStat     = "files.stat"   // PathArgs → File
-	OpListDir  = "files.list"   // ListDirArgs → Listing
-	OpCat      = "files.cat"    // CatArgs → File, then FrameData up to a FrameEOF
-	OpFind     = "files.search" // FindArgs → File, then FindParts
-	OpDownload = "files.get"    // GetArgs → File, then a transfer to the caller
-	OpUpload   = "files.put"    // PutArgs → Receiving, then a transfer from the caller, then Copied
-	OpMkdir    = "files.mkdir"  // MkdirArgs → File
-	OpMove     = "files.mv"     // MoveArgs → File
-	OpRemove   = "files.rm"     // RemoveArgs → File, as it was
+	OpRoots    = "files.roots"    // RootsArgs → Roots
+	OpStanding = "files.standing" // PathArgs → Standing, then a FrameItem holding another at each change
+	OpStat     = "files.stat"     // PathArgs → File
+	OpListDir  = "files.list"     // ListDirArgs → Listing
+	OpCat      = "files.cat"      // CatArgs → File, then FrameData up to a FrameEOF
+	OpFind     = "files.search"   // FindArgs → File, then FindParts
+	OpDownload = "files.get"      // GetArgs → File, then a transfer to the caller
+	OpUpload   = "files.put"      // PutArgs → Receiving, then a transfer from the caller, then Copied
+	OpMkdir    = "files.mkdir"    // MkdirArgs → File
+	OpMove     = "files.mv"       // MoveArgs → File
+	OpRemove   = "files.rm"       // RemoveArgs → File, as it was
 )
 
 // Bounds on files.
@@ -84,6 +85,12 @@ type Roots struct {
 type Root struct {
 	Path Path        `json:"path"`
 	Caps access.Caps `json:"caps"`
+}
+
+// Standing is what the caller holds at a path. Left is how long they can read there, in nanoseconds; 0 if that does not end.
+type Standing struct {
+	Caps access.Caps   `json:"caps"`
+	Left time.Duration `json:"left_ns,omitempty"`
 }
 
 // PathArgs names a file. With Link, a link at the path's end is meant itself, and not what it leads to.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/purserhq/purser/proto/access"
@@ -95,6 +96,21 @@ func (s Share) String() string {
 		return fmt.Sprintf("%s (%s, until %s)", s.Name, s.Caps, s.Until.Local().Format("15:04"))
 	}
 	return fmt.Sprintf("%s (%s, until %s)", s.Name, s.Caps, s.Until.Local().Format("2 Jan 15:04"))
+}
+
+// People names each of some viewers once, in order. A link's browsers may be as many people, and are counted.
+func People(viewers []string) []string {
+	counts := map[string]int{}
+	for _, name := range viewers {
+		counts[name]++
+	}
+	people := slices.Sorted(maps.Keys(counts))
+	for i, name := range people {
+		if counts[name] > 1 && strings.HasPrefix(name, LinkHolder) {
+			people[i] += fmt.Sprintf("(%d)", counts[name])
+		}
+	}
+	return people
 }
 
 // Among reports whether one of some names is p's id, or its name in Tmux.

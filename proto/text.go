@@ -14,7 +14,8 @@ import (
 const idLength = 12
 
 // NewID makes an id of a kind: 'p' for a pane, 'm' a machine, 'u' a member, 'g' a grant, 't' a team,
-// 'o' a group, 'd' a device, 'r' a request, 'i' an invitation, 'x' a transfer.
+// 'o' a group, 'd' a device, 'r' a request, 'i' an invitation, 'x' a transfer, 'v' a guest, 'a' an app,
+// 'b' a publication.
 func NewID(kind byte) string {
 	return string(kind) + "_" + strings.ToLower(rand.Text()[:idLength])
 }

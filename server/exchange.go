@@ -80,7 +80,7 @@ func (c *call) stamp() {
 }
 
 func (c *call) fail(e *proto.Error) {
-	if e.Code == proto.CodeUnauthenticated {
+	if statusOf(e.Code) == http.StatusUnauthorized {
 		c.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	c.write(statusOf(e.Code), proto.Failure{Error: e})
@@ -117,9 +117,9 @@ func statusOf(code proto.Code) int {
 	switch code {
 	case proto.CodeInvalid:
 		return http.StatusBadRequest
-	case proto.CodeUnauthenticated:
+	case proto.CodeUnauthenticated, proto.CodeMalformedToken, proto.CodeForeignToken, proto.CodeAccessExpired:
 		return http.StatusUnauthorized
-	case proto.CodeDenied:
+	case proto.CodeDenied, proto.CodeAccessRevoked, proto.CodeClaimed:
 		return http.StatusForbidden
 	case proto.CodeNotFound:
 		return http.StatusNotFound

@@ -22,6 +22,11 @@ const (
 	machineToken credential = "machine"
 	// codeInBody leaves the check to the handler, which spends the code in the same transaction.
 	codeInBody credential = "code"
+	// guestToken is a link's or a workplace's. guestOpening is too, and may make or change the guest's grant.
+	guestToken   credential = "guest"
+	guestOpening credential = "new guest"
+	// nothing is for the viewer's own files, which are the same for everyone.
+	nothing credential = "nothing"
 )
 
 // with is how the throttle knows a secret. One that works as one kind is still a bad guess as another.
@@ -29,13 +34,23 @@ func (kind credential) with(secret string) string { return string(kind) + " " + 
 
 // gate is the one place where a token becomes a caller. No body is read before it.
 func (s *Server) gate(c *call, needs credential) error {
-	if err := s.checkSite(c.r); err != nil {
+	if needs == nothing { // from any origin, so that a page at the wrong one can load, and say so
+		return s.checkHost(c.r)
+	} else if err := s.checkSite(c.r); err != nil {
 		return err
 	}
 	scheme, token, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
 	switch {
 	case needs == codeInBody:
 		return nil
+	case needs == guestToken || needs == guestOpening:
+		if !strings.EqualFold(scheme, "Bearer") {
+			token = offeredToken(c.r)
+		}
+		return s.try(c, guestToken.with(token), func() (err error) {
+			c.visit, err = s.visit(c, token, needs == guestOpening)
+			return err
+		})
 	case needs != memberToken && needs != machineToken:
 		return proto.Errorf(proto.CodeDenied, "this route names no credential and admits nobody; report this as a bug")
 	case token == "" || !strings.EqualFold(scheme, "Bearer"):
@@ -99,6 +114,10 @@ func (s *Server) checkSite(r *http.Request) error {
 	if origin := r.Header.Get("Origin"); origin != "" && site(origin) != site(s.public.URL) {
 		return proto.Errorf(proto.CodeDenied, "this server answers no other site's pages; open it at %s", s.public.URL)
 	}
+	return s.checkHost(r)
+}
+
+func (s *Server) checkHost(r *http.Request) error {
 	if host := (&url.URL{Host: r.Host}).Hostname(); isLoopback(s.public.host) && !isLoopback(host) && !parseAddress(host).IsValid() {
 		return proto.Errorf(proto.CodeDenied, "this server is at %s, not %q; to reach it by that name, restart it with --public-url",
 			s.public.URL, proto.Clean(host, 80))
@@ -108,15 +127,8 @@ func (s *Server) checkSite(r *http.Request) error {
 
 // site spells a URL's scheme, host and port in one way.
 func site(raw string) string {
-	u, err := url.Parse(strings.ToLower(raw))
-	if err != nil {
-		return ""
-	}
-	usual := ":80"
-	if u.Scheme == "https" {
-		usual = ":443"
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(u.Host, usual)
+	u, _ := url.Parse(raw) // one that cannot be read is no site
+	return proto.Origin(u)
 }
 
 func isLoopback(host string) bool {

@@ -16,7 +16,7 @@ const exchangeTimeout = 30 * time.Second
 
 type route struct {
 	method string
-	// path ends in a slash if an argument follows it.
+	// path ends in a slash if an argument follows it, and may have machineStep in it.
 	path  string
 	needs credential
 	// serve either answers or returns an error, which is then the answer.
@@ -39,6 +39,10 @@ func (s *Server) routeTable() []route {
 		{http.MethodDelete, proto.RouteGroups + "/", memberToken, s.removeGroup},
 		{http.MethodGet, proto.RouteDevices, memberToken, s.listDevices},
 		{http.MethodDelete, proto.RouteDevices + "/", memberToken, s.revokeDevice},
+		{http.MethodGet, proto.RouteMachinePublications, memberToken, s.listPublications},
+		{http.MethodPost, proto.RouteMachinePublications, memberToken, s.addPublication},
+		{http.MethodPatch, proto.RouteMachinePublications + "/", memberToken, s.nameSurface},
+		{http.MethodDelete, proto.RouteMachinePublications + "/", memberToken, s.removePublication},
 		{http.MethodGet, proto.RouteMachines, memberToken, s.listMachines},
 		{http.MethodPatch, proto.RouteMachines + "/", memberToken, s.changeMachine},
 		{http.MethodDelete, proto.RouteMachines + "/", memberToken, s.removeMachine},
@@ -58,7 +62,28 @@ func (s *Server) routeTable() []route {
 		{http.MethodGet, proto.RouteWatch, memberToken, s.watch},
 		{http.MethodGet, proto.RouteRelay + "/", memberToken, s.relay},
 		{http.MethodGet, proto.RouteLink, machineToken, s.link},
+		{http.MethodPost, proto.RouteShareLinks, memberToken, s.makeLink},
+		{http.MethodGet, proto.RouteApps, memberToken, s.listApps},
+		{http.MethodPost, proto.RouteApps, memberToken, s.addApp},
+		{http.MethodDelete, proto.RouteApps + "/", memberToken, s.removeApp},
+		{http.MethodGet, proto.RoutePublications, memberToken, s.listPublications},
+		{http.MethodPost, proto.RouteGuest, guestOpening, s.admitGuest},
+		{http.MethodGet, proto.RouteGuestStream, guestToken, s.guestStream},
+		{http.MethodGet, proto.RouteView, nothing, s.viewerPage},
+		{http.MethodGet, proto.RouteView + "/", nothing, s.viewerFile},
 	}
+}
+
+const machineStep = "{machine}"
+
+// fits reports whether a path is the route's, and returns its parts.
+func (r route) fits(path string) (machine, arg string, ok bool) {
+	before, after, nested := strings.Cut(r.path, machineStep)
+	if arg, ok = strings.CutPrefix(path, before); ok && nested {
+		machine, _, _ = strings.Cut(arg, "/")
+		arg, ok = strings.CutPrefix(arg[len(machine):], after)
+	}
+	return machine, arg, ok && nested == (machine != "") && (arg != "") == strings.HasSuffix(r.path, "/")
 }
 
 // call is one request.
@@ -69,10 +94,12 @@ type call struct {
 	// ctx ends when the request does, when the server closes, or on cut. A WebSocket ends with it.
 	ctx context.Context
 	cut context.CancelFunc
-	arg string
+	// These are from the path.
+	arg, machineRef string
 	// The gate sets the one that the route needs.
 	who     team.Caller
 	machine store.Machine
+	visit   team.Visit
 }
 
 // ServeHTTP serves the routes in package proto.
@@ -140,12 +167,12 @@ func (s *Server) match(c *call) (route, bool) {
 	var allowed []string
 	for _, path := range paths {
 		for _, r := range s.routes {
-			arg, ok := strings.CutPrefix(path, r.path)
-			if !ok || (arg != "") != strings.HasSuffix(r.path, "/") {
+			machine, arg, ok := r.fits(path)
+			if !ok {
 				continue
 			}
 			if r.method == c.r.Method {
-				c.arg = arg
+				c.machineRef, c.arg = machine, arg
 				return r, true
 			}
 			allowed = append(allowed, r.method)

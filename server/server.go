@@ -14,6 +14,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/server/internal/clock"
+	"github.com/purserhq/purser/server/internal/delegate"
 	"github.com/purserhq/purser/server/internal/fleet"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
@@ -50,8 +51,10 @@ type Server struct {
 	store  *store.Store
 	team   *team.Team
 	fleet  *fleet.Fleet
-	routes []route
-	public publicURL
+	// delegates is nil until the public URL is known.
+	delegates *delegate.Door
+	routes    []route
+	public    publicURL
 
 	proxies  []netip.Prefix
 	throttle throttle.Throttle
@@ -111,7 +114,9 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 		s.mu.Lock()
 		s.end()
 		s.mu.Unlock()
-		s.requests.Wait()
+		if s.requests.Wait(); s.delegates != nil {
+			s.delegates.Close()
+		}
 		return errors.Join(s.fleet.Close(), s.store.Close(), s.folder.Close())
 	})
 	return s, nil
@@ -128,6 +133,9 @@ func (s *Server) publish(ctx context.Context, public publicURL) error {
 	default:
 		s.ownerCode = proto.JoinCode{Server: public.Endpoint, Secret: secret}.String()
 		err = s.folder.writeOwnerCode(s.ownerCode)
+	}
+	if err == nil {
+		s.delegates, err = delegate.Open(ctx, s.team, site(public.URL), s.clock, s.log)
 	}
 	if err != nil {
 		return s.folder.unusable(err)

@@ -17,7 +17,7 @@ func (s *Server) upgrade(c *call, use func(net.Conn)) error {
 		return proto.Errorf(proto.CodeInvalid, "this route is a WebSocket; if a proxy is in front of the server, have it pass the Upgrade header on")
 	}
 	c.stamp()
-	conn, err := link.Accept(c.ctx, c.w, c.r)
+	conn, err := link.Accept(c.ctx, c.w, c.r, site(s.public.URL))
 	if err != nil {
 		s.log.Debug("refused a WebSocket", "error", err)
 		return nil // Accept has answered

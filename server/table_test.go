@@ -15,9 +15,9 @@ import (
 // world has one of everything, on the machine "lab", which cam keeps.
 type world struct {
 	*fixture
-	tokens                             map[string]string
-	pane                               access.Target
-	invite, device, grantID, requestID string
+	tokens                                          map[string]string
+	pane                                            access.Target
+	invite, device, grantID, requestID, publication string
 }
 
 // The members who call in the table, and those whom no member's route admits.
@@ -42,8 +42,14 @@ func newWorld(t *testing.T) *world {
 	w.invite = must(cam.invite(proto.InviteRequest{Machine: true})).ID
 	w.grantID = must(cam.grant(proto.GrantRequest{Machine: "lab", To: "hal", Caps: access.Observe, On: w.pane})).ID
 	w.requestID = must(hal.request(proto.GrantRequest{Machine: "lab", Caps: access.Control, On: w.pane})).ID
+	must(ask[proto.App](f.ann.api(), http.MethodPost, proto.RouteApps, app("work")))
+	w.publication = must(cam.publish(app("work").Issuer, w.pane, "r1")).ID
 	cam.host(panes...)
 	return w
+}
+
+func app(name string) proto.AppRequest {
+	return proto.AppRequest{Name: name, Issuer: "https://" + name + ".example", Scopes: []string{proto.ScopeSurfaces}}
 }
 
 // routeCase is a good request, and what each insider gets for it.
@@ -51,7 +57,7 @@ type routeCase struct {
 	arg  string
 	body any
 	// want has a letter for each insider: . for success, or the code's: d denied, n not found, i invalid,
-	// u unauthenticated.
+	// u unauthenticated, m a malformed token.
 	want string
 	// shows, for a listing, has a letter for each insider: + if it is not empty.
 	shows string
@@ -92,6 +98,21 @@ func (w *world) cases() map[string]routeCase {
 		"GET /v1/watch":        {want: "....."},
 		"GET /v1/relay/":       {arg: "lab", want: "n..dd"},
 		"GET /v1/link":         {want: "uuuuu"},
+
+		"POST /v1/share-links": {body: proto.LinkRequest{Machine: "lab", On: w.pane}, want: "nd.dd"},
+		"GET /v1/apps":         {want: ".....", shows: "+++++"},
+		"POST /v1/apps":        {body: app("new"), want: "ddd.."},
+		"DELETE /v1/apps/":     {arg: "work", want: "ddd.."},
+		"GET /v1/publications": {want: ".....", shows: "--+++"},
+		"POST /v1/guest":       {want: "mmmmm"},
+		"GET /v1/guest/stream": {want: "mmmmm"},
+		"GET /view":            {want: "....."},
+		"GET /view/":           {arg: "main.js", want: "....."},
+
+		"GET /v1/machines/{machine}/publications":     {want: "n....", shows: " -+++"},
+		"POST /v1/machines/{machine}/publications":    {body: proto.PublishRequest{On: w.pane, Issuer: app("work").Issuer, Room: "r2"}, want: "nd.dd"},
+		"PATCH /v1/machines/{machine}/publications/":  {arg: w.publication, body: proto.Surface{Key: "k"}, want: "nn.dd"},
+		"DELETE /v1/machines/{machine}/publications/": {arg: w.publication, want: "nn..."},
 	}
 }
 
@@ -100,12 +121,16 @@ func (w *world) call(r route, caller string) (answer json.RawMessage, err error)
 	if r.path == proto.RouteWatch || r.path == proto.RouteLink || r.path == proto.RouteRelay+"/" {
 		return nil, failure(dial(w.t, server, r.path+c.arg))
 	}
-	return ask[json.RawMessage](server, r.method, r.path+c.arg, c.body)
+	if r.needs == nothing { // which are not JSON
+		same(w.t, w.fetch(r.method, r.path+c.arg, nil).status, http.StatusOK)
+		return nil, nil
+	}
+	return ask[json.RawMessage](server, r.method, strings.Replace(r.path, machineStep, "lab", 1)+c.arg, c.body)
 }
 
 func TestEveryRouteForEveryCaller(t *testing.T) {
 	t.Parallel()
-	codes := map[byte]proto.Code{'d': proto.CodeDenied, 'n': proto.CodeNotFound, 'i': proto.CodeInvalid, 'u': proto.CodeUnauthenticated}
+	codes := map[byte]proto.Code{'d': proto.CodeDenied, 'n': proto.CodeNotFound, 'i': proto.CodeInvalid, 'u': proto.CodeUnauthenticated, 'm': proto.CodeMalformedToken}
 	w := newWorld(t)
 	routes, head := w.server.routes, w.ann.verify()
 	same(t, len(routes), len(w.cases()))
@@ -118,6 +143,8 @@ func TestEveryRouteForEveryCaller(t *testing.T) {
 			want := proto.CodeUnauthenticated
 			if i < len(insiders) {
 				want = codes[c.want[i]]
+			} else if r.needs != memberToken && r.needs != machineToken { // a credential means nothing there
+				want = codes[c.want[0]]
 			} else if caller == "machine" && r.needs == machineToken {
 				continue // which would take the place of the link that the other cases need
 			}

@@ -17,7 +17,7 @@ func TestImports(t *testing.T) {
 	}
 	mayImport := map[string][]string{
 		"cmd": {"cmd", "assets", "tui", "daemon", "server", "proto"}, "proto": {"proto"}, "docs": {"proto"},
-		"tui": {"tui", "proto"}, "daemon": {"daemon", "assets", "proto"}, "server": {"server", "proto"},
+		"tui": {"tui", "proto"}, "daemon": {"daemon", "assets", "proto"}, "server": {"server", "assets", "proto"},
 	}
 	onlyIn := map[string]string{"github.com/coder/websocket": "proto/link", "github.com/hashicorp/yamux": "proto/link", "charm.land/": "tui", "github.com/gdamore/": "tui/internal/wall", "github.com/ncruces/": "server"}
 	// The keeper must stay small, and the access decision pure.

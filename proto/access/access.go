@@ -15,6 +15,8 @@ type Principal struct {
 	Name string `json:"name"`
 	// Device is the id of the credential that the member called with.
 	Device string `json:"device,omitempty"`
+	// Guest marks someone outside the team. ID is then their grant's holder, and Device one of their browsers.
+	Guest bool `json:"guest,omitempty"`
 	// Local marks whoever opened the daemon's own socket. It never travels.
 	Local bool `json:"-"`
 }
@@ -22,7 +24,7 @@ type Principal struct {
 // Grant gives a member or a group some capabilities on one target.
 type Grant struct {
 	ID string `json:"id"`
-	// To is the holder's id, and ToName its "user:NAME" or "group:NAME", for display.
+	// To is the holder's id, and ToName its "user:NAME", "group:NAME", "link:NAME" or "guest:NAME@APP", for display.
 	To     string `json:"to"`
 	ToName string `json:"to_name"`
 	Caps   Caps   `json:"caps"`

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -234,13 +235,18 @@ func (c *dialled) Close() error {
 	return err
 }
 
-// Accept answers a WebSocket request and returns its byte stream, refusing other pages' requests.
+// Accept answers a WebSocket request and returns its byte stream. It refuses a page's request, unless that
+// is from the host that it names or from one of origins, each a scheme and a host.
 // Close delivers what was written, waiting a few seconds at most; cancelling ctx cuts the stream
 // at once. The stream pings the caller, so one who has vanished behind a proxy holds nothing for
 // long. On an error the response has been written.
-func Accept(ctx context.Context, w http.ResponseWriter, r *http.Request) (net.Conn, error) {
+func Accept(ctx context.Context, w http.ResponseWriter, r *http.Request, origins ...string) (net.Conn, error) {
 	hijack := &hijacker{ResponseWriter: w}
-	ws, err := websocket.Accept(hijack, r, nil)
+	options := &websocket.AcceptOptions{Subprotocols: []string{proto.GuestProtocol}}
+	for _, origin := range origins {
+		options.OriginPatterns = append(options.OriginPatterns, strings.ReplaceAll(origin, "[", `\[`))
+	}
+	ws, err := websocket.Accept(hijack, r, options)
 	if err != nil {
 		return nil, err
 	}

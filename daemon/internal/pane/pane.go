@@ -35,7 +35,8 @@ type Caller struct {
 	Name string
 	// Person is the same for all of one person's calls, and is Custodian for the machine's.
 	Person string
-	Local  bool
+	// Local says that they came through the socket, and Guest that they are from outside the team.
+	Local, Guest bool
 	// Typed is told how many of the caller's bytes the terminal has taken. It must not block.
 	Typed func(bytes int)
 	// Rights is asked again before every write to the terminal and every frame. It must not call the pane.

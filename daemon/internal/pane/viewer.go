@@ -13,9 +13,16 @@ import (
 
 const (
 	maxViewers = 256
+	// maxWithGuests leaves room for the team, however many links there are.
+	maxWithGuests = 192
 	// A viewer gets frameBurst frames at once, and then one every frameInterval. Typing renews the burst.
 	frameBurst    = 4
 	frameInterval = time.Second / 60
+	// Guests who only watch share one allowance, so that a crowd cannot take the processor from the pane: each
+	// waits as if all of them had been sent its frame, at crowdFrame a frame and crowdByte a byte.
+	crowdFrame   = time.Millisecond
+	crowdByte    = 500 * time.Nanosecond
+	slowestFrame = time.Second
 	// syncLimit is how long a program's synchronized update may hold the screen back.
 	syncLimit = 200 * time.Millisecond
 	// maxPosted bounds the notices and copies that wait for a slow viewer.
@@ -72,6 +79,8 @@ func (p *Pane) Attach(caller *Caller, args proto.AttachArgs, offer func(proto.Fr
 	switch {
 	case p.stopped:
 		return nil, proto.Errorf(proto.CodeUnreachable, "the pane is being closed, or the daemon is stopping; try again")
+	case len(p.viewers) >= maxWithGuests && caller.Guest:
+		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has as many guests as it takes; wait for one to leave")
 	case len(p.viewers) >= maxViewers:
 		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has its limit of %d viewers; wait for one to leave", maxViewers)
 	}
@@ -171,15 +180,27 @@ func (v *Viewer) show() {
 		v.timer = time.AfterFunc(wait, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			v.timer = nil
-			p.showAll()
+			if v.timer = nil; p.term.Synchronizing() {
+				p.showAll()
+			} else {
+				v.show()
+			}
 		})
 	} else if v.frame() {
 		if v.due.Before(now) {
 			v.due = now
 		}
-		v.due = v.due.Add(frameInterval)
+		v.due = v.due.Add(v.interval())
 	}
+}
+
+// interval is what the frame that was just sent takes from the viewer's allowance.
+func (v *Viewer) interval() time.Duration {
+	if !v.caller.Guest || v.pane.holder == v {
+		return frameInterval
+	}
+	each := crowdFrame + time.Duration(v.unacked[len(v.unacked)-1])*crowdByte
+	return min(max(frameInterval, time.Duration(len(v.pane.viewers))*each), slowestFrame)
 }
 
 func (v *Viewer) behind() bool {

@@ -38,6 +38,8 @@ type Fleet struct {
 	passes              map[*Pass]struct{}
 	unsaved, unanchored map[*machine]struct{}
 	streams, watches    quota
+	// browsers counts, by a guest's id, the streams of each of their browsers.
+	browsers map[string]quota
 }
 
 // state is a machine at one moment. What it points to is never changed, so a copy can be read
@@ -70,7 +72,7 @@ func Open(ctx context.Context, s *store.Store, t *team.Team, c clock.Clock, log 
 		store: s, team: t, clock: c, log: log,
 		saveSoon: newSignal(), anchorSoon: newSignal(), expireSoon: newSignal(), stop: make(chan struct{}),
 		machines: map[string]*machine{}, named: map[string]*machine{}, watchers: map[*Watcher]struct{}{}, passes: map[*Pass]struct{}{},
-		unsaved: map[*machine]struct{}{}, unanchored: map[*machine]struct{}{}, streams: quota{}, watches: quota{},
+		unsaved: map[*machine]struct{}{}, unanchored: map[*machine]struct{}{}, streams: quota{}, watches: quota{}, browsers: map[string]quota{},
 	}
 	err := s.View(ctx, func(tx store.Tx) error {
 		summaries, err := tx.Summaries()

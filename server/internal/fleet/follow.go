@@ -65,7 +65,7 @@ func (f *Fleet) awaitApplied(ctx context.Context, m *machine, version uint64, ti
 func (f *Fleet) setRoster(roster *team.Roster) {
 	f.roster = roster
 	for p := range f.passes {
-		if _, err := roster.Standing(p.who); err != nil {
+		if _, err := roster.Standing(team.Caller{Device: p.Opening.Caller.Device}); err != nil && !p.Opening.Caller.Guest {
 			p.revoke()
 			p.cut()
 		}
@@ -124,7 +124,7 @@ func (f *Fleet) index(m *machine) {
 func (f *Fleet) accessChanged(m *machine) {
 	now := f.clock.Now()
 	for p := range m.admitted {
-		if !m.policy.Reaches(p.who.Principal(), now) {
+		if !m.policy.Reaches(p.Opening.Caller, now) {
 			p.revoke()
 		}
 	}

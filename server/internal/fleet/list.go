@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
 )
@@ -133,6 +134,11 @@ func (f *Fleet) ShowGrant(who team.Caller, g store.Grant) proto.Grant {
 	return f.viewOf(who, g.MachineID).grant(g)
 }
 
+// ShowPaneName returns the name of the pane in a target, if who may see it.
+func (f *Fleet) ShowPaneName(who team.Caller, machineID string, on access.Target) string {
+	return f.viewOf(who, machineID).paneName(on)
+}
+
 // ShowRequest returns a request that who has just made or ended, as they may see it.
 func (f *Fleet) ShowRequest(who team.Caller, r store.Request) proto.AccessRequest {
 	return f.viewOf(who, r.MachineID).request(r)
@@ -143,7 +149,7 @@ func (f *Fleet) InUse(deviceID string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for p := range f.passes {
-		if p.who.Device == deviceID {
+		if who := p.Opening.Caller; !who.Guest && who.Device == deviceID {
 			return true
 		}
 	}

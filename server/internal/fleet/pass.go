@@ -22,7 +22,6 @@ type Pass struct {
 
 	fleet   *Fleet
 	machine *machine
-	who     team.Caller
 	cut     func()
 	revoked chan struct{}
 }
@@ -34,9 +33,14 @@ func (f *Fleet) Admit(who team.Caller, ref string, cut func()) (*Pass, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.open(mux, offline(ref))
+}
+
+// open gives the pass its stream, or gives the pass back and returns failure.
+func (p *Pass) open(mux *link.Mux, failure error) (_ *Pass, err error) {
 	if p.Stream, err = mux.Open(); err != nil {
 		p.release()
-		return nil, offline(ref)
+		return nil, failure
 	}
 	return p, nil
 }
@@ -62,12 +66,13 @@ func (f *Fleet) admit(who team.Caller, ref string, cut func()) (*Pass, *link.Mux
 	case !f.streams.take(who.ID, maxStreams):
 		return nil, nil, proto.Errorf(proto.CodeTooLarge, "you have %d streams open through the server, which is the limit; close some", maxStreams)
 	}
-	p := &Pass{
-		Opening: proto.Opening{Caller: who.Principal(), Version: m.PolicyVersion},
-		fleet:   f, machine: m, who: who, cut: cut, revoked: make(chan struct{}),
-	}
+	return f.issue(m, who.Principal(), cut), m.link.mux, nil
+}
+
+func (f *Fleet) issue(m *machine, who access.Principal, cut func()) *Pass {
+	p := &Pass{Opening: proto.Opening{Caller: who, Version: m.PolicyVersion}, fleet: f, machine: m, cut: cut, revoked: make(chan struct{})}
 	m.admitted[p], f.passes[p] = struct{}{}, struct{}{}
-	return p, m.link.mux, nil
+	return p
 }
 
 func offline(name string) error {
@@ -98,5 +103,9 @@ func (p *Pass) release() {
 	defer p.fleet.mu.Unlock()
 	delete(p.machine.admitted, p)
 	delete(p.fleet.passes, p)
-	p.fleet.streams.release(p.who.ID)
+	if who := p.Opening.Caller; who.Guest {
+		p.fleet.releaseBrowser(who)
+	} else {
+		p.fleet.streams.release(who.ID)
+	}
 }

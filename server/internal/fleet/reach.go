@@ -80,6 +80,9 @@ func (v view) reaches(roster *team.Roster, on access.Target) iter.Seq2[proto.Mem
 				continue
 			}
 			holders := []proto.Member{roster.ByID(g.To)}
+			if g.Guest {
+				holders[0] = proto.Member{ID: g.To, Name: g.ToName}
+			}
 			for _, id := range v.Groups[g.To] {
 				holders = append(holders, roster.ByID(id))
 			}

@@ -15,6 +15,9 @@ type Grant struct {
 	Created      time.Time
 	// ExpiryLogged says that the team's chain has its end.
 	ExpiryLogged bool
+	// Guest says that one holds it. Exclusive and PublicationID are then theirs.
+	Guest, Exclusive bool
+	PublicationID    string
 }
 
 // heldBy picks the grants that the member or group $1 holds, a member's through groups too.
@@ -23,11 +26,13 @@ const heldBy = `(g.to_id = $1 OR g.to_id IN (SELECT group_id FROM group_members 
 func (t Tx) grantsWhere(condition string, args ...any) ([]Grant, error) {
 	return all(t, func(g *Grant) []any {
 		return []any{&g.ID, &g.MachineID, &g.MachineName, &g.ByID, &g.ByName, &g.To, &g.ToName,
-			capsColumn{&g.Caps}, &g.On, &g.Conversation, &g.History, timeColumn{&g.Created}, timeColumn{&g.Expires}, &g.ExpiryLogged}
-	}, `SELECT g.id, m.id, m.name, c.id, c.name, g.to_id, COALESCE('user:' || u.name, 'group:' || o.name),
-			g.caps, g.target, g.conversation, g.history, g.created_at, g.expires_at, g.expiry_logged
+			capsColumn{&g.Caps}, &g.On, &g.Conversation, &g.History, timeColumn{&g.Created}, timeColumn{&g.Expires}, &g.ExpiryLogged,
+			&g.Guest, &g.Exclusive, &g.PublicationID}
+	}, `SELECT g.id, m.id, m.name, c.id, c.name, g.to_id, COALESCE('user:' || u.name, 'group:' || o.name, x.name),
+			g.caps, g.target, g.conversation, g.history, g.created_at, g.expires_at, g.expiry_logged,
+			x.id IS NOT NULL, COALESCE(x.is_exclusive, FALSE), COALESCE(x.publication_id, '')
 		FROM grants g JOIN machines m ON m.id = g.machine_id JOIN members c ON c.id = m.custodian_id
-		LEFT JOIN members u ON u.id = g.to_id LEFT JOIN member_groups o ON o.id = g.to_id
+		LEFT JOIN members u ON u.id = g.to_id LEFT JOIN member_groups o ON o.id = g.to_id LEFT JOIN guests x ON x.id = g.to_id
 		WHERE `+condition+` ORDER BY g.created_at, g.id`, args...)
 }
 

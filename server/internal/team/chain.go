@@ -39,6 +39,12 @@ const (
 	requestDenied     audit.Event = "request.deny"
 	requestWithdrawn  audit.Event = "request.withdraw"
 	requestDropped    audit.Event = "request.drop"
+	linkClaimed       audit.Event = "link.claim"
+	appAdded          audit.Event = "app.add"
+	appRemoved        audit.Event = "app.remove"
+	published         audit.Event = "publish"
+	registered        audit.Event = "publish.register"
+	unpublished       audit.Event = "unpublish"
 	rolledBack        audit.Event = "policy.rollback"
 	diverged          audit.Event = "audit.diverged"
 )

@@ -25,7 +25,8 @@ var (
 // BadGuess reports whether err refuses a code, or a token that was never real. A console that was left
 // open on a revoked device retries for ever, and must not use up its neighbours' chances.
 func BadGuess(err error) bool {
-	return proto.CodeOf(err) == proto.CodeUnauthenticated && !errors.Is(err, errDeactivated) && !errors.Is(err, errRevoked)
+	code := proto.CodeOf(err)
+	return code == proto.CodeForeignToken || code == proto.CodeUnauthenticated && !errors.Is(err, errDeactivated) && !errors.Is(err, errRevoked)
 }
 
 // Caller is a member, and the id of the device that they are using.

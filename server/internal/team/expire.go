@@ -14,6 +14,9 @@ func (t *Team) Expire(ctx context.Context) error {
 	return t.apply(ctx, func(c *change) error {
 		err := each(c.GrantsExpired(c.now))(func(g store.Grant) error {
 			c.logExpiry(g)
+			if err := c.guestEnded(g); err != nil {
+				return err
+			}
 			g.ExpiryLogged = true
 			return c.PutGrant(g)
 		})

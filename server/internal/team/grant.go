@@ -68,8 +68,8 @@ func (t *Team) ChangeGrant(ctx context.Context, who Caller, id string, req proto
 			return g, proto.Errorf(proto.CodeDenied, "only the custodian of %s can change its grants; ask %s, or for yourself run `%s`",
 				g.MachineName, g.ByName, access.Ask(g.MachineName, g.On, g.Caps))
 		}
-		if g.Grant == old {
-			return g, nil
+		if err := checkGuestTerms(g); err != nil || g.Grant == old {
+			return g, err
 		}
 		detail := aboutTerms(g.Grant)
 		if g.Caps != old.Caps {
@@ -121,6 +121,9 @@ func (c *change) findGrant(id string) (store.Grant, error) {
 // endGrant deletes a grant, which may have expired already.
 func (c *change) endGrant(g store.Grant, why string) error {
 	c.touch(g.MachineID)
+	if err := c.guestEnded(g); err != nil {
+		return err
+	}
 	if !g.Live(c.now) {
 		c.logExpiry(g)
 		return c.DeleteGrant(g.ID)

@@ -100,8 +100,11 @@ func (c *change) removeMachine(m store.Machine, why string) error {
 	return c.DeleteMachine(m.ID)
 }
 
-// clear ends every grant and request on a machine.
+// clear ends every publication, grant and request on a machine.
 func (c *change) clear(m store.Machine, why string) error {
+	if err := c.unpublishAll(m.ID, why); err != nil {
+		return err
+	}
 	if err := each(c.GrantsOn(m.ID))(func(g store.Grant) error { return c.endGrant(g, why) }); err != nil {
 		return err
 	}

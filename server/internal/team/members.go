@@ -109,8 +109,11 @@ func (t *Team) RemoveMember(ctx context.Context, who Caller, ref string, withMac
 	})
 }
 
-// strip ends a member's own grants, requests and codes, and the transfers that involve them.
+// strip ends a member's own grants, requests and codes, their guests' grants, and the transfers that involve them.
 func (c *change) strip(m proto.Member, why string) error {
+	if err := each(c.GrantsToGuestsOf(m.ID))(func(g store.Grant) error { return c.endGrant(g, why) }); err != nil {
+		return err
+	}
 	if err := each(c.GrantsTo(m.ID))(func(g store.Grant) error { return c.endGrant(g, why) }); err != nil {
 		return err
 	}

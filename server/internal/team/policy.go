@@ -36,6 +36,11 @@ func Actors(m store.Record, rules access.Rules, now time.Time) map[string]string
 	for _, g := range rules.Grants {
 		actors[g.ID] = m.CustodianName
 	}
+	for _, g := range m.Grants {
+		if _, listed := actors[g.ID]; listed && g.PublicationID != "" {
+			actors[g.ID] = g.ToName
+		}
+	}
 	for _, r := range m.Revocations {
 		if now.Sub(r.At) < revocationStays {
 			actors[r.GrantID] = r.ByName

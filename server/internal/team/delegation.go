@@ -1,0 +1,217 @@
+package team
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/audit"
+	"github.com/purserhq/purser/server/internal/store"
+)
+
+// maxSubjects bounds the live grants of one publication, so that a workplace cannot use up the machine's.
+const maxSubjects = 256
+
+// Token is what a workplace has signed.
+type Token struct {
+	Issuer, Subject, Name, ID string
+	proto.Claims
+	Control         bool
+	Issued, Expires time.Time
+}
+
+// Inquiry is what to ask a workplace about one of its subjects.
+type Inquiry struct {
+	Issuer string
+	Strict bool
+	proto.StatusQuestion
+}
+
+// Trusts refuses an issuer that no app makes trusted for panes and folders.
+func (t *Team) Trusts(ctx context.Context, issuer string) error {
+	return t.store.View(ctx, func(tx store.Tx) error {
+		app, consented, err := surfacesApp(tx, issuer)
+		switch {
+		case err != nil || consented:
+			return err
+		case app.ID == "":
+			return proto.Errorf(proto.CodeForeignToken, "its token comes from a workplace that this team has not installed; ask one of the team's admins")
+		}
+		return proto.Errorf(proto.CodeDenied, "the team has not consented to %s for this workplace; ask one of its admins", proto.ScopeSurfaces)
+	})
+}
+
+// delegation is where a token stands.
+type delegation struct {
+	publication store.Publication
+	Visit
+	// live says that the Visit's grant is, and superseded that a later token has set its terms.
+	live, superseded bool
+}
+
+// standing finds what a token is for, or says why it opens nothing.
+func (t *Team) standing(tx store.Tx, token Token, now time.Time) (d delegation, err error) {
+	var found bool
+	switch d.publication, found, err = tx.Published(token.Machine, token.Issuer, token.Target, token.Room); {
+	case err != nil:
+		return d, err
+	case token.Team != t.ID:
+		return d, proto.Errorf(proto.CodeForeignToken, "its token is for another team; open it again from the workplace")
+	case !now.Before(token.Expires):
+		return d, ErrTokenExpired
+	case !found || !d.publication.Standing:
+		return d, proto.Errorf(proto.CodeDenied, "that is not published in this room, or is no longer; ask whoever keeps its machine to publish it")
+	}
+	if d.Guest, found, err = tx.GuestAt(d.publication.ID, token.Subject); err != nil || !found {
+		return d, err
+	}
+	if d.Grant, found, err = tx.Grant(d.Guest.GrantID); err != nil {
+		return d, err
+	}
+	d.Issuer, d.live, d.superseded = token.Issuer, found && d.Grant.Live(now), token.Issued.Before(d.Guest.Issued)
+	switch {
+	case d.Guest.Revoked && !token.Issued.After(d.Guest.Issued):
+		err = proto.Errorf(proto.CodeAccessRevoked, "your access was revoked; ask whoever shared this")
+	case d.superseded && (!d.live || d.wider(token)):
+		err = errSuperseded
+	}
+	return d, err
+}
+
+// wider reports whether the grant gives more than the token does.
+func (d delegation) wider(token Token) bool { return !token.Control && d.Grant.Caps != access.Observe }
+
+// Why a token that was good is so no longer.
+var (
+	ErrTokenExpired = proto.Errorf(proto.CodeAccessExpired, "its token has expired; open it again from the workplace")
+	errSuperseded   = proto.Errorf(proto.CodeAccessExpired, "a later token has replaced this one; open it again from the workplace")
+)
+
+func (t *Team) inquiry(p store.Publication, subject, tokenID string, control bool) Inquiry {
+	q := Inquiry{Issuer: p.Issuer, Strict: p.Strict, StatusQuestion: proto.StatusQuestion{
+		Subject: subject, TokenID: tokenID, Access: "view", Publication: p.ID, Key: p.Key,
+		Claims: proto.Claims{Team: t.ID, Machine: p.MachineID, Target: p.On, Room: p.Room},
+	}}
+	if control {
+		q.Access = "control"
+	}
+	return q
+}
+
+// Consider returns what to ask a token's issuer before Delegate, and the id of the guest whom the answer concerns, if any.
+func (t *Team) Consider(ctx context.Context, token Token) (q Inquiry, guestID string, err error) {
+	d, err := look(ctx, t, func(tx store.Tx) (delegation, error) { return t.standing(tx, token, t.now()) })
+	return t.inquiry(d.publication, token.Subject, token.ID, token.Control), d.Guest.ID, err
+}
+
+// Delegate turns a token into a grant that ends with it. If the subject has one there, that is changed in place.
+func (t *Team) Delegate(ctx context.Context, token Token) (v Visit, err error) {
+	await, err := t.commit(ctx, func(c *change) error {
+		d, err := t.standing(c.Tx, token, c.now)
+		if v = d.Visit; err != nil || d.superseded {
+			return err
+		}
+		p, name := d.publication, cmp.Or(proto.Clean(token.Name, proto.MaxName), proto.Clean(token.Subject, proto.MaxName))
+		guest, g := d.Guest, d.Grant
+		guest.TokenID, guest.Issued = token.ID, token.Issued
+		g.Caps, g.Expires = proto.GuestCaps(p.On, token.Control), token.Expires
+		if !d.live {
+			guest.ID, guest.PublicationID, guest.Subject = cmp.Or(guest.ID, proto.NewID('v')), p.ID, token.Subject
+			guest.Name = proto.SubjectHolder + name + "@" + p.App
+		}
+		c.who.ID, c.who.Name = guest.ID, guest.Name
+		if !d.live {
+			v, err = c.firstGrant(p, guest, access.Grant{Caps: g.Caps, On: p.On, Expires: g.Expires})
+			return err
+		}
+		if v.Guest, v.Grant = guest, g; g.Caps != d.Grant.Caps || !g.Expires.Equal(d.Grant.Expires) {
+			c.touch(g.MachineID)
+			c.log(c.grantEntry(audit.GrantChanged, g, "by a fresh token"))
+			if err := c.PutGrant(g); err != nil {
+				return err
+			}
+		}
+		return c.PutGuest(guest)
+	})
+	if v.Issuer = token.Issuer; err == nil {
+		await(ctx)
+	}
+	return v, err
+}
+
+func (c *change) firstGrant(p store.Publication, guest store.Guest, terms access.Grant) (Visit, error) {
+	others, err := c.GrantsThrough(p.ID)
+	live := 0
+	err = each(others, err)(func(g store.Grant) error {
+		if g.Live(c.now) {
+			live++
+		} else if g.To == guest.ID { // a guest holds one grant at a time
+			return c.endGrant(g, "")
+		}
+		return nil
+	})
+	if err != nil {
+		return Visit{}, err
+	} else if live >= maxSubjects {
+		return Visit{}, proto.Errorf(proto.CodeTooLarge, "this is open to %d people, which is the limit; wait for one to leave", maxSubjects)
+	}
+	v, err := c.addGuest(guest, store.Grant{Grant: terms, MachineID: p.MachineID, MachineName: p.Machine, Guest: true, PublicationID: p.ID})
+	if err == nil {
+		c.entries[len(c.entries)-1].Detail = "for the subject " + guest.Subject + " in room " + p.Room
+	}
+	return v, err
+}
+
+// Delegated returns the grant that Delegate made of a token, and changes nothing.
+func (t *Team) Delegated(ctx context.Context, token Token) (Visit, error) {
+	d, err := look(ctx, t, func(tx store.Tx) (delegation, error) { return t.standing(tx, token, t.now()) })
+	if err == nil && (!d.live || d.wider(token)) {
+		err = proto.Errorf(proto.CodeDenied, "this token has not been opened; post it to %s first", proto.RouteGuest)
+	}
+	return d.Visit, err
+}
+
+// Delegates lists the ids of the workplaces' subjects who hold a grant.
+func (t *Team) Delegates(ctx context.Context) ([]string, error) {
+	grants, err := look(ctx, t, store.Tx.GrantsDelegated)
+	return namesOf(grants, func(g store.Grant) string { return g.To }), err
+}
+
+// liveGrantOf finds a guest, and their grant if it is live.
+func liveGrantOf(tx store.Tx, guestID string, now time.Time) (v Visit, live bool, err error) {
+	if v.Guest, live, err = tx.Guest(guestID); live {
+		v.Grant, live, err = tx.Grant(v.Guest.GrantID)
+	}
+	return v, live && v.Grant.Live(now), err
+}
+
+// Inquire returns what to ask about a subject, if their grant is live.
+func (t *Team) Inquire(ctx context.Context, guestID string) (q Inquiry, live bool, err error) {
+	err = t.store.View(ctx, func(tx store.Tx) error {
+		v, held, err := liveGrantOf(tx, guestID, t.now())
+		if !held {
+			return err
+		}
+		p, found, err := tx.Publication(v.Guest.PublicationID)
+		q, live = t.inquiry(p, v.Guest.Subject, v.Guest.TokenID, v.Grant.Caps != access.Observe), found
+		return err
+	})
+	return q, live, err
+}
+
+// Dismiss revokes a subject's grant, if it is live, on their workplace's account.
+func (t *Team) Dismiss(ctx context.Context, guestID, why string) error {
+	return t.apply(ctx, func(c *change) error {
+		v, live, err := liveGrantOf(c.Tx, guestID, c.now)
+		if !live {
+			return err
+		}
+		p, _, err := c.Publication(v.Guest.PublicationID)
+		if c.who.Name = "app:" + p.App; err != nil {
+			return err
+		}
+		return c.endGrant(v.Grant, why)
+	})
+}
