@@ -215,7 +215,8 @@ func (c *Client) revokeHere(ctx context.Context, ids ...string) ([]proto.Grant, 
 // returns those that it ended.
 func (c *Client) RevokeAll(ctx context.Context, holder string) (ended []proto.Grant, err error) {
 	passed := func(g proto.Grant) bool { // a bare name is both, since too much is better than too little here
-		return holder != "" && !strings.EqualFold(g.To, holder) && !strings.EqualFold(g.To, "user:"+holder) && !strings.EqualFold(g.To, "group:"+holder)
+		return holder != "" && !strings.EqualFold(g.To, holder) && !strings.EqualFold(g.To, "user:"+holder) && !strings.EqualFold(g.To, "group:"+holder) &&
+			!strings.EqualFold(g.To, proto.LinkHolder+holder)
 	}
 	if me, err := c.membership(); err != nil {
 		return nil, err

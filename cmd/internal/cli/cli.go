@@ -215,6 +215,7 @@ func (a *app) root(args []string) *cobra.Command {
 		{"Agents", []*cobra.Command{a.setupCommand(), a.mcpCommand(), a.hookCommand(), a.rulesCommand()}},
 		{"Files, ports and products", slices.Concat(a.fileCommands(), a.portCommands(), a.productCommands())},
 		{"Sharing", a.grantCommands()},
+		{"Workplaces", a.workplaceCommands()},
 		{"Team", a.teamCommands()},
 		{"This machine", []*cobra.Command{a.demoCommand(), a.doctorCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},
 	} {

@@ -74,7 +74,7 @@ func checkAdvertised(args proto.HostArgs) error {
 	if public, err := url.Parse(args.PublicURL); err == nil && args.PublicURL != "" {
 		host, fix = public.Hostname(), "give --public-url an address that they can"
 	}
-	if isLoopback(host) {
+	if proto.IsLoopback(host) {
 		return usage("--advertise would tell others of %s, which they cannot reach; %s", host, fix)
 	}
 	return mdns.CheckURL(args.PublicURL)

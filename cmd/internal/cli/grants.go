@@ -153,11 +153,9 @@ func (a *app) granted(ctx context.Context, g proto.Grant, err error) error {
 func (a *app) announce(ctx context.Context, grants ...proto.Grant) {
 	machines, _ := a.client.Machines(ctx) // without them, the warnings are those for any machine
 	for _, g := range grants {
-		who, m := proto.Holder(g.To), proto.Machine{Name: g.Machine, Online: true, Facts: proto.Facts{Ceiling: access.Operate.Implied()}}
+		who := proto.Holder(g.To)
 		note("%s has %s on %s of %s (%s%s); `purser revoke %s` ends it.", who, g.Caps, targetName(g), g.Machine, timeLeft(g.ExpiresAt), when(g.History, ", with history"), g.ID)
-		if i := slices.IndexFunc(machines, func(m proto.Machine) bool { return m.ID == g.MachineID }); i >= 0 {
-			m = machines[i]
-		}
+		m := machineAmong(machines, g.MachineID, g.Machine)
 		for _, warning := range m.Warnings(who, g.Caps, g.On) {
 			note("purser: %s", warning)
 		}
@@ -170,6 +168,14 @@ func (a *app) announce(ctx context.Context, grants ...proto.Grant) {
 			note("purser: %s is offline, and takes this up when it is back; the clock is running", m.Name)
 		}
 	}
+}
+
+// machineAmong finds a machine or, if it is not listed, stands in for it with one that has no ceiling.
+func machineAmong(machines []proto.Machine, id, name string) proto.Machine {
+	if i := slices.IndexFunc(machines, func(m proto.Machine) bool { return m.ID == id }); i >= 0 {
+		return machines[i]
+	}
+	return proto.Machine{Name: name, Online: true, Facts: proto.Facts{Ceiling: access.Operate.Implied()}}
 }
 
 func (a *app) grantCommand() *cobra.Command {
@@ -185,25 +191,6 @@ func (a *app) grantCommand() *cobra.Command {
 	cmd.Flags().StringVar(&t.caps, "caps", "", capsHelp)
 	cmd.Flags().StringVar(&t.on, "on", "", targetHelp)
 	cmd.Flags().BoolVar(&t.anyKind, "any-kind", false, "take a product's kind that the machine is not serving now")
-	return cmd
-}
-
-func (a *app) shareCommand() *cobra.Command {
-	var t terms
-	var control bool
-	cmd := a.command("share PANE --to WHO", "Let a member or group watch one pane, and print the grant's id", 1, 1, func(ctx context.Context, args []string) error {
-		machine, name := client.Split(args[0])
-		if name == "*" || name == "" {
-			return usage("share takes one pane; for all of them, use `purser grant MACHINE --on 'pane:*'`")
-		}
-		if t.Machine, t.On, t.Caps = machine, access.Pane(name), access.Observe; control {
-			t.Caps |= access.Control
-		}
-		return a.grant(ctx, t)
-	})
-	t.register(cmd)
-	cmd.Flags().StringVar(&t.To, "to", "", "`who` gets it: NAME, user:NAME or group:NAME")
-	cmd.Flags().BoolVar(&control, "control", false, "let them type too")
 	return cmd
 }
 

@@ -24,7 +24,9 @@ func (a *app) revokeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if noteRevoked(g); !strings.HasPrefix(g.To, "group:") {
+		if noteRevoked(g); strings.HasPrefix(g.To, proto.SubjectHolder) {
+			note("purser: a fresh token from the workplace would let them in again; `purser unpublish` stops that")
+		} else if strings.HasPrefix(g.To, "user:") {
 			ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the revoking is done, and needed no server
 			defer cancel()
 			still, _ := a.client.Access(ctx, g.MachineID, g.On, proto.Holder(g.To))

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/url"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -123,12 +121,8 @@ func noteCertificate(hosting proto.Hosting) {
 	}
 }
 
-func isLoopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
-}
-
 func warnIfLoopback(serverURL string) {
-	if u, err := url.Parse(serverURL); err == nil && isLoopback(u.Hostname()) {
+	if u, err := url.Parse(serverURL); err == nil && proto.IsLoopback(u.Hostname()) {
 		note("purser: %s is a loopback address, which only this machine can reach; for others, give `host` or `serve` --listen 0.0.0.0:%s or --public-url", u.Host, cmp.Or(u.Port(), "7433"))
 	}
 }

@@ -122,7 +122,7 @@ func (s *session) addCompany(m *summary) {
 		m.add(8, "remote input suspended", "suspended")
 		m.urgent = true
 	}
-	if people := slices.Compact(slices.Clone(p.Viewers)); len(people) > 1 {
+	if people := proto.People(p.Viewers); len(people) > 1 {
 		first := max(slices.Index(people, p.Keyboard), 0)
 		if people[first] == p.Keyboard {
 			people[first] += " (keyboard)"

@@ -28,7 +28,7 @@ func ShareFolder(env *view.Env, m proto.Machine, paths ...proto.Path) view.Comma
 	if len(names) == 0 {
 		return view.Command{Why: "nothing is selected", Hidden: true}
 	}
-	return view.Opens(whyNoGrantOn(env, m), func() view.Dialog {
+	return view.Opens(whyNoLinkTo(env, m), func() view.Dialog {
 		what, t := form.NewChoice("What", names...), newTerms(targets[names[0]], access.Observe, proto.Lifetime{}.Text(), false)
 		t.one.SetOptions((access.Observe | access.Files).Names(), "")
 		f := shareOn(env, m, "files on "+m.Name, t)

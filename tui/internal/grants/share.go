@@ -19,10 +19,15 @@ import (
 // Share is the command that shares a pane.
 func Share(env *view.Env, p proto.Pane) view.Command {
 	m, _ := env.Machine(p.MachineID)
-	return view.Opens(whyNoGrantOn(env, m), func() view.Dialog { return shareForm(env, m, p) })
+	return view.Opens(whyNoLinkTo(env, m), func() view.Dialog { return shareForm(env, m, p) })
 }
 
 func whyNoGrantOn(env *view.Env, m proto.Machine) string {
+	return cmp.Or(whyNoLinkTo(env, m), whyNoGrant(env))
+}
+
+// whyNoLinkTo is whyNoGrantOn for a pane or a folder, which can be shared with nobody else in the team.
+func whyNoLinkTo(env *view.Env, m proto.Machine) string {
 	if !m.Mine {
 		return fmt.Sprintf("only its custodian, %s, can share what is on %s; press %s to ask for more yourself", m.Custodian, m.Name, keys.Label(keys.Ask))
 	} else if why := env.WhyNotOnServer(m); why != "" {
@@ -30,7 +35,7 @@ func whyNoGrantOn(env *view.Env, m proto.Machine) string {
 	} else if !env.Keeps(m) {
 		return fmt.Sprintf("only its custodian, %s, can share what is on %s", m.Custodian, m.Name)
 	}
-	return whyNoGrant(env)
+	return env.WhyNoServer()
 }
 
 func whyNoGrant(env *view.Env) string {
@@ -107,7 +112,11 @@ func shareForm(env *view.Env, m proto.Machine, p proto.Pane) *form.Form {
 // shareOn shares the target of some terms, which the person knows as name. Sharing again with the same
 // holder changes their grant, so that what the form says is all that it gives.
 func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
-	who := form.NewPicker("With", holders(env, m.ID, t.on))
+	options := holders(env, m.ID, t.on)
+	if kind, _ := t.on.Split(); kind == access.KindPane || kind == access.KindRoot {
+		options = append(options, form.Option{Value: byLink, Name: "link", Detail: "for a browser, outside the team"})
+	}
+	who := form.NewPicker("With", options)
 	return &form.Form{
 		Title: "Share " + name, Verb: "share", Fields: append([]form.Field{who}, t.fields()...),
 		Scope: keys.InShare, Shortcuts: []form.Shortcut{
@@ -117,6 +126,8 @@ func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
 			to, err := who.Picked()
 			if err != nil {
 				return nil
+			} else if to.Value == byLink {
+				return linkNotes(env, m, t)
 			}
 			notes := consequences(to.Value, t.caps(), t.on, m)
 			if g, ok := standing(env, m.ID, t.on, to.Value); ok {
@@ -129,6 +140,8 @@ func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
 			change, err := t.read(true)
 			if err = cmp.Or(unknown, err); err != nil {
 				return view.Outcome{Err: err}
+			} else if to.Value == byLink {
+				return makeLink(env, m, t.on, change)
 			}
 			on := t.on
 			old, replaces := standing(env, m.ID, on, to.Value)

@@ -1,7 +1,6 @@
 package joining
 
 import (
-	"net"
 	"net/url"
 	"slices"
 	"strconv"
@@ -65,5 +64,5 @@ func (p invitePage) Render(width, height int) []string {
 func onLoopback(code string) bool {
 	parsed, _ := proto.ParseJoinCode(code) // a code that cannot be read names no address
 	u, err := url.Parse(parsed.Server.URL)
-	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
+	return err == nil && proto.IsLoopback(u.Hostname())
 }

@@ -25,7 +25,7 @@ const (
 	InForm    Scope = "In a form"
 	InShare   Scope = "While sharing"
 	InConfirm Scope = "When asked to confirm"
-	InInvite  Scope = "With a code shown"
+	InInvite  Scope = "With a code or link shown"
 	InPage    Scope = "In help, or a page"
 )
 
@@ -279,7 +279,7 @@ func consoleKeys() []Binding {
 		{InConfirm, Accept, []string{"y"}, "yes", "yes"},
 		{InConfirm, Cancel, []string{"n", "esc", "q", "ctrl+c"}, "no", "no"},
 
-		{InInvite, Copy, []string{"y"}, "copy", "copy the command"},
+		{InInvite, Copy, []string{"y"}, "copy", "copy the command or the link"},
 		{InInvite, Cancel, []string{"esc", "q", "ctrl+c"}, "close", "close"},
 
 		{InPage, Cancel, []string{"esc", "q", "?", "ctrl+c"}, "close", "close"},
