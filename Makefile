@@ -2,6 +2,9 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT_VERSION := v2.15.0
+JS_TOOLS := typescript@7.1.2 oxlint@1.99.0 @types/node@20.19.43
+# It drives the Chromium that is on PATH, and so needs no browser of its own.
+PLAYWRIGHT := playwright-core@1.64.1
 FUZZTIME ?= 30s
 
 # The race detector needs a C compiler. Without one the tests run all the same.
@@ -28,7 +31,16 @@ picture: build
 test:
 	go run ./cmd/internal/testreport $(RACE) -timeout 15m $(TESTFLAGS) ./...
 
-lint:
+bin/js/installed: PACKAGES := $(JS_TOOLS)
+bin/playwright/installed: PACKAGES := $(PLAYWRIGHT)
+bin/js/installed bin/playwright/installed: Makefile
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund $(PACKAGES)
+	touch $@
+
+lint: bin/js/installed bin/playwright/installed
+	bin/js/node_modules/.bin/oxlint --deny-warnings assets cmd docs
+	bin/js/node_modules/.bin/tsc -p assets
+	bin/js/node_modules/.bin/tsc -p cmd/internal/chromium
 	$(GOLANGCI_LINT) run ./...
 	mypy --strict --cache-dir /dev/null docs/examples
 	go vet ./...
@@ -40,7 +52,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME) ./proto/screen
 	go test -run '^$$' -fuzz FuzzScanner -fuzztime $(FUZZTIME) ./proto/screen
 
-bench: build
+bench: build bin/playwright/installed
 	go run ./cmd/purser-bench -purser bin/purser $(BENCHFLAGS)
 
 install: build

@@ -37,6 +37,8 @@ func benchmarks() []benchmark {
 		{"transfer-folder", (*bench).transferFolder},
 		{"transfer-echo", (*bench).echoInTransfer},
 		{"transfer-forward", (*bench).forward},
+		{"viewer-paint", (*bench).viewerPaint},
+		{"viewer-crowd", (*bench).viewerCrowd},
 		{"access-decide", (*bench).decide},
 		{"access-cut", (*bench).cutOff},
 		{"console-keys", (*bench).consoleKeys},

@@ -83,6 +83,8 @@ type contender struct {
 	// the host "far", if there is one.
 	relay int
 	ssh   []string
+	// pin is the server's.
+	pin string
 }
 
 func (b *bench) newPurser() *contender {
@@ -149,6 +151,7 @@ func (b *bench) newRelayed() *contender {
 	c.relay = serve.Process.Pid
 	var hosting proto.Hosting
 	must(json.NewDecoder(out).Decode(&hosting))
+	c.pin = hosting.Public.Pin
 	c.output(b.purser, "join", hosting.OwnerCode, "--as", "host", "--machine", "far")
 	guest.output(b.purser, "join", c.output(b.purser, "invite", "guest"), "--no-machine")
 	c.output(b.purser, "grant", "far", "--to", "guest", "--caps", "control", "--on", "pane:*")

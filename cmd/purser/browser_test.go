@@ -208,11 +208,7 @@ func testSite(t *testing.T) string {
 // runPlaywright runs a script with the Playwright that .ci/run installs.
 func runPlaywright(t *testing.T, h *fleettest.Home, args ...string) string {
 	t.Helper()
-	modules, err := filepath.Abs("../../bin/playwright/node_modules")
-	if err != nil {
-		t.Fatal(err)
-	}
-	fleettest.Need(t, "node", modules+"/playwright-core/cli.js")
+	modules := fleettest.Playwright(t)
 	cmd := exec.Command("node", args...)
 	cmd.Env = h.With("NODE_PATH=" + modules).Env
 	r := fleettest.Background(t, cmd).Wait()

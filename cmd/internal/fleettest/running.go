@@ -52,6 +52,9 @@ func Background(t testing.TB, cmd *exec.Cmd) *Running {
 	return r
 }
 
+// Output returns what the command has printed so far.
+func (r *Running) Output() string { return r.stdout.String() }
+
 // Line waits for the command's first line of output.
 func (r *Running) Line() (line string) {
 	r.t.Helper()
