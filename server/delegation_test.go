@@ -1,7 +1,9 @@
 package server
 
 import (
+	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/link"
+	"github.com/purserhq/purser/server/internal/store"
 )
 
 // room is a pane on "lab", which cam keeps, published in a workplace's room.
@@ -99,6 +102,7 @@ func TestAFreshTokenChangesTheGrantInPlace(t *testing.T) {
 	second := must(r.open(controlling))
 	same(t, second, proto.Admission{Grant: first.Grant, Machine: "lab", On: r.pane.On, Caps: access.Observe | access.Control, LeftSeconds: 600, Issuer: r.work.URL})
 	r.shut(viewing, proto.CodeAccessExpired, "a later token")
+	refused(t, failure(r.stream(r.token(nil), "b")), proto.CodeDenied, "has not been opened") // or it would ride on the other's control
 
 	r.clock.skip(time.Minute)
 	must(r.open(r.token(nil)))
@@ -172,6 +176,7 @@ func TestATokenOpensOnlyWhatWasPublished(t *testing.T) {
 		t.Log(name)
 		r.shut(c.token(), c.code)
 	}
+	r.shut(r.token(claims{"iat": nil}), malformed, "lacks iat")
 	same(t, stranger.fetches+chatty.fetches+len(r.work.asked)+len(rival.asked), 0)
 	r.clock.skip(15 * time.Second)
 	must(r.open(timed(0, 15*time.Minute)()))
@@ -179,6 +184,18 @@ func TestATokenOpensOnlyWhatWasPublished(t *testing.T) {
 	if log := r.log.String(); strings.Contains(log, "eyJ") {
 		t.Errorf("a token is in the log:\n%s", log)
 	}
+}
+
+func TestAPublicationsGuestsAreBounded(t *testing.T) {
+	r := newRoom(t, false)
+	r.seed(255, func(tx store.Tx, i int) error {
+		g := store.Grant{MachineID: r.pane.MachineID, Grant: access.Grant{ID: proto.NewID('g'), To: proto.NewID('v'), Caps: access.Observe, On: r.pane.On, Expires: r.clock.Now().Add(time.Minute)}}
+		return errors.Join(tx.PutGrant(g), tx.PutGuest(store.Guest{ID: g.To, GrantID: g.ID, PublicationID: r.pane.ID, Subject: strconv.Itoa(i)}))
+	})
+	must(r.open(r.token(nil)))
+	r.shut(r.token(claims{"sub": "eli"}), proto.CodeTooLarge, "256 people")
+	r.clock.skip(time.Minute)
+	must(r.open(r.token(claims{"sub": "eli"})))
 }
 
 func TestOnlyOneThingOfOnesOwnIsPublished(t *testing.T) {
