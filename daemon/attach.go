@@ -125,6 +125,8 @@ func hear(viewer *pane.Viewer, kind proto.FrameKind, payload []byte) (err error)
 		viewer.Ack(count)
 	case proto.FrameKeyboard:
 		viewer.Keyboard(proto.KeyboardMove(payload))
+	case proto.FramePing:
+		viewer.Ping()
 	case proto.FrameDetach:
 		viewer.Detach()
 	case proto.FrameResize:

@@ -56,7 +56,8 @@ func (d *Daemon) serveRelayed(ctx context.Context, conn net.Conn) {
 	d.gate.Until(wait, func() bool { return d.gate.Has(opening.Version) }) // without it, the policy that the gate has decides
 	cancel()
 	word := func(s string) string { return proto.Clean(s, 4*proto.MaxName) }
-	d.serve(ctx, conn, stream, access.Principal{ID: word(opening.Caller.ID), Name: word(opening.Caller.Name), Device: word(opening.Caller.Device), Guest: opening.Caller.Guest})
+	who := opening.Caller
+	d.serve(ctx, conn, stream, access.Principal{ID: word(who.ID), Name: word(who.Name), Device: word(who.Device), Guest: who.Guest, Watching: who.Watching})
 }
 
 // call is one request being served.

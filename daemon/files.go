@@ -84,11 +84,17 @@ func (c *call) roots(ctx context.Context) error {
 }
 
 func (c *call) followStanding(ctx context.Context) error {
-	c.listen(nil)
+	pings := make(chan struct{}, 1)
+	c.listen(func(kind proto.FrameKind, _ []byte) error {
+		if kind == proto.FramePing && len(pings) == 0 {
+			pings <- struct{}{}
+		}
+		return nil
+	})
 	var told access.Decision
 	for tell := c.reply; ; tell = c.item {
 		changed, now := c.d.gate.Next(), c.d.gate.Decide(c.who, access.Observe, c.target)
-		if !c.replied || now.Held != told.Held || now.Until.Sub(told.Until).Abs() > time.Second {
+		if now.Held != told.Held || now.Until.Sub(told.Until).Abs() > time.Second {
 			if err := tell(proto.Standing{Caps: now.Held & c.target.Grantable(), Left: c.left(access.Observe)}); err != nil {
 				return err
 			}
@@ -98,6 +104,8 @@ func (c *call) followStanding(ctx context.Context) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-changed:
+		case <-pings:
+			told = access.Decision{}
 		}
 	}
 }

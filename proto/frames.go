@@ -26,6 +26,7 @@ const (
 	FrameColors   FrameKind = 19 // a Colors, as JSON
 	FrameDetach   FrameKind = 20 // asks for a last FrameStatus and a FrameEnd, once earlier input is in
 	FrameKeyboard FrameKind = 21 // a KeyboardMove, as text
+	FramePing     FrameKind = 22 // asks for a FrameStatus, or on OpStanding an item, to show that the stream is alive
 )
 
 // Frames from either side of a stream that carries a file, a connection or a product's messages.

@@ -1,7 +1,6 @@
 package proto
 
 import (
-	"cmp"
 	"net"
 	"net/url"
 	"strings"
@@ -32,6 +31,10 @@ const (
 	GuestProtocol    = "purser"
 	GuestTokenPrefix = "token."
 )
+
+// HeaderClaim holds, on RouteGuest, a secret of the caller's making. If the answer that gave a control link's
+// Secret is lost, the same claim gets another.
+const HeaderClaim = "Purser-Claim"
 
 // A workplace's routes, relative to its origin.
 const (
@@ -100,8 +103,8 @@ func (l Link) Warnings() []string {
 	switch {
 	case err != nil:
 	case IsLoopback(u.Hostname()):
-		return []string{"the server is on a loopback address, so this link opens only on the server's own machine; for others, give `host` or `serve` --listen 0.0.0.0:" +
-			cmp.Or(u.Port(), "7433") + " or --public-url, and share again"}
+		return []string{"the server is on a loopback address, so this link opens only on the server's own machine; for others, give `host` or `serve` " +
+			"--listen 0.0.0.0:PORT, or a --public-url that they can reach, and share again"}
 	case u.Scheme == "http":
 		return []string{"the server has no TLS, so anyone on the way can read this link and all that it shows"}
 	case l.SelfSigned:
@@ -208,9 +211,17 @@ type Publication struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
-// Surface is a workplace's answer to a Registration. Key is at most MaxTitle bytes of printable text.
+// Surface is a workplace's answer to a Registration.
 type Surface struct {
 	Key string `json:"key"`
+}
+
+// Check refuses a key that could not be shown, or could not be a step of a URL's path.
+func (s Surface) Check() error {
+	if strings.Trim(s.Key, ".") == "" || s.Key != Clean(s.Key, MaxTitle) {
+		return Errorf(CodeInvalid, "a surface's key must be 1 to %d bytes of printable text, and not only dots", MaxTitle)
+	}
+	return nil
 }
 
 // Claims are those of a workplace's token that are Purser's own.

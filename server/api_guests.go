@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/server/internal/relay"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
@@ -30,7 +31,10 @@ func (s *Server) viewerPage(c *call) error {
 }
 
 func (s *Server) viewerFile(c *call) error {
-	if c.arg == viewer.Page || !viewer.Serve(c.w, c.r, c.arg, nil) {
+	if c.arg == "" { // relative, so that it keeps a proxy's prefix; the browser keeps the fragment
+		c.w.Header().Set("Location", ".."+proto.RouteView)
+		c.w.WriteHeader(http.StatusFound)
+	} else if c.arg == viewer.Page || !viewer.Serve(c.w, c.r, c.arg, nil) {
 		return proto.Errorf(proto.CodeNotFound, "the viewer has no such file; open the link as it was sent to you")
 	}
 	return nil
@@ -42,7 +46,7 @@ func (s *Server) visit(c *call, token string, opening bool) (team.Visit, error) 
 	case len(token) > proto.MaxToken:
 		return team.Visit{}, proto.Errorf(proto.CodeMalformedToken, "its token is over the limit of %d KiB; ask for a new link", proto.MaxToken>>10)
 	case isLink && opening:
-		return s.team.OpenLink(c.ctx, token)
+		return s.team.OpenLink(c.ctx, token, c.r.Header.Get(proto.HeaderClaim))
 	case isLink:
 		return s.team.LinkVisit(c.ctx, token)
 	case opening:
@@ -59,6 +63,9 @@ func (s *Server) admitGuest(c *call) error {
 	admission := proto.Admission{
 		Grant: v.Grant.ID, Machine: v.Grant.MachineName, On: v.Grant.On, Caps: v.Grant.Caps,
 		LeftSeconds: v.Grant.Expires.Sub(s.clock.Now()).Seconds(), Issuer: v.Issuer, Secret: v.Secret,
+	}
+	if v.Watching {
+		admission.Caps = access.Observe
 	}
 	if v.Secret != "" { // which is never given again
 		return c.answer(admission, nil)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -83,7 +84,7 @@ func TestATokenBecomesAGrantThatEndsWithIt(t *testing.T) {
 	token := r.token(claims{"sub": "view"})
 	caller := must(r.stream(token, "b"))
 	stream, opening := r.lab.accept()
-	same(t, opening.Caller, access.Principal{ID: opening.Caller.ID, Name: "guest:Dana@work", Device: "b", Guest: true})
+	same(t, opening.Caller, access.Principal{ID: opening.Caller.ID, Name: "guest:Dana@work", Device: "b", Guest: true, Watching: true})
 	r.clock.skip(10 * time.Minute)
 	r.eventually("the expiry", func() bool { return len(r.cam.logged(audit.Expired)) == 4 })
 	r.cutOff(caller, stream)
@@ -101,14 +102,19 @@ func TestAFreshTokenChangesTheGrantInPlace(t *testing.T) {
 	controlling := r.token(claims{"access": "control"})
 	second := must(r.open(controlling))
 	same(t, second, proto.Admission{Grant: first.Grant, Machine: "lab", On: r.pane.On, Caps: access.Observe | access.Control, LeftSeconds: 600, Issuer: r.work.URL})
-	r.shut(viewing, proto.CodeAccessExpired, "a later token")
-	refused(t, failure(r.stream(r.token(nil), "b")), proto.CodeDenied, "has not been opened") // or it would ride on the other's control
+	same(t, must(r.open(viewing)).Caps, access.Observe)
+	for token, watching := range map[string]bool{viewing: true, controlling: false} {
+		must(r.stream(token, "b"))
+		_, opening := r.lab.accept()
+		same(t, opening.Caller.Watching, watching)
+	}
 
 	r.clock.skip(time.Minute)
 	must(r.open(r.token(nil)))
 	replayed := must(r.open(controlling))
 	same(t, replayed.Caps, access.Observe)
 	same(t, replayed.LeftSeconds, 600)
+	same(t, must(r.open(r.token(claims{"access": "control"}))).Caps, access.Observe) // from the same second
 	r.clock.skip(9 * time.Minute)
 	passes(t, caller, stream, "past the first token's end")
 	same(t, len(r.cam.grants()), 1)
@@ -312,6 +318,31 @@ func TestTheWorkplacesNoRefusesAndEnds(t *testing.T) {
 	r.work.set(func() { r.work.status = answering(http.StatusBadGateway, "") })
 	r.shut(token, proto.CodeAccessRevoked)
 	must(r.open(r.token(nil)))
+}
+
+func TestANoIsToOneTokenAndHolds(t *testing.T) {
+	r := newRoom(t, false)
+	must(r.open(r.token(claims{"jti": "good"})))
+	r.work.set(func() {
+		r.work.status = func(rw http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprintf(rw, `{"active":%t}`, r.work.asked[len(r.work.asked)-1].TokenID == "good")
+		}
+	})
+	bad := []string{r.token(claims{"jti": "bad"}), r.token(claims{"sub": "eli"})}
+	for _, status := range []http.HandlerFunc{r.work.status, answering(http.StatusBadGateway, "")} {
+		r.work.set(func() { r.work.status = status })
+		for _, token := range bad {
+			r.shut(token, proto.CodeAccessRevoked, "the workplace says")
+		}
+		same(t, len(r.cam.grants()), 1)
+	}
+	r.work.set(func() { r.work.status = nil })
+	must(r.open(bad[1]))
+	must(r.stream(bad[1], "b"))
+
+	r.work.set(func() { r.work.status = answering(http.StatusForbidden, "") })
+	r.shut(r.token(claims{"jti": "new"}), proto.CodeAccessRevoked)
+	same(t, len(r.cam.grants()), 1) // eli's, who has not been asked about
 }
 
 func TestAWorkplaceThatDoesNotAnswer(t *testing.T) {

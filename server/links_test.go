@@ -86,6 +86,13 @@ func TestAControlLinkServesOnlyTheFirst(t *testing.T) {
 	f.add("bob", proto.RoleMember) // a change of the roster, which guests are not on
 	passes(t, caller, stream, "in")
 	same(t, len(f.ann.logged("link.claim")), 1)
+
+	// An answer that was lost can be asked for again, by the same claim alone.
+	token = tokenOf(must(f.ann.makeLink(proto.LinkRequest{On: "root:/srv", Control: true})))
+	for _, try := range [][2]string{{"mine", `"secret"`}, {"theirs", "claimed"}, {"", "claimed"}, {"mine", `"secret"`}} {
+		says(t, []string{f.fetch(http.MethodPost, proto.RouteGuest, http.Header{"Authorization": {"Bearer " + token}, proto.HeaderClaim: {try[0]}}).body}, try[1])
+	}
+	refused(t, failure(f.open(token[:len(token)-3])), proto.CodeMalformedToken, "cut short")
 }
 
 func TestALinkCannotBeChangedIntoMore(t *testing.T) {

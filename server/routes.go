@@ -83,7 +83,7 @@ func (r route) fits(path string) (machine, arg string, ok bool) {
 		machine, _, _ = strings.Cut(arg, "/")
 		arg, ok = strings.CutPrefix(arg[len(machine):], after)
 	}
-	return machine, arg, ok && nested == (machine != "") && (arg != "") == strings.HasSuffix(r.path, "/")
+	return machine, arg, ok && nested == (machine != "") && (arg == "" && r.needs == nothing || (arg != "") == strings.HasSuffix(r.path, "/"))
 }
 
 // call is one request.
@@ -171,7 +171,7 @@ func (s *Server) match(c *call) (route, bool) {
 			if !ok {
 				continue
 			}
-			if r.method == c.r.Method {
+			if r.method == c.r.Method || r.needs == nothing && c.r.Method == http.MethodHead {
 				c.machineRef, c.arg = machine, arg
 				return r, true
 			}

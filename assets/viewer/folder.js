@@ -81,7 +81,7 @@ export class FolderView {
         const { kind, payload } = await stream.next();
         if (kind === Kind.item) this.#stand(JSON.parse(textOf(payload)));
       }
-    });
+    }, true);
   }
 
   /** @param {Standing} standing */
@@ -144,7 +144,7 @@ export class FolderView {
     // Sorting a part of a long folder would hide where the next page begins.
     const order = new Intl.Collator(undefined, { numeric: true });
     const sorted = next || files.length > pageSize ? files : [...files].sort((a, b) => Number(b.type === "dir") - Number(a.type === "dir") || order.compare(a.name, b.name));
-    this.#list.replaceChildren(...sorted.map((file) => this.#row(file)));
+    this.#list.replaceChildren(...sorted.filter(({ name }) => !name.startsWith(".purser-part")).map((file) => this.#row(file)));
     if (next) this.#list.append(button(`Show more (${left?.toLocaleString()} left)`, () => this.#open(this.#path, next), "more"));
     if (files.length === 0) this.#list.append(element("p", "note", "This folder is empty." + (this.#writes ? " Drop files here to upload them." : "")));
   }
@@ -171,7 +171,7 @@ export class FolderView {
     return this.#attempt("Cannot open " + inert(file.name), async () => {
       const target = file.type === "link" ? /** @type {Entry} */ (await this.#session.call("files.stat", { path: file.path })) : file;
       if (target.type === "dir") this.#enter(target.path);
-      else this.#preview(target);
+      else this.#preview({ ...target, name: file.name, path: file.path }); // a link is itself what is renamed or deleted
     });
   }
 
@@ -232,9 +232,11 @@ export class FolderView {
     for (const file of files) {
       const name = inert(file.name);
       await this.#attempt("Did not upload " + name, async () => {
-        const old = /** @type {Entry | undefined} */ (await session.call("files.stat", { path: folder + "/" + file.name }).catch(() => undefined));
-        if (old?.type === "file" && (await ask(`${name} is there already. Replace it?`, "Replace")) === undefined) return;
-        await this.#transfer("↑ " + name, (progress) => upload(session, folder, file, old?.type === "file" ? old : undefined, progress));
+        const old = /** @type {Entry | undefined} */ (await session.call("files.stat", { path: folder + "/" + file.name, link: true }).catch(() => undefined));
+        if (old && old.type !== "file") throw new Refusal("exists", "a folder or a link has that name; rename one of the two");
+        if (old && (await ask(`${name} is there already. Replace it?`, "Replace")) === undefined) return;
+        await this.#transfer("↑ " + name, (progress) => upload(session, folder, file, old, progress));
+        if (old) this.#closePreview();
         toast(`Uploaded ${name}.`);
       });
     }
@@ -248,7 +250,7 @@ export class FolderView {
    */
   #change(failure, name, work) {
     return this.#attempt(failure, async () => {
-      if (/\/|^\.\.?$/.test(name)) throw new Refusal("invalid", "a name cannot hold a slash, or be . or ..; choose another");
+      if (/\/|^(\.\.?|\s+)$/.test(name)) throw new Refusal("invalid", "a name cannot hold a slash, or be blank, . or ..; choose another");
       await work();
       this.#closePreview();
       await this.#open(this.#path);

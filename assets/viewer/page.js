@@ -48,7 +48,7 @@ export function inert(text) {
  * @param {string} message
  */
 export function sentences(message) {
-  return inert(message).replace(/^(it|the|this|that|you|your|there|an?|no)\b|; [a-z]/g, (start) =>
+  return inert(message).replace("; check its spelling", ", or it has been moved").replace(/^(its?|the|this|that|you|your|there|an?|no|nothing|only|all)\b|; [a-z]/g, (start) =>
     start[0] === ";" ? ". " + start[2].toUpperCase() : start[0].toUpperCase() + start.slice(1)).replace(/[^.]$/, "$&.");
 }
 
@@ -115,10 +115,11 @@ const headlines = {
 /**
  * Takes everything off the page, and says why.
  * @param {Refusal} reason
+ * @param {string} usual what to say if the reason has nothing to add to its headline
  */
-export function showEnding(reason) {
+export function showEnding(reason, usual = "Ask whoever shared this, if you still need it.") {
   const headline = headlines[reason.code] ?? "This cannot be opened";
-  const message = sentences(reason.message), advice = message === headline + "." ? "Ask whoever shared this, if you still need it." : message;
+  const message = sentences(reason.message), advice = message === headline + "." ? usual : message;
   const ending = element("section", "ending", element("h1", "", headline), element("p", "", advice));
   ending.dataset.code = reason.code;
   ending.setAttribute("role", "alert");

@@ -109,14 +109,14 @@ export class PaneView {
       const { size } = this.#terminal;
       this.#sentSize = JSON.stringify(size);
       try {
-        await this.#session.request("pane.attach", { size }, (stream) => this.#attach(stream));
+        await this.#session.request("pane.attach", { size }, (stream) => this.#attach(stream), true);
       } catch (thrown) {
         if (Refusal.of(thrown).code !== "exited") throw thrown;
       } finally {
         this.#stream = undefined;
       }
       // A preview outlasts the program, and so sees it start again, or the access end.
-      await this.#session.request("pane.attach", { preview: true }, (stream) => this.#attach(stream, true));
+      await this.#session.request("pane.attach", { preview: true }, (stream) => this.#attach(stream, true), true);
     }
   }
 
@@ -197,7 +197,7 @@ export class PaneView {
     if (/^Page/.test(event.key) && !event.ctrlKey && (event.shiftKey || !types)) {
       event.preventDefault();
       terminal.page(event.key === "PageUp" ? -1 : 1);
-    } else if (event.key === "Escape" && terminal.paused) {
+    } else if (event.key === "Escape" && (terminal.inScrollback || (terminal.paused && !types))) {
       terminal.goLive();
     } else if (event.target instanceof HTMLButtonElement && /^(Tab|Enter| )$/.test(event.key)) {
       // the browser's own way among buttons

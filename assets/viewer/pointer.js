@@ -41,13 +41,15 @@ export function followPointer(terminal, types, type, signal) {
    * @param {number} step how many of them make a notch
    */
   function roll(event, at, pixels, step) {
-    if (open(event) && (screen.mouse || screen.has(Mode.altScreen | Mode.altScroll))) {
+    if (open(event) && (screen.mouse || screen.has(Mode.altScreen))) {
       event.preventDefault();
       rolled = Math.sign(rolled) === Math.sign(pixels) ? rolled + pixels : pixels;
       if (Math.abs(rolled) < step) return;
-      report(at, rolled < 0 ? wheelUp : wheelDown);
+      // A full-screen program that has not asked for the mouse gets arrows, as in most terminals.
+      if (screen.mouse) report(at, rolled < 0 ? wheelUp : wheelDown);
+      else type((rolled < 0 ? "\x1b[A" : "\x1b[B").repeat(event instanceof WheelEvent ? 3 : 2));
       rolled = 0;
-    } else if (pixels < 0 && scroller.scrollTop <= 0) {
+    } else if (pixels < 0 && scroller.scrollTop <= 0 && (terminal.inScrollback || !screen.has(Mode.altScreen))) {
       terminal.loadEarlier(Math.max(-pixels, 3 * terminal.cell.height));
     }
   }

@@ -51,14 +51,26 @@ function runOf({ colors, attributes, link }) {
   return run;
 }
 
+// An address does not end in punctuation, nor in a bracket that it did not open.
+const address = /(https?:\/\/(?:[^\s"'<>`()]|\([^\s()]*\))*(?:[^\s"'<>`().,;:!?\]}]|\([^\s()]*\)))/;
+
+/** @param {string} text */
+const linked = (text) => text.split(address).map((piece, i) => (i % 2 ? Object.assign(anchor(piece, piece), { className: "found" }) : piece));
+
 /**
- * Makes links of the addresses in plain text, but not of one that the row's end cuts short.
- * @param {string} text
- * @param {boolean} cut
+ * Points each address that runs on into the next rows at the whole of itself.
+ * @param {Element} within
  */
-function linked(text, cut) {
-  const pieces = text.split(/(https?:\/\/[^\s"'<>`]*[^\s"'<>`.,;:!?)\]}])/);
-  return pieces.map((piece, i) => (i % 2 && !(cut && i === pieces.length - 2 && !pieces[i + 1].includes(" ")) ? anchor(piece, piece) : piece));
+export function completeLinks(within) {
+  const links = /** @type {NodeListOf<HTMLAnchorElement>} */ (within.querySelectorAll(".wraps a.found:last-of-type"));
+  if (links.length === 0) return;
+  const rows = [...within.querySelectorAll(".row")];
+  for (const link of links) {
+    let y = rows.indexOf(/** @type {Element} */ (link.closest(".row"))), text = rows[y].textContent ?? "";
+    text = text.slice(text.lastIndexOf(link.text));
+    while (!text.includes(" ") && rows[y].classList.contains("wraps") && rows[++y]) text += rows[y].textContent;
+    link.href = link.title = address.exec(text)?.[0] ?? link.text;
+  }
 }
 
 /** @param {Uint8Array} line */
@@ -85,7 +97,7 @@ export function renderRow(line) {
       let end = reader.at;
       while (line[end] >= 0x20 && line[end] < 0x80) end++;
       const text = textOf(reader.take(end - reader.at));
-      put(...(pen.link || !text.includes("://") ? [text] : linked(text, line[0] === 0x0e && !reader.more)));
+      put(...(pen.link || !text.includes("://") ? [text] : linked(text)));
     } else if (reader.byte() === 0x0c) {
       wide = true;
     } else if (byte === 0x0d) {

@@ -1,6 +1,6 @@
 // A copy of a pane's screen, kept up to date by the daemon's frames.
 
-export const Mode = { focusEvents: 8, altScreen: 16, altScroll: 32, reverseVideo: 128 };
+export const Mode = { altScreen: 16, reverseVideo: 128 };
 
 /** Reads numbers and runs of bytes in turn. */
 export class Reader {

@@ -8,6 +8,7 @@ import { Refusal, Stream } from "./stream.js";
  * @property {string} grant
  * @property {string} machine
  * @property {string} on
+ * @property {string[]} caps
  * @property {number} left_s
  * @property {string} [issuer] the origin of the workplace that signed the token
  * @property {string} [secret] what this browser must present from now on, in place of the link's token
@@ -37,6 +38,9 @@ function stored(use) {
   }
 }
 
+/** @param {number} words */
+const randomText = (words) => crypto.getRandomValues(new Uint32Array(words)).reduce((text, word) => text + word.toString(36), "");
+
 /**
  * Keeps something across a reload, and out of the address bar.
  * @param {{token?: string, link?: string, path?: string}} state
@@ -65,7 +69,11 @@ export class Session {
   admission;
   #link = "";
   #issuer = "";
-  #browser = crypto.getRandomValues(new Uint32Array(2)).reduce((id, n) => id + n.toString(36), "");
+  #browser = randomText(2);
+  #claim = randomText(4);
+  /** @type {Stream | undefined} The one that lasts as long as the view. */
+  #lasting;
+  #widened = false;
   /** @type {Set<Stream>} */
   #streams = new Set();
   /** @type {View | undefined} */
@@ -102,6 +110,9 @@ export class Session {
         const reason = Refusal.of(thrown);
         if (endings.has(reason.code)) this.#end(reason);
         if (this.#ended) break;
+        const expected = this.#widened;
+        this.#widened = false;
+        if (expected) continue;
         if (Date.now() - began > 10_000) failures = 0;
         showTrouble(sentences(reason.message) + " Trying again…");
         await new Promise((resolve) => {
@@ -119,7 +130,8 @@ export class Session {
     this.#ended = reason.code;
     for (const stream of this.#streams) stream.close();
     this.#view?.close();
-    showEnding(reason);
+    showEnding(reason, this.#issuer && reason.code === "access_revoked"
+      ? "Its owner or the workplace ended it, or the workplace could not be asked. Ask there, if you still need it." : undefined);
     if (reason.code.startsWith("access_")) stored((s) => s.removeItem(this.#link));
     if (reason.code === "access_expired") this.#askParent();
   }
@@ -133,7 +145,7 @@ export class Session {
       throw new Refusal("token_malformed", "its token has characters that no token has; copy the whole link again, and nothing after it");
     }
     const response = await fetch("v1/guest?browser=" + this.#browser, {
-      method: "POST", headers: { Authorization: "Bearer " + token }, signal: AbortSignal.timeout(20_000),
+      method: "POST", headers: { Authorization: "Bearer " + token, "Purser-Claim": this.#claim }, signal: AbortSignal.timeout(20_000),
     }).catch(() => undefined);
     const answer = await response?.json().catch(() => undefined);
     if (answer?.error) throw new Refusal(answer.error.code, answer.error.message);
@@ -175,14 +187,15 @@ export class Session {
   async #hear({ source, origin, data }) {
     if (source !== parent || !this.#issuer || origin !== this.#issuer) return;
     if (data?.type !== "delegated-token" || typeof data.token !== "string" || claimedIssuer(data.token) !== origin) return;
-    if (this.#ended && this.#ended !== "access_expired") return;
+    if (this.#ended && !this.#ended.startsWith("access_")) return;
     try {
-      await this.#open(data.token);
+      const before = this.admission?.caps.length ?? 0, { caps } = await this.#open(data.token);
       if (this.#ended) location.reload();
+      // A stream never exceeds the token that opened it, so control needs another. The picture stays meanwhile.
+      this.#widened = caps.length > before && Boolean(this.#lasting);
+      if (this.#widened) this.#lasting?.close();
     } catch (thrown) {
-      const reason = Refusal.of(thrown);
-      if (reason.code === "access_revoked") this.#end(reason);
-      else if (!this.#ended) toast("Your access could not be renewed. " + sentences(reason.message));
+      if (!this.#ended) toast("Your access could not be renewed. " + sentences(Refusal.of(thrown).message));
     }
   }
 
@@ -192,17 +205,20 @@ export class Session {
    * @param {string} op
    * @param {object} args
    * @param {(stream: Stream) => Promise<T>} use
+   * @param {boolean} lasting whether it is the view's own, which is never expected to end
    */
-  async request(op, args, use) {
+  async request(op, args, use, lasting = false) {
     const url = new URL("v1/guest/stream?browser=" + this.#browser, location.href);
     url.protocol = url.protocol.replace("http", "ws");
     const pane = this.admission?.on.match(/^pane:(.*)/)?.[1];
     const stream = new Stream(url, this.token, { op, protocol: 1, pane, args });
     this.#streams.add(stream);
+    if (lasting) (this.#lasting = stream).watch();
     try {
       return await use(stream);
     } finally {
       this.#streams.delete(stream);
+      if (lasting) this.#lasting = undefined;
       stream.close();
     }
   }

@@ -2,7 +2,7 @@
 
 export const Kind = {
   end: 1, item: 2, screen: 3, status: 4, notice: 5, clipboard: 6, bell: 7, untyped: 8,
-  input: 16, ack: 17, resize: 18, colors: 19, keyboard: 21, data: 32, eof: 33,
+  input: 16, ack: 17, resize: 18, colors: 19, keyboard: 21, ping: 22, data: 32, eof: 33,
 };
 
 /** Why a request failed or a stream ended, with the protocol's code. */
@@ -32,8 +32,17 @@ export const bytesOf = (text) => encoder.encode(text);
 
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 
+// A browser shows a page neither pings nor a dead connection. So a stream asks after so long a silence, and
+// sooner if it has been typed into, and is given up if that goes unanswered.
+const [quietMs, typedQuietMs, answerMs] = [15_000, 2000, 8000];
+
 export class Stream {
   #socket;
+  #heardAt = Date.now();
+  #typed = false;
+  /** @type {{at: number, unsent: number} | undefined} */
+  #ping;
+  #watchdog = 0;
   /** @type {Bytes[]} */
   #chunks = [];
   #waiting = 0;
@@ -53,11 +62,28 @@ export class Stream {
     socket.addEventListener("message", (event) => {
       this.#chunks.push(new Uint8Array(event.data));
       this.#waiting += event.data.byteLength;
+      [this.#heardAt, this.#typed, this.#ping] = [Date.now(), false, undefined];
       this.#wake();
     });
   }
 
+  /** Closes the stream if it falls silent. It is only for an operation that answers pings. */
+  watch() {
+    this.#watchdog = setInterval(() => {
+      const now = Date.now(), unsent = this.#socket.bufferedAmount;
+      if (!this.#ping && now - this.#heardAt > (this.#typed ? typedQuietMs : quietMs)) {
+        this.send(Kind.ping);
+        this.#ping = { at: now, unsent: Infinity };
+      } else if (this.#ping && unsent < this.#ping.unsent) {
+        this.#ping = { at: now, unsent }; // a long paste is still on its way, ahead of the ping
+      } else if (this.#ping && now - this.#ping.at > answerMs) {
+        this.close();
+      }
+    }, 1000);
+  }
+
   close() {
+    clearInterval(this.#watchdog);
     this.#closed = true;
     this.#socket.close();
     this.#wake();
@@ -122,6 +148,7 @@ export class Stream {
     new DataView(frame.buffer).setUint32(1, payload.length);
     frame.set(payload, 5);
     this.#socket.send(frame);
+    this.#typed ||= kind === Kind.input;
     return true;
   }
 

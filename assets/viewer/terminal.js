@@ -2,7 +2,7 @@
 // selection, the picture stands still; the screen behind it goes on.
 
 import { button, element, sentences, toast } from "./page.js";
-import { renderRow, selectedText } from "./rows.js";
+import { completeLinks, renderRow, selectedText } from "./rows.js";
 import { Mode, Screen } from "./screen.js";
 import { Refusal } from "./stream.js";
 
@@ -10,6 +10,8 @@ import { Refusal } from "./stream.js";
 
 const pageRows = 500;
 const lineHeight = 1.25;
+// The size is everyone's, so a sliver of a window pans instead.
+const fewestCols = 30, fewestRows = 10;
 const smallest = 4, smallestForHeight = 10, largest = 17;
 
 export class Terminal {
@@ -54,6 +56,7 @@ export class Terminal {
       if (!this.selection) return;
       event.clipboardData?.setData("text/plain", selectedText(this.selection));
       event.preventDefault();
+      this.selection.removeAllRanges(); // so that the next Ctrl-C interrupts
     }, { signal });
   }
 
@@ -62,8 +65,12 @@ export class Terminal {
     return selection?.type === "Range" && !selection.isCollapsed && this.scroller.contains(selection.anchorNode) ? selection : undefined;
   }
 
+  get inScrollback() {
+    return this.#loading || Boolean(this.#past.firstChild);
+  }
+
   get paused() {
-    return this.#loading || Boolean(this.#past.firstChild || this.selection);
+    return this.inScrollback || Boolean(this.selection);
   }
 
   /** The room for text, and a cell's width for each pixel of font size. */
@@ -76,7 +83,7 @@ export class Terminal {
   /** The size of pane that would fill the window. */
   get size() {
     const { width, height, aspect, natural } = this.#measure();
-    return { cols: Math.floor(width / aspect / natural), rows: Math.floor(height / Math.floor(natural * lineHeight)) };
+    return { cols: Math.max(Math.floor(width / aspect / natural), fewestCols), rows: Math.max(Math.floor(height / Math.floor(natural * lineHeight)), fewestRows) };
   }
 
   /** Chooses the font's size, and reports whether that is below its natural one or would be. */
@@ -108,6 +115,7 @@ export class Terminal {
     });
     if (rows.length !== old.length || rows.some((row, y) => row !== old[y] && row.isConnected)) this.#rows.replaceChildren(...rows);
     else rows.forEach((row, y) => row !== old[y] && old[y].replaceWith(row));
+    completeLinks(this.#rows);
 
     const resized = cols !== this.#drawn.cols || rows.length !== this.#drawn.rows;
     const moved = this.live.style.getPropertyValue("--y") !== String(cursor.y);
@@ -118,6 +126,7 @@ export class Terminal {
     this.#cursor.hidden = !cursor.visible;
     this.#cursor.dataset.shape = cursor.shape >= 5 ? "bar" : cursor.shape >= 3 ? "underline" : "block";
     this.root.classList.toggle("reversed", this.screen.has(Mode.reverseVideo));
+    this.root.classList.toggle("alternate", this.screen.has(Mode.altScreen));
     if (resized) this.fit();
     else if (moved || this.root.classList.contains("typing")) this.showCursor();
   }
@@ -153,11 +162,12 @@ export class Terminal {
       if (!this.#loading || drawn !== this.#drawn) return;
       this.#exhausted = !lines?.length || epoch !== drawn.epoch;
       if (epoch !== drawn.epoch) toast("The pane was resized or cleared. Go back to live to scroll further.");
-      else if (!lines?.length && !this.#past.firstChild) toast("There is no earlier output to show.");
+      else if (!lines?.length && !this.#past.firstChild) toast("No earlier output is shared with you, or there is none.");
       if (!lines || this.#exhausted) return;
       drawn.first -= lines.length;
       const from = this.scroller.scrollTop;
       this.#past.prepend(...lines.map((line) => renderRow(Uint8Array.from(atob(line ?? ""), (char) => char.charCodeAt(0)))));
+      completeLinks(this.scroller);
       this.scroller.scrollTop = from + lines.length * this.cell.height - pixels;
     } catch (thrown) {
       toast("The scrollback could not be read. " + sentences(Refusal.of(thrown).message));

@@ -48,7 +48,7 @@ func TestTheViewer(t *testing.T) {
 	browser := fleettest.NewChromium(t)
 	for name, test := range map[string]func(visit){
 		"vim": viewVim, "rows": viewRows, "keys": viewKeys, "watching": viewWatching, "scrollback": viewScrollback, "pairing": viewPairing,
-		"phone": viewPhone, "coming back": viewComingBack, "endings": viewEndings, "queries": viewQueries, "prefix": viewUnderAPrefix,
+		"phone": viewPhone, "coming back": viewComingBack, "silence": viewSilence, "endings": viewEndings, "queries": viewQueries, "prefix": viewUnderAPrefix,
 		"reading a folder": viewReadingAFolder, "changing a folder": viewChangingAFolder, "embedded": viewEmbedded, "foreign frame": viewInAForeignFrame,
 	} {
 		t.Run(name, func(t *testing.T) { test(visit{T: t, chromium: browser}.withServer()) })
@@ -79,13 +79,15 @@ func viewRows(v visit) {
 	p := v.open(v.link("p").URL)
 	p.Wait("probing")
 	const markup = `<img src=x onerror=alert(1)>`
+	wrapped := strings.Repeat("w ", 20) + "https://example.net/" + strings.Repeat("x", 20) + " end"
 	probe.Print("\x1b[H\x1b[2J\x1b]0;" + markup + "\a" + markup + "\r\n\x1b[1;38;2;1;2;3;48;5;196mink\x1b[m\r\n漢字e\u0301😀\x1b[4m|\x1b[m\r\nabcdefg\x1b[4m|\x1b[m\r\n" +
-		"\x1b]8;;https://example.com/?a=1\agood\x1b]8;;javascript:alert(1)\abad\x1b]8;;\a see https://example.org/b.\r\n" + strings.Repeat("w ", 40) + "end\r\nlast\x1b[5 q")
+		"\x1b]8;;https://example.com/?a=1\agood\x1b]8;;javascript:alert(1)\abad\x1b]8;;\a (see https://example.org/b_(c)).\r\n" + wrapped + "\r\nlast\x1b[5 q")
 	p.Wait("last", "on alpha · "+markup)
 	v.equal(p.Get(`await view.locator("img").count()`), "0")
 	v.equal(p.Get(`await view.getByText("ink").evaluate((e) => ["color", "backgroundColor", "fontWeight"].map((name) => getComputedStyle(e)[name]))`), "rgb(1, 2, 3),rgb(255, 0, 0),700")
 	v.equal(p.Get(`await view.getByText("|", {exact: true}).evaluateAll(([a, b]) => Math.abs(a.getBoundingClientRect().x - b.getBoundingClientRect().x) < 0.5)`), "true")
-	v.equal(p.Get(`await view.locator("a").evaluateAll((all) => all.map((a) => a.href + " " + a.rel))`), "https://example.com/?a=1 noopener noreferrer,https://example.org/b noopener noreferrer")
+	v.equal(p.Get(`await view.locator("a").evaluateAll((all) => all.map((a) => a.rel === "noopener noreferrer" && a.href))`),
+		"https://example.com/?a=1,https://example.org/b_(c),https://example.net/"+strings.Repeat("x", 20))
 	v.equal(p.Get(`await view.evaluate(() => {
 		const cursor = document.querySelector(".cursor"), at = cursor.getBoundingClientRect(), text = document.querySelector(".row:nth-child(8) span").getBoundingClientRect();
 		return [cursor.dataset.shape, Math.abs(at.left - text.right) < 0.5, Math.abs(at.top - text.top) < 0.5];
@@ -97,8 +99,7 @@ func viewRows(v visit) {
 	probe.Print("\x1b[2Jlater")
 	v.alice.WaitScreen("p", "later")
 	p.Press("Control+c")
-	v.equal(p.Get(`await view.evaluate(() => navigator.clipboard.readText())`), strings.Repeat("w ", 40)+"end\nlast")
-	p.Click("main", "Back to live")
+	v.equal(p.Get(`await view.evaluate(() => navigator.clipboard.readText())`), wrapped+"\nlast")
 	p.Wait("later")
 }
 
@@ -129,8 +130,11 @@ func viewKeys(v visit) {
 		await page.keyboard.insertText(" 😀")`)
 	probe.Expect("漢 😀")
 
-	probe.Print("\x1b[>1ukitty")
+	probe.Print("\x1b[?1000l\x1b[>1ukitty")
 	p.Wait("kitty")
+	p.Do(`await page.mouse.wheel(0, 120); await view.getByText("kitty").selectText()`)
+	probe.Expect("\x1b[B\x1b[B\x1b[B")
+	p.Wait("Back to live")
 	p.Press("Escape", "Shift+Enter", "Control+i")
 	probe.Expect("\x1b[27u\x1b[13;2u\x1b[105;5u")
 }
@@ -256,6 +260,8 @@ func viewPhone(v visit) {
 		await page.keyboard.insertText("c");
 		await view.evaluate(() => document.execCommand("delete"))`)
 	probe.Expect("\x1b\t\x1b[A\x03c\x7f")
+	p.Do("await page.setViewportSize({width: 750, height: 160})")
+	v.alice.WaitPane("p", "a size that others can still use", func(p proto.Pane) bool { return p.Cols > 60 && p.Rows == 10 })
 }
 
 func viewComingBack(v visit) {
@@ -278,6 +284,33 @@ func viewComingBack(v visit) {
 	probe.Expect("kept")
 }
 
+func viewSilence(v visit) {
+	probe := v.alice.Probe("p", "")
+	p := v.open("about:blank")
+	// The first connection stops carrying anything when told to, and stays open.
+	p.Do(`await page.clock.install();
+		page.sockets = [];
+		await page.routeWebSocket(/guest/, (near) => {
+			const far = near.connectToServer(), socket = {pings: 0, heard: 0};
+			page.sockets.push(socket);
+			near.onMessage((data) => { socket.pings += data[0] === 22; if (!socket.silent) far.send(data) });
+			far.onMessage((data) => { socket.heard++; if (!socket.silent) near.send(data) });
+		});
+		await page.goto(%s)`, v.link("p", "--control").URL)
+	p.Wait("probing", "you have the keyboard")
+	later := func(what, condition string) {
+		fleettest.Until(v, what, func() (bool, any) {
+			p.Do("await page.clock.fastForward(2000)")
+			return p.Get(condition) == "true", nil
+		})
+	}
+	later("a second ping, which follows only an answer to the first", "page.sockets[0].pings >= 2")
+	p.Do("page.sockets[0].silent = true")
+	later("another connection", "page.sockets.at(-1).heard > 0 && page.sockets.length > 1")
+	probe.Print("back")
+	p.Wait("back")
+}
+
 func viewEndings(v visit) {
 	v.alice.Shell("p", "echo showing; exec cat")
 	link, elsewhere := v.link("p"), v.withServer()
@@ -288,6 +321,7 @@ func viewEndings(v visit) {
 	base, token, _ := strings.Cut(link.URL, "#")
 	for url, says := range map[string]string{
 		link.URL: "This link has expired", base: "This link is incomplete", base + "#token=nonsense": "This link is malformed",
+		base + "/#" + token: "This link has expired", link.URL + ".": "This link is malformed",
 		base + "#token=<b>é": "This link is malformed", elsewhere.server.Public.URL + "/view#" + token: "This link is not for this server",
 		strings.Replace(link.URL, "127.0.0.1", "localhost", 1): v.server.Public.URL,
 	} {

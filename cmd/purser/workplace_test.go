@@ -168,6 +168,23 @@ func viewEmbedded(v visit) {
 	p.Wait("watching")
 	onlyGrant(v.T, v.alice)
 
+	// A frame that came with a view token stays a watcher when its subject gets control elsewhere, until it is handed that too.
+	wall := v.open(w.origin + "/rooms/demo?as=dana")
+	wall.Wait("probing", "watching")
+	hand := func(to *fleettest.Page) {
+		fleettest.Until(v, "control, by a token from a later second", func() (bool, any) {
+			to.Do(`await page.evaluate((token) => frames[0].postMessage({type: "delegated-token", token}, "*"), %s)`, w.fetch(http.MethodPost, "/rooms/demo/tokens/"+key+"?as=dana&access=control"))
+			return strings.Contains(to.Wait(), "you have the keyboard"), nil
+		})
+	}
+	hand(p)
+	probe.Print("since")
+	wall.Wait("since", "watching")
+	wall.Do(`await view.locator(".scroller").click()`)
+	wall.Type("x")
+	wall.Wait("You can watch this pane, but not type")
+	hand(wall)
+
 	piped(v.alice, w.token, "unpublish", key, "--token-stdin")
 	p.Wait("Your access was revoked")
 

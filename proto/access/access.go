@@ -17,6 +17,8 @@ type Principal struct {
 	Device string `json:"device,omitempty"`
 	// Guest marks someone outside the team. ID is then their grant's holder, and Device one of their browsers.
 	Guest bool `json:"guest,omitempty"`
+	// Watching keeps a guest to Observe, whatever their grant gives: their own token says no more.
+	Watching bool `json:"watching,omitempty"`
 	// Local marks whoever opened the daemon's own socket. It never travels.
 	Local bool `json:"-"`
 }

@@ -111,6 +111,9 @@ func (p *Policy) each(who Principal, target Target, visit func(*bucket, Caps)) {
 	for _, on := range target.covering(make([]Target, 0, 8)) {
 		if holders := p.on[on]; holders != nil {
 			passes := passed(on, target)
+			if who.Watching {
+				passes &= Observe | View
+			}
 			p.eachHolder(who, func(id string) {
 				if b := holders[id]; b != nil {
 					visit(b, passes)

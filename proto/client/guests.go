@@ -23,6 +23,14 @@ func (c *Client) surface(ctx context.Context, machine string, on access.Target) 
 			err = missing
 		}
 	}
+	if err != nil && machine != "" { // or they would be told to ask for a grant, which would not help
+		machines, _ := c.Machines(ctx)
+		for _, m := range machines {
+			if !m.Mine && (m.Name == machine || m.ID == machine) {
+				err = proto.Errorf(proto.CodeDenied, "only its custodian can open what is on %s to someone outside the team; ask %s", m.Name, m.Custodian)
+			}
+		}
+	}
 	return request.Machine, request.On, err
 }
 
@@ -83,23 +91,23 @@ func (c *Client) Register(ctx context.Context, p proto.Publication, token string
 		Publication: p.ID, Claims: proto.Claims{Team: p.Team, Machine: p.MachineID, Target: p.On, Room: p.Room}, Organization: p.Organization,
 		Audience: proto.Origin(viewer), Viewer: p.Viewer, Title: cmp.Or(p.PaneName, path.Base(name)),
 	}
-	var surface proto.Surface
+	surface, advice := proto.Surface{}, "check the token and the room, and try again"
 	status, err := link.CallWorkplace(ctx, http.MethodPost, p.Issuer+proto.WorkplaceSurfaces, token, registration, &surface)
 	if err != nil {
 		err = proto.Errorf(workplaceCode(status), "the workplace at %s did not register it (%v)", p.Issuer, err)
+	} else if bad := surface.Check(); bad != nil {
+		err, advice = proto.Errorf(proto.CodeFailed, "the workplace at %s answered without a usable key (%v)", p.Issuer, bad), "tell whoever runs it"
 	} else {
 		var named proto.Publication
 		if named, err = askTeam[proto.Publication](ctx, c, http.MethodPatch, at(publicationsOn(p.MachineID), p.ID), surface); err == nil {
 			return named, nil
 		}
-		if surface.Key != "" {
-			_ = Retire(context.WithoutCancel(ctx), p.Issuer, surface.Key, token) // without the record, it opens nothing anyway
-		}
+		_ = Retire(context.WithoutCancel(ctx), p.Issuer, surface.Key, token) // without the record, it opens nothing anyway
 	}
 	if _, still := c.Unpublish(context.WithoutCancel(ctx), p); still != nil {
 		return p, fmt.Errorf("%w, and its record could not be withdrawn (%w); run `purser unpublish %s`", err, still, p.ID)
 	}
-	return p, fmt.Errorf("%w, so nothing is published; check the token and the room, and try again", err)
+	return p, fmt.Errorf("%w, so nothing is published; %s", err, advice)
 }
 
 // Unpublish deletes a publication's record, which ends its grants and streams, and tells its workplace nothing.

@@ -24,9 +24,7 @@ func (a *app) revokeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if noteRevoked(g); strings.HasPrefix(g.To, proto.SubjectHolder) {
-			note("purser: a fresh token from the workplace would let them in again; `purser unpublish` stops that")
-		} else if strings.HasPrefix(g.To, "user:") {
+		if noteRevoked(g); strings.HasPrefix(g.To, "user:") {
 			ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the revoking is done, and needed no server
 			defer cancel()
 			still, _ := a.client.Access(ctx, g.MachineID, g.On, proto.Holder(g.To))
@@ -41,6 +39,9 @@ func (a *app) revokeCommand() *cobra.Command {
 
 func noteRevoked(g proto.Grant) {
 	note("Revoked %s's %s on %s of %s.", proto.Holder(g.To), g.Caps, targetName(g), g.Machine)
+	if strings.HasPrefix(g.To, proto.SubjectHolder) {
+		note("purser: a fresh token from the workplace would let them in again; `purser unpublish` stops that")
+	}
 }
 
 func noteStillHeld(reaches []proto.Reach) {
@@ -60,7 +61,7 @@ func (a *app) revokeAll(ctx context.Context, to string) error {
 		note("purser: that is this machine only; any other that you keep needs the server, or the same command there: %v", err)
 	}
 	var still []proto.Reach
-	if to != "" && err == nil && !strings.HasPrefix(to, "group:") {
+	if to != "" && err == nil && !strings.Contains(strings.TrimPrefix(to, "user:"), ":") {
 		still, err = a.client.Access(ctx, "", "", proto.Holder(to)) // it names the near matches of an unknown member
 		machines, _ := a.client.Machines(ctx)                       // only for the warnings
 		still = slices.DeleteFunc(still, func(r proto.Reach) bool {

@@ -24,6 +24,13 @@ func (v *Viewer) Ack(count int) {
 	}
 }
 
+// Ping has the viewer's status sent again.
+func (v *Viewer) Ping() {
+	v.pane.mu.Lock()
+	defer v.pane.mu.Unlock()
+	v.statusChanged()
+}
+
 // Detach ends the attachment, after a last status.
 func (v *Viewer) Detach() {
 	v.pane.mu.Lock()

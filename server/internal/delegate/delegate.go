@@ -67,18 +67,20 @@ func (d *Door) Admit(ctx context.Context, raw string) (v team.Visit, err error) 
 		return v, err
 	}
 	asked := d.clock.Now()
-	switch active, err := d.ask(ctx, q); {
+	active, unanswered := d.ask(ctx, q)
+	switch {
 	case ctx.Err() != nil:
 		return v, ctx.Err()
-	case err != nil && q.Strict:
+	case unanswered != nil && q.Strict:
 		return v, proto.Errorf(proto.CodeUnreachable, "the workplace cannot be asked about your access, and this team requires that; try again when it is back")
-	case err == nil && !active:
-		if err := d.team.Dismiss(ctx, guestID, saidNo); err != nil {
+	case unanswered == nil && !active:
+		if err := d.team.Refuse(ctx, token); err != nil {
 			return v, err
 		}
-		return v, proto.Errorf(proto.CodeAccessRevoked, "the workplace says that you no longer have access to this; ask there")
+		d.review(guestID) // the no may be to this token alone, and not to the one that their grant rests on
+		return v, team.ErrSaidNo
 	}
-	if v, err = d.team.Delegate(ctx, token); err == nil {
+	if v, err = d.team.Delegate(ctx, token, active); err == nil {
 		d.follow(v.Guest.ID, asked.Add(askEvery))
 	}
 	return v, err
@@ -92,8 +94,6 @@ func (d *Door) Visit(ctx context.Context, raw string) (team.Visit, error) {
 	}
 	return d.team.Delegated(ctx, token)
 }
-
-const saidNo = "as the workplace said no"
 
 func (d *Door) ask(ctx context.Context, q team.Inquiry) (active bool, err error) {
 	var answer proto.StatusAnswer
@@ -149,7 +149,7 @@ func (d *Door) review(guestID string) bool {
 	q, live, err := d.team.Inquire(d.life, guestID)
 	if err == nil && live {
 		if active, unanswered := d.ask(d.life, q); unanswered == nil && !active {
-			live, err = false, d.team.Dismiss(d.life, guestID, saidNo)
+			live, err = false, d.team.Dismiss(d.life, guestID, "as the workplace said no")
 		} else if unanswered != nil && q.Strict {
 			live, err = false, d.team.Dismiss(d.life, guestID, "as the workplace did not answer, and is strict")
 		}

@@ -21,7 +21,7 @@ func (f *Fleet) AdmitGuest(v team.Visit, browser string, cut func()) (*Pass, err
 func (f *Fleet) admitGuest(v team.Visit, browser string, cut func()) (*Pass, *link.Mux, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	who, m := access.Principal{ID: v.Guest.ID, Name: v.Guest.Name, Device: browser, Guest: true}, f.machines[v.Grant.MachineID]
+	who, m := access.Principal{ID: v.Guest.ID, Name: v.Guest.Name, Device: browser, Guest: true, Watching: v.Watching}, f.machines[v.Grant.MachineID]
 	if m == nil || !m.policy.Reaches(who, f.clock.Now()) {
 		return nil, nil, proto.Errorf(proto.CodeAccessRevoked, "your access has just ended; ask whoever shared this")
 	} else if err := f.roomFor(v, browser); err != nil {

@@ -11,9 +11,9 @@ type Guest struct {
 	GrantID string
 	Revoked bool
 
-	// An Exclusive link serves one browser, and has a SecretHash once that has come.
-	TokenHash, SecretHash string
-	Exclusive             bool
+	// An Exclusive link serves one browser, and has a SecretHash and a ClaimHash once that has come.
+	TokenHash, SecretHash, ClaimHash string
+	Exclusive                        bool
 
 	// TokenID and Issued are of the Subject's latest token.
 	PublicationID, Subject, TokenID string
@@ -23,9 +23,9 @@ type Guest struct {
 func (t Tx) guestsWhere(condition string, args ...any) ([]Guest, error) {
 	return all(t, func(g *Guest) []any {
 		return []any{&g.ID, &g.Name, &g.GrantID, &g.Revoked, &g.TokenHash, &g.SecretHash, &g.Exclusive,
-			&g.PublicationID, &g.Subject, &g.TokenID, timeColumn{&g.Issued}}
+			&g.PublicationID, &g.Subject, &g.TokenID, timeColumn{&g.Issued}, &g.ClaimHash}
 	}, `SELECT id, name, grant_id, revoked, COALESCE(token_hash, ''), COALESCE(secret_hash, ''), is_exclusive,
-		COALESCE(publication_id, ''), subject, token_id, issued_at FROM guests WHERE `+condition, args...)
+		COALESCE(publication_id, ''), subject, token_id, issued_at, claim_hash FROM guests WHERE `+condition, args...)
 }
 
 // Guest finds a guest.
@@ -43,11 +43,11 @@ func (t Tx) GuestAt(publicationID, subject string) (Guest, bool, error) {
 
 // PutGuest stores a guest whose grant is live.
 func (t Tx) PutGuest(g Guest) error {
-	return t.exec(`INSERT INTO guests (id, name, grant_id, revoked, forget_at, token_hash, is_exclusive, secret_hash, publication_id, subject, token_id, issued_at)
-		VALUES ($1, $2, $3, FALSE, 0, NULLIF($4, ''), $5, NULLIF($6, ''), NULLIF($7, ''), $8, $9, $10) ON CONFLICT (id) DO UPDATE
+	return t.exec(`INSERT INTO guests (id, name, grant_id, revoked, forget_at, token_hash, is_exclusive, secret_hash, publication_id, subject, token_id, issued_at, claim_hash)
+		VALUES ($1, $2, $3, FALSE, 0, NULLIF($4, ''), $5, NULLIF($6, ''), NULLIF($7, ''), $8, $9, $10, $11) ON CONFLICT (id) DO UPDATE
 		SET name = excluded.name, grant_id = excluded.grant_id, revoked = FALSE, forget_at = 0,
-			secret_hash = excluded.secret_hash, token_id = excluded.token_id, issued_at = excluded.issued_at`,
-		g.ID, g.Name, g.GrantID, g.TokenHash, g.Exclusive, g.SecretHash, g.PublicationID, g.Subject, g.TokenID, micros(g.Issued))
+			secret_hash = excluded.secret_hash, claim_hash = excluded.claim_hash, token_id = excluded.token_id, issued_at = excluded.issued_at`,
+		g.ID, g.Name, g.GrantID, g.TokenHash, g.Exclusive, g.SecretHash, g.PublicationID, g.Subject, g.TokenID, micros(g.Issued), g.ClaimHash)
 }
 
 // EndGuest notes how a guest's grant ended, and until when that is worth knowing.
@@ -58,6 +58,25 @@ func (t Tx) EndGuest(g Grant, revoked bool, forget time.Time) error {
 // ForgetGuests deletes the guests whose time for that has come.
 func (t Tx) ForgetGuests(now time.Time) error {
 	return t.exec(`DELETE FROM guests WHERE forget_at BETWEEN 1 AND $1`, micros(now))
+}
+
+// Refused reports whether a workplace's last word on the token with that hash was no.
+func (t Tx) Refused(hash string) (bool, error) {
+	n, err := t.count(`SELECT COUNT(*) FROM refused_tokens WHERE hash = $1`, hash)
+	return n > 0, err
+}
+
+// AddRefusal remembers a no until the token expires, and forgets those that have.
+func (t Tx) AddRefusal(hash string, expires, now time.Time) error {
+	if err := t.exec(`DELETE FROM refused_tokens WHERE expires_at <= $1`, micros(now)); err != nil {
+		return err
+	}
+	return t.exec(`INSERT INTO refused_tokens (hash, expires_at) VALUES ($1, $2) ON CONFLICT (hash) DO NOTHING`, hash, micros(expires))
+}
+
+// DeleteRefusal forgets a no.
+func (t Tx) DeleteRefusal(hash string) error {
+	return t.exec(`DELETE FROM refused_tokens WHERE hash = $1`, hash)
 }
 
 // GrantsThrough lists the grants that a publication's guests hold.

@@ -3,6 +3,7 @@ package team
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -20,6 +21,11 @@ type Token struct {
 	proto.Claims
 	Control         bool
 	Issued, Expires time.Time
+}
+
+// hash is of what the token says, which its holder cannot spell another way.
+func (t Token) hash() string {
+	return hash(fmt.Sprintf("%q %t %d %d", []string{t.Issuer, t.Subject, t.ID, t.Machine, string(t.Target), t.Room}, t.Control, t.Issued.Unix(), t.Expires.Unix()))
 }
 
 // Inquiry is what to ask a workplace about one of its subjects.
@@ -49,6 +55,8 @@ type delegation struct {
 	Visit
 	// live says that the Visit's grant is, and superseded that a later token has set its terms.
 	live, superseded bool
+	// refused says that the workplace's last word on this very token was no.
+	refused bool
 }
 
 // standing finds what a token is for, or says why it opens nothing.
@@ -64,28 +72,33 @@ func (t *Team) standing(tx store.Tx, token Token, now time.Time) (d delegation, 
 	case !found || !d.publication.Standing:
 		return d, proto.Errorf(proto.CodeDenied, "that is not published in this room, or is no longer; ask whoever keeps its machine to publish it")
 	}
+	d.Issuer, d.Watching = token.Issuer, !token.Control
+	if d.refused, err = tx.Refused(token.hash()); err != nil {
+		return d, err
+	}
 	if d.Guest, found, err = tx.GuestAt(d.publication.ID, token.Subject); err != nil || !found {
 		return d, err
 	}
 	if d.Grant, found, err = tx.Grant(d.Guest.GrantID); err != nil {
 		return d, err
 	}
-	d.Issuer, d.live, d.superseded = token.Issuer, found && d.Grant.Live(now), token.Issued.Before(d.Guest.Issued)
+	d.live = found && d.Grant.Live(now)
+	// Of two tokens from one second, nothing says which is the later, so the narrower holds.
+	widens := d.live && token.Control && d.Grant.Caps == access.Observe
+	d.superseded = token.Issued.Before(d.Guest.Issued) || widens && token.Issued.Equal(d.Guest.Issued)
 	switch {
 	case d.Guest.Revoked && !token.Issued.After(d.Guest.Issued):
 		err = proto.Errorf(proto.CodeAccessRevoked, "your access was revoked; ask whoever shared this")
-	case d.superseded && (!d.live || d.wider(token)):
+	case d.superseded && !d.live:
 		err = errSuperseded
 	}
 	return d, err
 }
 
-// wider reports whether the grant gives more than the token does.
-func (d delegation) wider(token Token) bool { return !token.Control && d.Grant.Caps != access.Observe }
-
 // Why a token that was good is so no longer.
 var (
 	ErrTokenExpired = proto.Errorf(proto.CodeAccessExpired, "its token has expired; open it again from the workplace")
+	ErrSaidNo       = proto.Errorf(proto.CodeAccessRevoked, "the workplace says that you no longer have access to this; ask there")
 	errSuperseded   = proto.Errorf(proto.CodeAccessExpired, "a later token has replaced this one; open it again from the workplace")
 )
 
@@ -106,10 +119,21 @@ func (t *Team) Consider(ctx context.Context, token Token) (q Inquiry, guestID st
 	return t.inquiry(d.publication, token.Subject, token.ID, token.Control), d.Guest.ID, err
 }
 
+// Refuse remembers that a workplace said no to a token.
+func (t *Team) Refuse(ctx context.Context, token Token) error {
+	return t.store.Update(ctx, func(tx store.Tx) error { return tx.AddRefusal(token.hash(), token.Expires, t.now()) })
+}
+
 // Delegate turns a token into a grant that ends with it. If the subject has one there, that is changed in place.
-func (t *Team) Delegate(ctx context.Context, token Token) (v Visit, err error) {
+// confirmed says that the workplace has just said yes, without which an earlier no stands.
+func (t *Team) Delegate(ctx context.Context, token Token, confirmed bool) (v Visit, err error) {
 	await, err := t.commit(ctx, func(c *change) error {
 		d, err := t.standing(c.Tx, token, c.now)
+		if err == nil && d.refused {
+			if err = ErrSaidNo; confirmed {
+				err = c.DeleteRefusal(token.hash())
+			}
+		}
 		if v = d.Visit; err != nil || d.superseded {
 			return err
 		}
@@ -135,7 +159,7 @@ func (t *Team) Delegate(ctx context.Context, token Token) (v Visit, err error) {
 		}
 		return c.PutGuest(guest)
 	})
-	if v.Issuer = token.Issuer; err == nil {
+	if v.Issuer, v.Watching = token.Issuer, !token.Control; err == nil {
 		await(ctx)
 	}
 	return v, err
@@ -167,7 +191,9 @@ func (c *change) firstGrant(p store.Publication, guest store.Guest, terms access
 // Delegated returns the grant that Delegate made of a token, and changes nothing.
 func (t *Team) Delegated(ctx context.Context, token Token) (Visit, error) {
 	d, err := look(ctx, t, func(tx store.Tx) (delegation, error) { return t.standing(tx, token, t.now()) })
-	if err == nil && (!d.live || d.wider(token)) {
+	if err == nil && d.refused {
+		err = ErrSaidNo
+	} else if err == nil && !d.live {
 		err = proto.Errorf(proto.CodeDenied, "this token has not been opened; post it to %s first", proto.RouteGuest)
 	}
 	return d.Visit, err

@@ -15,6 +15,9 @@ import (
 // LinkPrefix begins a link's token, and the secret that takes a control link's place.
 const LinkPrefix = "purser_link_"
 
+// secretLength is the least that follows it, in base32.
+const secretLength = 26
+
 // How long after its grant a guest is remembered: a link, to say how it ended, and a workplace's subject
 // until no token from before a revocation can be live.
 const (
@@ -28,6 +31,8 @@ type Visit struct {
 	Grant store.Grant
 	// Issuer and Secret are as in proto.Admission.
 	Issuer, Secret string
+	// Watching is as in access.Principal.
+	Watching bool
 }
 
 // checkSurface refuses a target that is not one pane or one folder.
@@ -118,10 +123,13 @@ func (c *change) guestEnded(g store.Grant) error {
 	return c.EndGuest(g, g.Live(c.now), c.now.Add(linkStays))
 }
 
-// linkVisit finds what a link's token or secret opens. Unless it is claiming, a control link's token opens nothing.
-func linkVisit(tx store.Tx, token string, claiming bool, now time.Time) (v Visit, err error) {
+// linkVisit finds what a link's token or secret opens. A control link's token opens nothing, unless it
+// comes with the hash of a claim: the first, or the same again.
+func linkVisit(tx store.Tx, token, claimHash string, now time.Time) (v Visit, err error) {
 	var found bool
-	if v.Guest, found, err = tx.GuestByToken(hash(token)); err != nil {
+	if body := token[len(LinkPrefix):]; len(body) < secretLength || strings.Trim(body, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") != "" {
+		return v, proto.Errorf(proto.CodeMalformedToken, "its token is cut short, or something was added to it; copy the whole link again, and nothing after it")
+	} else if v.Guest, found, err = tx.GuestByToken(hash(token)); err != nil {
 		return v, err
 	} else if !found {
 		return v, proto.Errorf(proto.CodeForeignToken, "this server did not make that link, or it ended long ago; check that you have all of it, or ask for a new one")
@@ -133,9 +141,9 @@ func linkVisit(tx store.Tx, token string, claiming bool, now time.Time) (v Visit
 	case !found || !v.Grant.Live(now):
 		err = proto.Errorf(proto.CodeAccessExpired, "this link has expired; ask whoever sent it for a new one")
 	case !v.Guest.Exclusive || v.Guest.SecretHash == hash(token):
-	case v.Guest.SecretHash != "":
+	case v.Guest.SecretHash != "" && claimHash != v.Guest.ClaimHash:
 		err = proto.Errorf(proto.CodeClaimed, "this link gives control to one browser, and another has opened it; if that was not yours, tell whoever sent it, so that they can revoke it")
-	case !claiming:
+	case claimHash == "":
 		err = proto.Errorf(proto.CodeDenied, "this link gives control, and has not been opened; post its token to %s for the secret", proto.RouteGuest)
 	}
 	return v, err
@@ -143,22 +151,27 @@ func linkVisit(tx store.Tx, token string, claiming bool, now time.Time) (v Visit
 
 // LinkVisit returns what a link's token or secret opens, and changes nothing.
 func (t *Team) LinkVisit(ctx context.Context, token string) (Visit, error) {
-	return look(ctx, t, func(tx store.Tx) (Visit, error) { return linkVisit(tx, token, false, t.now()) })
+	return look(ctx, t, func(tx store.Tx) (Visit, error) { return linkVisit(tx, token, "", t.now()) })
 }
 
-// OpenLink is LinkVisit, but gives the first who brings a control link its secret.
-func (t *Team) OpenLink(ctx context.Context, token string) (v Visit, err error) {
-	if v, err = t.LinkVisit(ctx, token); proto.CodeOf(err) != proto.CodeDenied {
+// OpenLink is LinkVisit, but gives the first who brings a control link its secret. If that answer is lost,
+// they can ask again with the same claim, which is any secret of their own making.
+func (t *Team) OpenLink(ctx context.Context, token, claim string) (v Visit, err error) {
+	claimHash := hash(cmp.Or(claim, rand.Text()))
+	v, err = look(ctx, t, func(tx store.Tx) (Visit, error) { return linkVisit(tx, token, claimHash, t.now()) })
+	if err != nil || !v.Guest.Exclusive || v.Guest.SecretHash == hash(token) {
 		return v, err
 	}
 	err = t.apply(ctx, func(c *change) (err error) {
-		if v, err = linkVisit(c.Tx, token, true, c.now); err != nil {
+		if v, err = linkVisit(c.Tx, token, claimHash, c.now); err != nil {
 			return err
 		}
+		if v.Guest.ClaimHash == "" {
+			c.who.ID, c.who.Name = v.Guest.ID, v.Guest.Name
+			c.log(c.grantEntry(linkClaimed, v.Grant, "by its first browser"))
+		}
 		v.Secret = newSecret(LinkPrefix)
-		v.Guest.SecretHash = hash(v.Secret)
-		c.who.ID, c.who.Name = v.Guest.ID, v.Guest.Name
-		c.log(c.grantEntry(linkClaimed, v.Grant, "by its first browser"))
+		v.Guest.SecretHash, v.Guest.ClaimHash = hash(v.Secret), claimHash
 		return c.PutGuest(v.Guest)
 	})
 	return v, err

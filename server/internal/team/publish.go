@@ -98,7 +98,7 @@ func (t *Team) NameSurface(ctx context.Context, who Caller, machine, id, key str
 			return p, err
 		} else if p.ByID != c.who.ID {
 			return p, proto.Errorf(proto.CodeDenied, "only the custodian of %s can change its publications; ask %s", p.Machine, p.By)
-		} else if err := checkOpaque("a surface's key", key); err != nil {
+		} else if err := (proto.Surface{Key: key}).Check(); err != nil {
 			return p, err
 		}
 		p.Key = key

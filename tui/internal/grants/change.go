@@ -45,6 +45,9 @@ func confirmRevoke(env *view.Env, g proto.Grant) view.Dialog {
 	if strings.HasPrefix(g.To, "group:") {
 		question.Notes = []form.Note{form.Warn("It ends for everyone in the group.")}
 	}
+	if strings.HasPrefix(g.To, proto.SubjectHolder) {
+		question.Notes = []form.Note{form.Warn("A fresh token from the workplace would let them in again; `purser unpublish` stops that.")}
+	}
 	return question
 }
 

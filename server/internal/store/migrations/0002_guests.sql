@@ -36,6 +36,7 @@ CREATE TABLE guests (
     token_hash     TEXT UNIQUE,
     is_exclusive   BOOLEAN NOT NULL,
     secret_hash    TEXT UNIQUE,
+    claim_hash     TEXT NOT NULL,
     -- Of a workplace's subject, and their latest token.
     publication_id TEXT,
     subject        TEXT NOT NULL,
@@ -44,3 +45,9 @@ CREATE TABLE guests (
     UNIQUE (publication_id, subject)
 );
 CREATE INDEX guests_by_end ON guests (forget_at);
+
+-- A token that its workplace said no to stays shut while the workplace cannot be asked.
+CREATE TABLE refused_tokens (
+    hash       TEXT PRIMARY KEY,
+    expires_at BIGINT NOT NULL
+);
