@@ -457,7 +457,8 @@ func TestABrowserThatCannotBeServedSaysWhy(t *testing.T) {
 	for _, name := range []string{"..", ".", "../work", "/tmp/work", "a/b", "", "*", "serve"} {
 		h.Fails(2, "cannot name a profile", serve(name)...)
 	}
-	h.Fails(2, "cannot name a profile", "browser", "alpha/work")
+	h.Fails(2, "cannot name a profile", "browser", "alpha/work", "--machine", "beta")
+	h.Fails(3, `no machine "alpha"`, "browser", "alpha/work")
 	h.Fails(2, "put Chromium's own flags after --", serve("work", "home")...)
 	h.Fails(2, "whom the daemon has not admitted", serve("work", "--", "--remote-debugging-port=0")...)
 	h.Fails(2, "use --data-dir", serve("work", "--", "-user-data-dir=x")...)

@@ -314,7 +314,8 @@ func TestBehindNginx(t *testing.T) {
 				return strings.Count(log, "101 /ops/fleet"+proto.RouteRelay) >= 3, log
 			})
 			for line := range strings.Lines(front.ReadFile("access.log")) {
-				if !strings.HasPrefix(line, "200 /ops/fleet/v1/") && !strings.HasPrefix(line, "101 /ops/fleet/v1/") {
+				// 499 is a caller who left before the answer, as a viewer's watch does when it detaches at once.
+				if status, path, _ := strings.Cut(line, " "); !strings.Contains("200 101 499", status) || !strings.HasPrefix(path, "/ops/fleet/v1/") {
 					t.Errorf("nginx logged %s", line)
 				}
 			}
