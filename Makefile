@@ -29,7 +29,7 @@ picture: build
 	go run ./cmd/internal/picture -purser bin/purser -o docs/console.svg
 
 test:
-	go run ./cmd/internal/testreport $(RACE) -timeout 15m $(TESTFLAGS) ./...
+	go run ./cmd/internal/testreport $(RACE) -timeout 25m $(TESTFLAGS) ./...
 
 bin/js/installed: PACKAGES := $(JS_TOOLS)
 bin/playwright/installed: PACKAGES := $(PLAYWRIGHT)
