@@ -131,7 +131,7 @@ func TestMux(t *testing.T) {
 	stalled, _ := pair()
 	stopped := make(chan error)
 	go func() {
-		_, err := stalled.Write(make([]byte, 1<<20))
+		_, err := stalled.Write(make([]byte, 2*streamWindow))
 		stopped <- err
 	}()
 
