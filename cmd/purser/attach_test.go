@@ -142,9 +142,9 @@ func TestTheTerminalsLateRepliesAreNotTyped(t *testing.T) {
 		probe := r.Host.Probe("p", "")
 		x := attach(r, "p")
 		for _, end := range []string{"\x1b\\", "\a"} {
-			x.Type("\x1b]11;rgb:1212/")
+			x.Answer("\x1b]11;rgb:1212/")
 			time.Sleep(100 * time.Millisecond) // the slow link under test, not a wait
-			x.Type("3434/5656" + end + "\x1b[?62;22ck")
+			x.Answer("3434/5656" + end + "\x1b[?62;22ck")
 			probe.Expect("k")
 		}
 		probe.Print("\x1b]11;?\a")

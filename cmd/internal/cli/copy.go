@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path"
@@ -83,7 +84,10 @@ func (a *app) putCommand() *cobra.Command {
 		}
 		return a.copyEach(ctx, flags, sources, func(ctx context.Context, source string, job client.Copy) (proto.Copied, error) {
 			if job.Machine, job.Remote, job.Local = machine, dest, source; source == "-" {
-				return a.client.PutFrom(ctx, job, interruptible{ctx, os.Stdin})
+				input := interruptible{ctx, os.Stdin, make(chan os.Signal, 1)}
+				signal.Notify(input.signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+				defer signal.Stop(input.signals)
+				return a.client.PutFrom(ctx, job, input)
 			} else if other, _ := client.SplitPath(source); other != "" {
 				if _, err := os.Lstat(source); err != nil {
 					return proto.Copied{}, usage("put copies from this machine, which has no %s; to copy from %s use `purser files get`", proto.Path(source).Show(), other)
@@ -125,6 +129,8 @@ func sameName(sources []string) error {
 type interruptible struct {
 	ctx  context.Context
 	file *os.File
+	// signals gets those that end ctx, and sooner than ctx does.
+	signals chan os.Signal
 }
 
 func (r interruptible) Read(p []byte) (int, error) {
@@ -137,10 +143,17 @@ func (r interruptible) Read(p []byte) (int, error) {
 	}()
 	select {
 	case err := <-done:
-		return n, err
+		// Ctrl-C also ends the program that feeds a pipe, which must not pass for the end of its output.
+		if errors.Is(err, io.EOF) {
+			awaitSignals()
+		}
+		if len(r.signals) == 0 {
+			return n, err
+		}
+		<-r.ctx.Done()
 	case <-r.ctx.Done():
-		return 0, context.Cause(r.ctx)
 	}
+	return 0, context.Cause(r.ctx)
 }
 
 // copyEach makes a copy of each source in turn, and stops at the first that fails.

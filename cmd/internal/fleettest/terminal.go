@@ -112,6 +112,14 @@ func (x *Terminal) Freeze() (thaw func()) {
 	return thaw
 }
 
+// Answer sends text as the terminal's own, so after every answer that it has given so far.
+func (x *Terminal) Answer(text string) {
+	x.t.Helper()
+	if _, err := io.WriteString(x.emulator.InputPipe(), text); err != nil {
+		x.t.Fatal(err)
+	}
+}
+
 // Type sends keys, in one write.
 func (x *Terminal) Type(keys string) {
 	x.t.Helper()
