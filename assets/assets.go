@@ -18,6 +18,11 @@ var Shell embed.FS
 //go:embed viewer
 var Viewer embed.FS
 
+// Brief holds the sections of an agent's brief, and the guidance for a launch, under brief/.
+//
+//go:embed brief
+var Brief embed.FS
+
 // Rules holds the title and screen rules of each agent, under rules/.
 //
 //go:embed rules

@@ -14,11 +14,17 @@ var errLapsed = proto.Errorf(proto.CodeUnreachable, "the machine has lost touch 
 
 // admit decides whether the caller may use the operation, now.
 func (c *call) admit() (access.Decision, error) {
-	gate, floor := c.d.gate, proto.MinLevel
+	if c.who.Agent {
+		return c.admitAgent()
+	}
+	gate, floor, target := c.d.gate, proto.MinLevel, c.target
 	if !c.who.Local {
 		floor = max(floor, c.d.config.Load().MinProtocol)
 	}
-	verdict := gate.Decide(c.who, c.op.need, c.target)
+	if c.chat != nil && c.restsOn.Load() != nil { // it may have left the conversation that the call was admitted to
+		target = c.chat.Target()
+	}
+	verdict := gate.Decide(c.who, c.op.need, target)
 	switch level := cmp.Or(c.request.Protocol, 1); {
 	case level < floor:
 		return verdict, proto.Errorf(proto.CodeProtocol, "this client speaks protocol %d, and the machine (%s) takes %d or later; upgrade the client, or lower remote.min_protocol there",
@@ -37,6 +43,10 @@ func (c *call) admit() (access.Decision, error) {
 		if gate.Reaches(c.who) {
 			return verdict, nil
 		}
+	case onChat, onTranscript:
+		if err := c.admitToChat(verdict, target); err != nil {
+			return verdict, err
+		}
 	case onTarget:
 		if verdict.Held == 0 && !gate.Owns(c.who) || c.aim.missing {
 			return verdict, c.aim.absent
@@ -54,6 +64,8 @@ func (c *call) admit() (access.Decision, error) {
 		shown := cmp.Or(c.aim.shown, c.target)
 		if c.pane != nil {
 			shown = shown.WithPane(c.pane.Info().Name)
+		} else if c.chat != nil {
+			shown = shown.WithPane(c.chat.Info().Name)
 		}
 		return verdict, proto.Errorf(proto.CodeDenied, "%s", verdict.Reason(c.d.team.identity().name, shown))
 	}
@@ -66,6 +78,8 @@ func (c *call) noSuchPane(ref string) error {
 	hint := "`purser ls --fleet` lists those that you can see"
 	if c.who.Local {
 		hint = "`purser ls` lists them"
+	} else if c.who.Agent {
+		hint = "an agent reaches only the panes that it made, which `purser ls` lists"
 	}
 	if c.who.Guest {
 		return proto.Errorf(proto.CodeNotFound, "the pane has been closed, or is not the one that was shared with you; ask whoever shared it")
@@ -91,7 +105,7 @@ func (c *call) stillAdmitted() error {
 			c.restsOn.Store(new(verdict.Grant))
 		}
 		return nil
-	case errors.Is(err, errLapsed) || proto.CodeOf(err) == proto.CodeProtocol:
+	case errors.Is(err, errLapsed) || proto.CodeOf(err) == proto.CodeProtocol || proto.CodeOf(err) == proto.CodeNotShared:
 		return err
 	case verdict.Expired && verdict.Grant == *c.restsOn.Load(): // and not some other that ran out before
 		return proto.Errorf(proto.CodeAccessExpired, "your access has expired")

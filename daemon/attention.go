@@ -23,8 +23,8 @@ func (c *call) notify(context.Context) error {
 	if err := c.args(&args); err != nil {
 		return err
 	}
-	if !slices.Contains([]proto.State{"", proto.Working, proto.NeedsYou, proto.Done, proto.Failed, proto.Idle, proto.Unknown}, args.State) {
-		return proto.Errorf(proto.CodeInvalid, "%.40q is not a state; use needs-you, working, done, failed, idle or unknown", args.State)
+	if err := checkState(args.State); err != nil {
+		return err
 	}
 	if h := args.Hook; h != nil {
 		h.Agent, h.Event, h.Session = proto.Clean(h.Agent, proto.MaxName), proto.Clean(h.Event, proto.MaxName), proto.Clean(h.Session, proto.MaxTitle)
@@ -33,6 +33,13 @@ func (c *call) notify(context.Context) error {
 		}
 	}
 	return c.replyPane(c.pane.Notify(args))
+}
+
+func checkState(state proto.State) error {
+	if !slices.Contains([]proto.State{"", proto.Working, proto.NeedsYou, proto.Done, proto.Failed, proto.Idle, proto.Unknown}, state) {
+		return proto.Errorf(proto.CodeInvalid, "%.40q is not a state; use needs-you, working, done, failed, idle or unknown", state)
+	}
+	return nil
 }
 
 func (c *call) explain(context.Context) error {
@@ -86,6 +93,9 @@ func (d *Daemon) sendAlerts(ctx context.Context) {
 		config := alert.Config(d.config.Load().Alerts)
 		if config.Webhook+config.Ntfy != "" {
 			panes = d.visiblePanes(access.Principal{Local: true})
+			for _, one := range d.visibleChats(access.Principal{Local: true}, d.chats.List()) {
+				panes = append(panes, one.Row())
+			}
 		}
 		d.alerts.Follow(ctx, config, panes)
 		return nil

@@ -22,7 +22,13 @@ func (d *Daemon) entry(event audit.Event, who access.Principal, p *pane.Pane) au
 	return e
 }
 
-func (c *call) entry(event audit.Event) audit.Entry { return c.d.entry(event, c.who, c.pane) }
+func (c *call) entry(event audit.Event) audit.Entry {
+	e := c.d.entry(event, c.who, c.pane)
+	if c.chat != nil {
+		e.Pane, e.PaneName = c.chat.ID, c.chat.Info().Name
+	}
+	return e
+}
 
 // recordAdmission records the door's answer to a remote caller.
 func (c *call) recordAdmission(refusal error) {
@@ -37,7 +43,7 @@ func (c *call) recordAdmission(refusal error) {
 	if e.Op, e.Grant = c.op.name, c.verdict.Grant; refusal != nil {
 		cause, _, _ := strings.Cut(refusal.Error(), "; ") // without the advice
 		e.Event, e.Grant, e.Detail = audit.Refused, "", cause
-		if c.pane != nil && proto.CodeOf(refusal) == proto.CodeNotFound && !c.aim.missing {
+		if (c.pane != nil || c.chat != nil) && proto.CodeOf(refusal) == proto.CodeNotFound && !c.aim.missing {
 			kind, _ := c.target.Split()
 			e.Detail = "the " + kind + " is hidden from them"
 		}
@@ -68,11 +74,16 @@ func withProgram(e audit.Entry, p *pane.Pane) audit.Entry {
 	return e
 }
 
-// recordPolicy records the gate's entries, with the names that their panes have now.
+// recordPolicy records the gate's entries, with the names that their panes or chats have now.
 func (d *Daemon) recordPolicy(entries ...audit.Entry) {
 	names := map[string]string{}
 	for _, p := range d.panes.List() {
 		names[p.ID] = p.Info().Name
+	}
+	if chats := d.restored.Load(); chats != nil {
+		for _, one := range chats.List() {
+			names[one.ID] = one.Info().Name
+		}
 	}
 	for i := range entries {
 		entries[i].PaneName = names[entries[i].Pane]

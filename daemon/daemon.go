@@ -1,5 +1,5 @@
 // Package daemon is the machine's daemon: one for each OS user. It owns the panes' screens, logs
-// and attention, and decides every request, whether that comes from its own socket or through the
+// and attention, and the agent chats, and decides every request, whether that comes from its own socket or through the
 // server. It needs no server.
 package daemon
 
@@ -16,8 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/agents"
 	"github.com/purserhq/purser/daemon/internal/alert"
 	"github.com/purserhq/purser/daemon/internal/auditlog"
+	"github.com/purserhq/purser/daemon/internal/chat"
 	"github.com/purserhq/purser/daemon/internal/gate"
 	"github.com/purserhq/purser/daemon/internal/journal"
 	"github.com/purserhq/purser/daemon/internal/keeper"
@@ -82,8 +84,25 @@ type Config struct {
 	// Rules read agents' titles and screens. RulesProblem says which of the user's files could not be read.
 	Rules        *Rules
 	RulesProblem string
+	// Profiles amends the built-in profiles and adds others, by names in lower case. DefaultProfile may be empty.
+	Profiles       map[string]Profile
+	DefaultProfile string
 	// Problem says why the user's settings could not be read, if these are the last good ones.
 	Problem string
+}
+
+// Profile says how to run one kind of agent. What is left out is the built-in profile's, or the default.
+type Profile struct {
+	// Command runs it as an ACP agent, and PaneCommand in a pane.
+	Command, PaneCommand []string
+	// These follow the commands. In them and in Env, {guidance} stands for the guidance, and {guidance_json} for that as a JSON string.
+	GuidanceArgs, PaneGuidanceArgs []string
+	Env                            map[string]string
+	// Guidance is added to Purser's own. Brief is a file, which may be relative to the settings' folder. Auth is the id of
+	// the agent's way of logging in, for when it asks.
+	Guidance, Brief, Auth string
+	// StartTimeout is how long it has to answer anything but a prompt. SilenceAfter is how long a turn may be silent before a person is told.
+	StartTimeout, SilenceAfter time.Duration
 }
 
 // Alerts says where to post an item that has waited too long. With no URL, nothing is posted.
@@ -120,9 +139,6 @@ var ErrRunning = errors.New("a daemon is already running; `purser daemon status`
 // ErrKeeperDied ends a daemon whose keeper has gone. The next daemon lists its panes as ended.
 var ErrKeeperDied = errors.New("the keeper died, and its panes with it")
 
-// maxLocalStreams bounds the requests being served from the socket.
-const maxLocalStreams = 4096
-
 // Daemon serves one home.
 type Daemon struct {
 	settings Settings
@@ -131,7 +147,14 @@ type Daemon struct {
 	listener *sock.Listener
 	keeper   keeper.Client
 	session  *keeper.Session
+	local    *localStreams
 	panes    *pane.Registry
+	chats    *chat.Registry
+	// restored is chats, for the gate, which is opened before them.
+	restored atomic.Pointer[chat.Registry]
+	agents   *agents.Registry
+	// hiring is held while an agent is started or removed, or its brief added to.
+	hiring   sync.Mutex
 	gate     *gate.Gate
 	changes  signal
 	config   atomic.Pointer[Config]
@@ -162,7 +185,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 		settings.Now = time.Now
 	}
 	settings.Log = cmp.Or(settings.Log, slog.Default())
-	d := &Daemon{settings: settings, started: settings.Now(), stopped: make(chan struct{})}
+	d := &Daemon{settings: settings, started: settings.Now(), local: newLocalStreams(), stopped: make(chan struct{})}
 	d.config.Store(&config)
 	d.hostKey = keptOnSuccess(d.loadHostKey)
 	dir := settings.Home
@@ -206,7 +229,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	if err != nil {
 		return nil, err
 	}
-	if d.gate, err = gate.Open(gate.Settings{Path: dir.Path("policy.json"), Private: d.private(), Now: settings.Now, Record: d.recordPolicy, Changed: d.changes.raise}, config.ceiling()); err != nil {
+	if d.gate, err = gate.Open(gate.Settings{Path: dir.Path("policy.json"), Private: d.private(), Now: settings.Now, Made: d.agentMade, Record: d.recordPolicy, Changed: d.changes.raise}, config.ceiling()); err != nil {
 		d.panes.Shutdown(errRestarting)
 		return nil, err
 	}
@@ -215,8 +238,14 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 		d.gate.Close()
 		return nil, fmt.Errorf("opening the daemon's socket: %w", err)
 	}
+	d.agents = agents.Open(agents.Settings{Home: dir, Now: settings.Now, Accept: d.acceptAgent, Changed: d.changes.raise})
+	d.openChats()
 	return d, nil
 }
+
+func (d *Daemon) agentMade(id string, target access.Target) bool { return d.agents.Made(id, target) }
+
+func (d *Daemon) keepClosed() time.Duration { return d.config.Load().LogAge }
 
 func paneConfig(c Config) pane.Config {
 	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle, NoMarks: c.NoMarks, Rules: c.Rules}
@@ -248,27 +277,19 @@ var (
 // returns no error but [ErrKeeperDied].
 func (d *Daemon) Serve(ctx context.Context) error {
 	ctx, d.stop = context.WithCancelCause(ctx)
-	requests, endRequests := context.WithCancelCause(context.WithoutCancel(ctx))
-	var watching, streams sync.WaitGroup
+	var watching sync.WaitGroup
 	watching.Go(func() {
 		d.session.Wait()
 		d.stop(ErrKeeperDied)
 	})
 	watching.Go(func() { d.sendAlerts(ctx) })
+	watching.Go(func() { d.keepAgentRecords(ctx) })
 	watching.Go(func() { d.products.Watch(ctx) })
 	d.panes.ResumeAdopted(ctx)
 	d.resumeTeam(ctx)
-	slots := make(chan struct{}, maxLocalStreams)
+	close(d.local.ready)
 	d.listener.Serve(ctx, func(conn *net.UnixConn) {
-		select {
-		case slots <- struct{}{}:
-			streams.Go(func() {
-				d.serveLocal(requests, quick.Conn(conn))
-				<-slots
-			})
-		default:
-			conn.Close()
-		}
+		d.local.accept(conn, func(ctx context.Context) { d.serveLocal(ctx, quick.Conn(conn)) })
 	})
 
 	var asked stopRequest
@@ -280,12 +301,14 @@ func (d *Daemon) Serve(ctx context.Context) error {
 	} else if len(asked.Restart) > 0 || orphaned {
 		reason = errRestarting
 	}
-	endRequests(reason)
+	d.local.end(reason)
+	d.agents.Close()
 	d.team.drain(reason)
 	if asked.Panes {
 		d.closeAll()
 	}
 	d.dropLink()
+	d.chats.Shutdown(asked.Panes)
 	d.panes.Shutdown(reason)
 	d.journal.Close()
 	d.gate.Close()
@@ -305,7 +328,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 	}
 	d.lock.Close()
 	close(d.stopped)
-	streams.Wait()
+	d.local.serving.Wait()
 	watching.Wait()
 	if orphaned {
 		return ErrKeeperDied

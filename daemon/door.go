@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/chat"
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -60,15 +62,27 @@ func (d *Daemon) serveRelayed(ctx context.Context, conn net.Conn) {
 	d.serve(ctx, conn, stream, access.Principal{ID: word(who.ID), Name: word(who.Name), Device: word(who.Device), Guest: who.Guest, Watching: who.Watching})
 }
 
+// request is a proto.Request, with the line that it came in.
+type request struct {
+	proto.Request
+	raw []byte
+}
+
+func (r *request) UnmarshalJSON(line []byte) error {
+	r.raw = bytes.Clone(line)
+	return json.Unmarshal(line, &r.Request)
+}
+
 // call is one request being served.
 type call struct {
 	*link.Stream
 	d       *Daemon
 	who     access.Principal
 	op      operation
-	request proto.Request
-	// pane is the target, for an operation on one.
+	request request
+	// pane or chat is the target, for an operation on one.
 	pane *pane.Pane
+	chat *chat.Chat
 	// target is what the capability is checked against, and verdict the answer that let the call in.
 	target  access.Target
 	verdict access.Decision
@@ -142,13 +156,13 @@ func (c *call) refusedLate(err error) bool {
 	code := proto.CodeOf(err)
 	kind, _ := c.target.Split()
 	guarded := code == proto.CodeDenied || code == proto.CodeRefused || code == proto.CodeFailed && c.op.need == access.Files
-	return code == proto.CodeSuspended || kind == access.KindRoot && guarded && !c.refused
+	return code == proto.CodeSuspended || c.chat != nil && code == proto.CodeDenied || kind == access.KindRoot && guarded && !c.refused
 }
 
 // fromAfar has the commands that an error suggests name the pane with its machine, if the caller is on another.
 func (c *call) fromAfar(err error) error {
 	ours, ok := errors.AsType[*proto.Error](err)
-	if !ok || c.who.Local || c.pane == nil {
+	if !ok || c.who.Local || c.who.Agent || c.pane == nil {
 		return err
 	}
 	message, name := ours.Message, c.pane.Info().Name
@@ -175,9 +189,18 @@ func (c *call) route() error {
 		c.pane = c.d.panes.Find(c.request.Pane)
 	case onLog:
 		c.pane = c.d.findLog(c.who, c.request.Pane)
+	case onChat, onTranscript:
+		if c.chat = c.d.chats.Find(c.request.Chat); c.chat == nil && c.op.scope == onTranscript {
+			c.chat = c.d.chats.FindClosed(c.request.Chat)
+		}
 	}
 	if c.target = access.Machine; c.pane != nil {
 		c.target = access.Pane(c.pane.ID)
+	} else if c.chat != nil {
+		c.target = c.chat.Target()
+	}
+	if strings.HasPrefix(c.op.name, "chat.") {
+		return c.checkTrusted()
 	}
 	return nil
 }

@@ -56,7 +56,8 @@ func (c *call) reserve(ctx context.Context, work proto.NewArgs) (*pane.Exec, err
 	if c.pane != nil {
 		return c.pane.Reserve(ctx)
 	}
-	x, started, err := c.d.panes.Work(ctx, work)
+	maker := c.maker(&work)
+	x, started, err := c.d.panes.Work(ctx, work, maker)
 	if err == nil && started != "" {
 		event := audit.Launched
 		if started == proto.EventRespawned {

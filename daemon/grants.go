@@ -22,6 +22,10 @@ func (d *Daemon) shownGrants(grants []access.Grant) []proto.Grant {
 			ID: g.ID, Machine: machine.name, MachineID: machine.id, To: g.ToName, By: machine.custodian,
 			Caps: g.Caps, On: g.On, PaneName: d.paneName(g.On), History: g.History,
 		}
+		if id, is := g.On.ChatID(); is {
+			in := d.chats.Find(id)
+			one.Stale = in != nil && in.Info().Conversation != g.Conversation
+		}
 		if !g.Expires.IsZero() {
 			one.ExpiresAt = new(g.Expires.Round(time.Second))
 		}
@@ -34,6 +38,10 @@ func (d *Daemon) paneName(on access.Target) string {
 	if id, one := on.PaneID(); one {
 		if p := d.panes.Find(id); p != nil {
 			return p.Info().Name
+		}
+	} else if id, one := on.ChatID(); one {
+		if in := d.chats.Find(id); in != nil {
+			return in.Info().Name
 		}
 	}
 	return ""

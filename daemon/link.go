@@ -49,16 +49,25 @@ func (d *Daemon) facts() proto.Facts {
 
 func (d *Daemon) private() []access.Target {
 	folders := []access.Target{access.Root(string(d.settings.Home))}
-	if file := d.settings.ConfigFile; file != "" {
-		folders = append(folders, access.Root(filepath.Dir(file)))
+	if dir := d.configDir(); dir != "" {
+		folders = append(folders, access.Root(dir))
 	}
 	return slices.Compact(folders)
 }
 
-// Report tells the server no more of the panes than the ceiling lets a remote caller see.
+// configDir is empty if the settings are in no file.
+func (d *Daemon) configDir() string {
+	if d.settings.ConfigFile == "" {
+		return ""
+	}
+	return filepath.Dir(d.settings.ConfigFile)
+}
+
+// Report tells the server no more of the panes and chats than the ceiling lets a remote caller see.
 func (l linked) Report(ctx context.Context, send func(proto.Report) error) error {
 	var (
 		panes   proto.PaneSet
+		chats   []proto.Chat
 		facts   *proto.Facts
 		anchor  audit.Head
 		revoked []string
@@ -68,22 +77,26 @@ func (l linked) Report(ctx context.Context, send func(proto.Report) error) error
 		if now := l.d.facts(); facts == nil || !reflect.DeepEqual(now, *facts) {
 			r.Facts, facts = &now, &now
 		}
-		var shown []proto.Pane
+		shown, shownChats := []proto.Pane{}, []proto.Chat{}
 		if facts.Ceiling != 0 {
 			for _, p := range l.d.visiblePanes(access.Principal{Local: true}) {
 				shown = append(shown, p.For(facts.Ceiling))
+			}
+			for _, one := range l.d.visibleChats(access.Principal{Local: true}, l.d.chats.List()) {
+				shownChats = append(shownChats, one.For(facts.Ceiling))
 			}
 		}
 		if update := panes.Replace(shown); !update.Empty() {
 			r.Panes = &update
 		}
+		r.Chats = changed(&chats, shownChats)
 		if head := l.d.audit.Durable(); head != anchor {
 			r.Anchor, anchor = &head, head
 		}
 		if now := l.d.gate.Unsynced(); !slices.Equal(now, revoked) {
 			r.Revoked, revoked = now, now
 		}
-		if r.Facts == nil && r.Panes == nil && r.Anchor == nil && r.Revoked == nil {
+		if r.Facts == nil && r.Panes == nil && r.Chats == nil && r.Anchor == nil && r.Revoked == nil {
 			return nil
 		}
 		return send(r)

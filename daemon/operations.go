@@ -21,8 +21,12 @@ const (
 	onLog
 	// onOwnPane is for the custodian alone, who must also hold the capability under the ceiling.
 	onOwnPane
-	// onVisiblePanes is open to whoever holds anything here, and shows each pane by the same decision.
+	// onVisiblePanes is open to whoever holds anything here, and shows each pane or chat by the same decision.
 	onVisiblePanes
+	// onChat is for the conversation that a chat is showing at each moment. onTranscript is onChat, and
+	// for operate also reaches a closed chat.
+	onChat
+	onTranscript
 	// onTarget is for a file, a port or a product's target, which the row's aim finds in the request.
 	onTarget
 )
@@ -53,7 +57,7 @@ func row(name string, scope scope, need access.Caps, serve func(*call, context.C
 }
 
 func operations() []operation {
-	return slices.Concat(paneOperations(), fileOperations(), portOperations(), productOperations())
+	return slices.Concat(paneOperations(), fileOperations(), portOperations(), productOperations(), chatOperations(), agentOperations())
 }
 
 func paneOperations() []operation {
@@ -110,6 +114,15 @@ func forGuests(name string) bool {
 	return slices.Contains([]string{
 		proto.OpAttach, proto.OpHistory,
 		proto.OpStanding, proto.OpStat, proto.OpListDir, proto.OpCat, proto.OpDownload, proto.OpUpload, proto.OpMkdir, proto.OpMove, proto.OpRemove,
+	}, name)
+}
+
+// forAgents reports whether a briefed agent may ask for an operation at all.
+func forAgents(name string) bool {
+	return slices.Contains([]string{
+		proto.OpNew, proto.OpWork, proto.OpList, proto.OpWatch, proto.OpSearch, proto.OpEvents, proto.OpChatNotify,
+		proto.OpGet, proto.OpAttach, proto.OpScreen, proto.OpHistory, proto.OpRead, proto.OpReplay, proto.OpWait, proto.OpExplain, proto.OpSeen,
+		proto.OpNotify, proto.OpAnswer, proto.OpSend, proto.OpExec, proto.OpTitle, proto.OpSignal, proto.OpRename, proto.OpRespawn, proto.OpClosePane,
 	}, name)
 }
 

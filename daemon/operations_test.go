@@ -134,7 +134,7 @@ func TestEveryOperationCapabilityTargetAndDoor(t *testing.T) {
 		tb.try("guest", "with operate, under the ceiling "+top, standing{top, top != "", false})
 		tb.try("custodian", "under the ceiling "+top, standing{top, top != "", true})
 		for _, op := range paneOperations() { // asked and not served, since one of them stops the daemon
-			local := &call{d: b.Daemon, who: access.Principal{Local: true}, request: proto.Request{Op: op.name, Pane: tb.id}}
+			local := &call{d: b.Daemon, who: access.Principal{Local: true}, request: request{Request: proto.Request{Op: op.name, Pane: tb.id}}}
 			if err := local.route(); err != nil {
 				t.Fatal(err)
 			} else if _, err := local.admit(); err != nil {

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
@@ -23,7 +24,7 @@ func (d *Daemon) shown(who access.Principal) func(proto.Pane) proto.Pane {
 	return func(info proto.Pane) proto.Pane {
 		held := d.gate.Decide(who, access.View, access.Pane(info.ID)).Held
 		if info.Machine, info.MachineID = machine.name, machine.id; held.Has(access.Operate) {
-			info.Shared = shares()(info.ID)
+			info.Shared = shares()(access.Pane(info.ID))
 		}
 		if who.Guest {
 			info.PID, info.Tmux, info.MachineID, info.ClaimedBy = 0, "", "", nil
@@ -42,7 +43,7 @@ func (d *Daemon) visiblePanes(who access.Principal) []proto.Pane {
 	return visible
 }
 
-// onChange calls look now, and again whenever a pane, the policy or the audit log's head changes, until ctx ends or it fails.
+// onChange calls look now, and again whenever a pane, a chat, the policy or the audit log's head changes, until ctx ends or it fails.
 func (d *Daemon) onChange(ctx context.Context, look func() error) error {
 	for {
 		changed := d.changes.next()
@@ -76,15 +77,26 @@ func (c *call) watch(ctx context.Context) error {
 	c.listen(nil)
 	var told proto.PaneSet
 	var named identity
+	var chats []proto.Chat
 	return c.d.onChange(ctx, func() error {
 		if now := c.d.team.identity(); now != named {
 			told, named = proto.PaneSet{}, now
 		}
-		if update := told.Replace(c.d.visiblePanes(c.who)); !update.Empty() {
+		update := proto.MachineUpdate{PaneUpdate: told.Replace(c.d.visiblePanes(c.who)), Chats: changed(&chats, c.d.visibleChats(c.who, c.d.chats.List()))}
+		if !update.Empty() || update.Chats != nil {
 			return c.item(update)
 		}
 		return nil
 	})
+}
+
+// changed returns a list if it is not the one last told, which it then becomes. Otherwise it returns nil.
+func changed[T any](told *[]T, now []T) *[]T {
+	if reflect.DeepEqual(*told, now) {
+		return nil
+	}
+	*told = now
+	return &now
 }
 
 func (c *call) get(context.Context) error { return c.replyPane(nil) }
@@ -100,7 +112,8 @@ func (c *call) replyPane(err error) error {
 func (c *call) newPane(ctx context.Context) (err error) {
 	var args proto.NewArgs
 	if err = c.args(&args); err == nil {
-		c.pane, err = c.d.panes.Start(ctx, args)
+		maker := c.maker(&args)
+		c.pane, err = c.d.panes.Start(ctx, args, maker)
 	}
 	return c.replyPane(c.recordProgram(audit.Launched, err))
 }

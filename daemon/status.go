@@ -21,6 +21,10 @@ func (c *call) status(context.Context) error {
 	if d.keeper.Hung(2 * time.Second) {
 		status.Problems = append(status.Problems, fmt.Sprintf("the keeper does not answer, so no pane starts or prints; if it was stopped, `kill -CONT %d` has it go on", d.session.PID))
 	}
+	status.Problems = append(status.Problems, d.chats.Problems()...)
+	if err := d.agents.Problem(); err != nil {
+		status.Problems = append(status.Problems, "no briefed agent was restored: "+err.Error())
+	}
 	if err := d.journal.Fault(); err != nil {
 		status.Problems = append(status.Problems, "events are not being stored: "+err.Error())
 	}

@@ -29,6 +29,8 @@ const (
 	CodeRateLimited     Code = "rate_limited" // too many bad credentials came from this address
 	CodeRemoved         Code = "removed"      // the machine was removed from its team
 	CodeUnverified      Code = "unverified"   // a signature, a pinned key or an audit log does not check out
+	CodeNotTrusted      Code = "not_trusted"  // the request holds a field that only the daemon sets, such as an author
+	CodeNotShared       Code = "not_shared"   // the chat no longer shows the conversation that was shared
 )
 
 // Why a stream ended.

@@ -41,7 +41,8 @@ type GrantRequest struct {
 	// To is "user:NAME", "group:NAME", or a bare name, which is a member's if there is such a member.
 	To   string      `json:"to,omitempty"`
 	Caps access.Caps `json:"caps"`
-	// On names a pane or chat by its id. Conversation is the one that the chat is showing.
+	// On names a pane or chat by its id. Conversation is the one that the chat is showing; without it, the
+	// server takes the one that it last heard of, when the grant is made.
 	On           access.Target `json:"on"`
 	Conversation string        `json:"conversation,omitempty"`
 	// Lifetime is DefaultGrantTTL if it is zero.
@@ -70,8 +71,10 @@ type Grant struct {
 	By   string        `json:"by"`
 	Caps access.Caps   `json:"caps"`
 	On   access.Target `json:"on"`
-	// PaneName is the present name of the pane in On, if the caller may see it.
-	PaneName  string    `json:"pane_name,omitempty"`
+	// PaneName is the present name of the pane or chat in On, if the caller may see it.
+	PaneName string `json:"pane_name,omitempty"`
+	// Stale says that the chat in On has left the conversation that was shared, so that this reaches nothing.
+	Stale     bool      `json:"stale,omitempty"`
 	History   bool      `json:"history"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	// ExpiresAt is nil for a grant that never ends.
@@ -150,6 +153,9 @@ func (m Machine) Warnings(who string, caps access.Caps, on access.Target) []stri
 		warnings = append(warnings, fmt.Sprintf("control is a shell as this user: %s can do all that you can on %s", who, m.Name))
 	} else if kind == access.KindRoot && given.Has(access.Files) {
 		warnings = append(warnings, fmt.Sprintf("files on anything that this user later runs is a shell on %s for %s", m.Name, who))
+	}
+	if kind == access.KindRuntime && given.Has(access.Interact) {
+		warnings = append(warnings, fmt.Sprintf("%s's prompts run with the agent's own permissions: whatever it may do on %s without asking, they can have it do", who, m.Name))
 	}
 	if shell && m.HoldsCredential {
 		warnings = append(warnings, fmt.Sprintf("%s also holds a member's credential, which is within reach of that shell", m.Name))

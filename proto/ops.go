@@ -21,7 +21,7 @@ const (
 	OpNew         = "pane.new"          // NewArgs → Pane
 	OpAdopt       = "machine.adopt"     // AdoptArgs → []Pane
 	OpList        = "pane.list"         // ListArgs → []Pane
-	OpWatch       = "pane.watch"        // then a FrameItem holding a PaneUpdate for each change; a reset if the machine is renamed
+	OpWatch       = "pane.watch"        // then a FrameItem holding a MachineUpdate for each change; a reset if the machine is renamed
 	OpGet         = "pane.get"          // → Pane
 	OpAttach      = "pane.attach"       // AttachArgs → Attachment, then the frames of frames.go
 	OpScreen      = "pane.screen"       // ScreenArgs → Screen
@@ -158,9 +158,9 @@ type NewArgs struct {
 	NoLog bool `json:"no_log,omitempty"`
 }
 
-// ListArgs chooses the panes to list.
+// ListArgs chooses the panes or chats to list.
 type ListArgs struct {
-	// Closed lists, in place of the others, the closed panes whose logs are kept.
+	// Closed lists, in place of the others, the closed ones whose logs or transcripts are kept.
 	Closed bool `json:"closed,omitempty"`
 }
 

@@ -79,7 +79,7 @@ type Pane struct {
 // ExitLost is the exit code of a pane that ended with its keeper, as in a reboot.
 const ExitLost = -1
 
-// Share is one grant that reaches a pane. Name is a member's, or "group:NAME".
+// Share is one grant that reaches a pane or a chat. Name is a member's, or "group:NAME".
 type Share struct {
 	Name  string      `json:"name"`
 	Caps  access.Caps `json:"caps"`
@@ -140,6 +140,13 @@ type PaneUpdate struct {
 
 // Empty reports whether u changes nothing.
 func (u PaneUpdate) Empty() bool { return !u.Reset && len(u.Set) == 0 && len(u.Gone) == 0 }
+
+// MachineUpdate changes a caller's picture of one machine.
+type MachineUpdate struct {
+	PaneUpdate
+	// Chats, if present, replaces the whole list.
+	Chats *[]Chat `json:"chats,omitempty"`
+}
 
 // PaneSet is one machine's panes, by id. The zero value is ready, and has never been told anything.
 type PaneSet struct{ byID map[string]Pane }

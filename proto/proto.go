@@ -1,5 +1,5 @@
 // Package proto is Purser's protocol: the messages between a caller and a daemon (this file,
-// ops.go and frames.go), between a caller and the server (team.go and grant.go), and between a daemon and the
+// ops.go, chat.go and frames.go), between a caller and the server (team.go and grant.go), and between a daemon and the
 // server (uplink.go).
 //
 // A request to a daemon is one stream. The caller writes a [Request] as a line of JSON and reads a
@@ -42,7 +42,9 @@ type Request struct {
 	Op       string `json:"op"`
 	Protocol int    `json:"protocol"`
 	// Pane is the name or id of the pane, for an operation on one.
-	Pane string          `json:"pane,omitempty"`
+	Pane string `json:"pane,omitempty"`
+	// Chat is the name or id of the chat, for an operation on one.
+	Chat string          `json:"chat,omitempty"`
 	Args json.RawMessage `json:"args,omitempty"`
 }
 

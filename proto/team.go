@@ -28,6 +28,8 @@ const (
 	// GET → []Pane, as the machines last reported them. With ?as={ref}, the panes of the caller's own
 	// machines as that member sees them.
 	RoutePanes = "/v1/panes"
+	// GET → []Chat, as the machines last reported them.
+	RouteChats = "/v1/chats"
 	// GET → []Grant; POST GrantRequest → Grant; PATCH …/{id} GrantChange → Grant; DELETE …/{id} → Grant
 	RouteGrants = "/v1/grants"
 	// GET → []AccessRequest; POST GrantRequest, without To → AccessRequest; POST …/{id} GrantChange
@@ -227,6 +229,8 @@ type FleetUpdate struct {
 	Gone     []string  `json:"gone,omitempty"`
 	// Panes is keyed by machine id.
 	Panes map[string]PaneUpdate `json:"panes,omitempty"`
+	// Chats is keyed likewise, and replaces that machine's list.
+	Chats map[string][]Chat `json:"chats,omitempty"`
 	// Each of these replaces the whole list.
 	Grants   *[]Grant         `json:"grants,omitempty"`
 	Requests *[]AccessRequest `json:"requests,omitempty"`

@@ -15,7 +15,7 @@ const idLength = 12
 
 // NewID makes an id of a kind: 'p' for a pane, 'm' a machine, 'u' a member, 'g' a grant, 't' a team,
 // 'o' a group, 'd' a device, 'r' a request, 'i' an invitation, 'x' a transfer, 'v' a guest, 'a' an app,
-// 'b' a publication.
+// 'b' a publication, 'c' a chat, 'n' a conversation, 'q' a permission request, 'e' an agent.
 func NewID(kind byte) string {
 	return string(kind) + "_" + strings.ToLower(rand.Text()[:idLength])
 }
@@ -59,6 +59,23 @@ func Clean(s string, limit int) string {
 		b.WriteRune(r)
 	}
 	return strings.TrimSpace(b.String())
+}
+
+// CleanText is Clean for text of many lines, or a piece of one: it keeps line breaks, tabs and the space
+// at both ends.
+func CleanText(s string, limit int) string {
+	s = strings.Map(func(r rune) rune {
+		if r == '\u2028' || r == '\u2029' {
+			return '\n'
+		} else if r != '\n' && r != '\t' && (unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.Is(unicode.Bidi_Control, r)) {
+			return -1
+		}
+		return r
+	}, s)
+	if len(s) > limit {
+		return strings.ToValidUTF8(s[:limit], "")
+	}
+	return s
 }
 
 // ParseDuration reads a positive length of time such as 90s, 15m, 1h30m, 2d or 1w.

@@ -24,6 +24,8 @@ type Report struct {
 	Hello *Hello `json:"hello,omitempty"`
 	// Panes changes the server's summary of the machine. The first on a link is a reset.
 	Panes *PaneUpdate `json:"panes,omitempty"`
+	// Chats, if present, replaces the list. It comes with the first Panes.
+	Chats *[]Chat `json:"chats,omitempty"`
 	// Applied is the version of a policy that the daemon now enforces, on open streams too.
 	Applied uint64  `json:"applied,omitempty"`
 	Vitals  *Vitals `json:"vitals,omitempty"`

@@ -11,6 +11,8 @@ import (
 
 // The routes about who can reach what, and who did.
 
+func (s *Server) listChats(c *call) error { return c.answer(s.fleet.Chats(c.who), nil) }
+
 func (s *Server) listGrants(c *call) error { return c.answer(s.fleet.Grants(c.who), nil) }
 
 func (s *Server) grant(c *call) error {

@@ -47,6 +47,7 @@ func (s *Server) routeTable() []route {
 		{http.MethodPatch, proto.RouteMachines + "/", memberToken, s.changeMachine},
 		{http.MethodDelete, proto.RouteMachines + "/", memberToken, s.removeMachine},
 		{http.MethodGet, proto.RoutePanes, memberToken, s.listPanes},
+		{http.MethodGet, proto.RouteChats, memberToken, s.listChats},
 		{http.MethodGet, proto.RouteGrants, memberToken, s.listGrants},
 		{http.MethodPost, proto.RouteGrants, memberToken, s.grant},
 		{http.MethodPatch, proto.RouteGrants + "/", memberToken, s.changeGrant},

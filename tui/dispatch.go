@@ -29,6 +29,11 @@ func (m *root) bindings() ([]keys.Scope, view.Commands) {
 		commands[keys.Cancel] = view.Do(func() { m.filter = nil; m.active.List().SetFilter("") })
 		return []keys.Scope{keys.InFilter}, commands
 	}
+	if screen, ok := m.active.(view.Screen); ok {
+		commands := screen.Commands()
+		commands[keys.Help] = m.helpCommand()
+		return screen.Scopes(), commands
+	}
 	return m.viewBindings()
 }
 
@@ -48,11 +53,15 @@ func (m *root) route(msg tea.Msg) {
 	}
 	m.notice = form.Note{}
 	m.news.Seen(m.env.Now)
+	screen, onScreen := m.active.(view.Screen)
+	if onScreen {
+		screen.Touched()
+	}
 	if key, ok := msg.(tea.KeyPressMsg); ok {
 		scopes, commands := m.bindings()
 		// Esc and a key that arrive together read as Alt and that key, which only a text field has a use for.
 		bound := func(scope keys.Scope) bool { return keys.Lookup(scope, key.String()) != "" }
-		if key.Mod == tea.ModAlt && !slices.Contains([]keys.Scope{keys.InForm, keys.InFilter, keys.InPalette}, scopes[0]) && !slices.ContainsFunc(scopes, bound) {
+		if key.Mod == tea.ModAlt && !slices.Contains([]keys.Scope{keys.InForm, keys.InFilter, keys.InPalette, keys.InChat}, scopes[0]) && !slices.ContainsFunc(scopes, bound) {
 			key.Mod = 0
 			m.held = append([]tea.Msg{tea.KeyPressMsg{Code: tea.KeyEscape}, key}, m.held...)
 			return
@@ -72,6 +81,8 @@ func (m *root) route(msg tea.Msg) {
 	} else if m.filter != nil {
 		m.filter.Input(msg)
 		m.active.List().SetFilter(m.filter.Value())
+	} else if onScreen {
+		m.apply(screen.Input(msg))
 	}
 }
 
@@ -128,9 +139,7 @@ func (m *root) globalCommands() view.Commands {
 	commands := view.Commands{
 		keys.NextView: turn(1), keys.PreviousView: turn(-1),
 		keys.Back: m.back(), keys.NextWaiting: m.nextWaiting(), keys.Filter: filter,
-		keys.Help: {Run: func() view.Outcome {
-			return view.Outcome{Open: help.New(m.active.Scopes(), m.active.Commands(), m.settings.prefix().String())}
-		}},
+		keys.Help: m.helpCommand(),
 		keys.Palette: view.Opens("", func() view.Dialog {
 			scopes, commands := m.viewBindings()
 			return palette.New(m.env, scopes, commands)
@@ -145,6 +154,12 @@ func (m *root) globalCommands() view.Commands {
 	return commands
 }
 
+func (m *root) helpCommand() view.Command {
+	return view.Opens("", func() view.Dialog {
+		return help.New(m.active.Scopes(), m.active.Commands(), m.settings.prefix().String())
+	})
+}
+
 func (m *root) back() view.Command {
 	command := view.Do(func() {}) // the key has already cleared the notice
 	if list := m.active.List(); list.Filter() != "" {
@@ -156,8 +171,8 @@ func (m *root) back() view.Command {
 	} else if v, ok := m.active.(view.Narrowed); ok && v.Widen() != nil {
 		command = view.Do(v.Widen())
 		command.Hint = "all"
-	} else if last := len(m.under) - 1; last >= 0 {
-		command = view.Do(func() { m.active, m.under = m.under[last], m.under[:last] })
+	} else if len(m.under) > 0 {
+		command = view.Do(m.goBack)
 	} else {
 		command.Hidden = true
 	}
@@ -176,7 +191,7 @@ func (m *root) nextWaiting() view.Command {
 			current, _ = m.attention.Item()
 		}
 		at := slices.IndexFunc(waiting, func(item view.Item) bool { return item.ID() == current.ID() })
-		if next := waiting[(at+1)%len(waiting)]; next.Request == nil {
+		if next := waiting[(at+1)%len(waiting)]; next.IsPane() {
 			m.show(next.Pane)
 		} else {
 			m.turnTo(m.attention)
@@ -209,6 +224,12 @@ func (m *root) apply(o view.Outcome) {
 		m.dialog = o.Open
 	case o.Work != nil:
 		m.start(o.Doing, o.Work)
+	case o.Then != nil:
+		m.apply(o.Then())
+	case o.Back:
+		m.goBack()
+	case o.Chat != nil:
+		m.openChat(*o.Chat)
 	case o.Narrow != nil:
 		m.panes.Narrow(o.Narrow)
 		m.turnTo(m.panes)

@@ -10,6 +10,7 @@ import (
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
 )
 
 const (
@@ -52,7 +53,9 @@ func (m *root) wheel(button tea.MouseButton) {
 	} else if button != tea.MouseWheelDown {
 		return
 	}
-	if m.dialog == nil {
+	if screen, ok := m.active.(view.Screen); ok && m.dialog == nil {
+		screen.Scroll(rows)
+	} else if m.dialog == nil {
 		m.active.List().Scroll(rows)
 		m.attention.Chosen()
 	} else if command := m.dialog.Commands()[action]; command.Run != nil && m.dialog.Scopes()[0] != keys.InForm {

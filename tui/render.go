@@ -88,6 +88,9 @@ func (m *root) lines() []string {
 }
 
 func (m *root) tabEntries() (tabs []chrome.Tab) {
+	if m.onlyChat {
+		return nil
+	}
 	for _, t := range m.tabs {
 		entry := chrome.Tab{Key: theme.Key(keys.For(keys.Everywhere, t.action)), Name: t.name, Active: t.view == m.tab()}
 		if t.view == m.attention {
@@ -108,7 +111,12 @@ func (m *root) context() string {
 
 func (m *root) body() []string {
 	l := m.layout
-	lines := chrome.List(m.active, l.List.Dx(), l.List.Dy())
+	var lines []string
+	if screen, ok := m.active.(view.Screen); ok {
+		lines = screen.Render(l.Body.Dx(), l.Body.Dy())
+	} else {
+		lines = chrome.List(m.active, l.List.Dx(), l.List.Dy())
+	}
 	if !l.Preview.Empty() {
 		var preview []string
 		if title, detail := m.detail(); detail != nil {

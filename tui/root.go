@@ -10,6 +10,7 @@ import (
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/attention"
 	"github.com/purserhq/purser/tui/internal/auditlog"
+	"github.com/purserhq/purser/tui/internal/chats"
 	"github.com/purserhq/purser/tui/internal/chrome"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/grants"
@@ -44,7 +45,12 @@ type root struct {
 	attention *attention.View
 	preview   *preview.Model
 	ports     *ports.Desk
-	tasks     tasks
+	chats     *chats.View
+	desk      *chats.Desk
+	// onlyChat says that the console is for one chat, and ended why that could no longer be shown.
+	onlyChat bool
+	ended    error
+	tasks    tasks
 	// At most one of dialog and filter is open.
 	dialog view.Dialog
 	filter *form.Text
@@ -93,13 +99,15 @@ func newRoot(ctx context.Context, c *client.Client, settings Settings, now func(
 	m := &root{
 		ctx: ctx, settings: settings, stage: newStage(c, settings), now: now, env: env,
 		panes: panes.New(env), attention: attention.New(env), grants: grants.New(env), preview: preview.New(ctx, env),
-		ports: ports.NewDesk(ctx, env),
+		ports: ports.NewDesk(ctx, env), desk: chats.NewDesk(ctx, env),
 	}
+	m.chats = chats.New(env, m.desk)
 	m.active, m.tabs = m.panes, []tab{
 		{"Machines", keys.ShowMachines, machines.New(env)},
 		{"Panes", keys.ShowPanes, m.panes},
 		{"Attention", keys.ShowAttention, m.attention},
 		{"Grants", keys.ShowGrants, m.grants},
+		{"Chats", keys.ShowChats, m.chats},
 		{"Audit", keys.ShowAudit, auditlog.New(env)},
 		{"Team", keys.ShowTeam, team.New(env)},
 	}
@@ -143,6 +151,8 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.takeAnswer(msg)
 	case preview.Msg:
 		m.do(m.preview.Update(msg))
+	case chatNews:
+		m.desk.Take()
 	case portsChanged:
 		m.takePorts()
 		if v, ok := m.active.(*ports.View); ok {
@@ -167,6 +177,7 @@ func (m *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.arrange()
 	}
 	m.followSelection()
+	m.desk.Show(m.active)
 	m.keepRead()
 	commands := m.commands
 	m.commands = nil
@@ -181,7 +192,7 @@ func (m *root) setFleet(fleet client.Fleet) {
 	if proto.CodeOf(m.env.Fleet.ServerError) == proto.CodeUnreachable && fleet.ServerError == nil && m.job == nil && m.notice.Tone != theme.Good {
 		m.say("", theme.Plain) // whatever it said about the server is out of date
 	}
-	if was := m.env.Fleet.Me; was.Team != fleet.Me.Team || was.Context != fleet.Me.Context {
+	if was := m.env.Fleet.Me; !m.onlyChat && (was.Team != fleet.Me.Team || was.Context != fleet.Me.Context) {
 		m.turnTo(m.tab())
 		m.readContexts()
 	}

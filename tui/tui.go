@@ -37,6 +37,11 @@ const (
 // Run shows the console on the process's terminal until the person quits, ctx ends, or the process
 // gets a signal to end. None of those is an error, and none ends a pane.
 func Run(ctx context.Context, c *client.Client, settings Settings) error {
+	return run(ctx, c, settings, nil)
+}
+
+// run is Run, or with only, a console that is just for that chat.
+func run(ctx context.Context, c *client.Client, settings Settings, only *proto.Chat) error {
 	if err := CheckTerminal(); err != nil {
 		return err
 	}
@@ -50,9 +55,14 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	m := newRoot(ctx, c, settings, time.Now)
 	m.banner, m.doctor = settings.Banner, settings.Doctor
 	m.say(settings.Warning, theme.Warn)
+	if m.onlyChat = only != nil; m.onlyChat {
+		m.openChat(*only)
+	}
 	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithFPS(frameRate))
 	defer m.stage.watch(ctx)()
 	defer m.tasks.close()
+	defer func() { stop(); m.desk.Close() }()
+	watching.Go(func() { m.desk.Follow(ctx, func() { program.Send(chatNews{}) }) })
 	watching.Go(func() { m.stage.alerts.Follow(ctx, func() { program.Send(alertsDue{}) }) })
 	watching.Go(func() { m.stage.fleets.Follow(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
 	watching.Go(func() { m.ports.Follow(ctx, func() { program.Send(portsChanged{}) }) })
@@ -74,7 +84,7 @@ func Run(ctx context.Context, c *client.Client, settings Settings) error {
 	if a := m.lastAttach; ctx.Err() != nil && a != nil && a.interrupted {
 		fmt.Fprintln(os.Stderr, "purser:", a.result.Farewell)
 	}
-	return nil
+	return m.ended
 }
 
 // CheckTerminal returns the error that Run would if the process has no terminal.

@@ -14,9 +14,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/purserhq/purser/cmd/internal/scripted"
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == scripted.Command {
+		os.Exit(scripted.Main(os.Args[2:]))
+	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "purser-bench:", err)
 		os.Exit(1)

@@ -5,9 +5,15 @@ import (
 	"testing"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
+	"github.com/purserhq/purser/cmd/internal/scripted"
 )
 
-func TestMain(m *testing.M) { os.Exit(fleettest.Main(m)) }
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == scripted.Command {
+		os.Exit(scripted.Main(os.Args[2:]))
+	}
+	os.Exit(fleettest.Main(m))
+}
 
 // detach is the prefix and then d.
 const detach = "\x1dd"

@@ -21,6 +21,9 @@ type Principal struct {
 	Watching bool `json:"watching,omitempty"`
 	// Local marks whoever opened the daemon's own socket. It never travels.
 	Local bool `json:"-"`
+	// Agent marks a briefed agent at its own socket. ID is then the agent's, and no policy gives it anything.
+	// It never travels.
+	Agent bool `json:"-"`
 }
 
 // Grant gives a member or a group some capabilities on one target.

@@ -28,6 +28,8 @@ type Policy struct {
 	// on holds the buckets by target and then by holder, and last each holder's grant that ends last.
 	on   map[Target]map[string]*bucket
 	last map[string]*Grant
+	// pinned holds the grants on each chat, whatever their conversations, by the chat's id.
+	pinned map[string][]*Grant
 }
 
 // bucket is one holder's grants on one target.
@@ -40,7 +42,7 @@ type bucket struct {
 // NewPolicy indexes rules, which must not be changed afterwards. No remote caller, not even the
 // custodian, will hold more than ceiling includes; [Operate] is no limit.
 func NewPolicy(rules Rules, ceiling Caps) *Policy {
-	p := &Policy{rules: rules, ceiling: ceiling.Implied(), groups: map[string][]string{}, on: map[Target]map[string]*bucket{}, last: map[string]*Grant{}}
+	p := &Policy{rules: rules, ceiling: ceiling.Implied(), groups: map[string][]string{}, on: map[Target]map[string]*bucket{}, last: map[string]*Grant{}, pinned: map[string][]*Grant{}}
 	for i := range rules.Grants {
 		g := &rules.Grants[i]
 		carries := g.carries()
@@ -54,6 +56,9 @@ func NewPolicy(rules Rules, ceiling Caps) *Policy {
 			}
 		} else if outlasts(g.Expires, last.Expires) {
 			p.last[g.To] = g
+		}
+		if id, one := g.On.ChatID(); one {
+			p.pinned[id] = append(p.pinned[id], g)
 		}
 		reach := g.reach()
 		if p.on[reach] == nil {
@@ -138,6 +143,12 @@ func (p *Policy) Through(who Principal, target Target, now time.Time, visit func
 // Holds reports whether g is given to who, or to a group that they are in.
 func (p *Policy) Holds(who Principal, g Grant) bool {
 	return who.ID != "" && (g.To == who.ID || slices.Contains(p.groups[who.ID], g.To))
+}
+
+// LeftBehind reports whether who holds a live grant on a chat, for another conversation than the one in target.
+func (p *Policy) LeftBehind(who Principal, target Target, now time.Time) bool {
+	id, one := target.ChatID()
+	return one && p.ceiling != 0 && slices.ContainsFunc(p.pinned[id], func(g *Grant) bool { return g.reach() != target && g.Live(now) && p.Holds(who, *g) })
 }
 
 // Reaches reports whether who is the custodian or holds any live grant, whatever the ceiling. It is

@@ -45,6 +45,9 @@ func Port(pane string, number int) Target {
 	return Target(KindPort + ":" + pane + "/" + strconv.Itoa(number))
 }
 
+// Runtime is the target of a grant on one agent chat.
+func Runtime(id string) Target { return Target(KindRuntime + ":" + id) }
+
 // Chat is the target to ask about for an agent chat that is showing a conversation.
 func Chat(id, conversation string) Target {
 	return Target(KindRuntime + ":" + id + "#" + conversation)
@@ -140,11 +143,20 @@ func (t Target) PaneID() (string, bool) {
 	return id, name != "*" && (kind == KindPane || kind == KindPort)
 }
 
-// WithPane returns t with another id or name in place of its PaneID.
+// ChatID returns the chat that t names, if there is exactly one.
+func (t Target) ChatID() (string, bool) {
+	kind, name := t.Split()
+	id, _, _ := strings.Cut(name, "#")
+	return id, kind == KindRuntime && name != "*"
+}
+
+// WithPane returns t with another id or name in place of its PaneID or ChatID.
 func (t Target) WithPane(pane string) Target {
 	if old, ok := t.PaneID(); ok && pane != "" {
 		kind, name := t.Split()
 		return Target(kind + ":" + pane + name[len(old):])
+	} else if _, ok := t.ChatID(); ok && pane != "" {
+		return Runtime(pane)
 	}
 	return t
 }

@@ -49,6 +49,19 @@ const (
 	ProductClosed Event = "product.close"
 )
 
+// What a daemon records of chats, which Pane names, and of briefed agents, which To names. No prompt's text is recorded.
+const (
+	ChatStarted   Event = "chat.new"
+	ChatPrompted  Event = "chat.prompt" // Bytes is its length
+	ChatCancelled Event = "chat.cancel"
+	ChatPermitted Event = "chat.permit" // Detail is the answer, and what was asked
+	ChatCleared   Event = "chat.clear"
+	ChatSwitched  Event = "chat.switch"
+	ChatClosed    Event = "chat.close"
+	AgentMade     Event = "agent.new"
+	AgentRemoved  Event = "agent.rm"
+)
+
 // What both a daemon and the server record.
 const (
 	Granted      Event = "grant"
@@ -80,7 +93,7 @@ type Entry struct {
 
 	Machine   string `json:"machine,omitempty"`
 	MachineID string `json:"machine_id,omitempty"`
-	// Pane is an id, and PaneName the name that it had then.
+	// Pane is a pane's or a chat's id, and PaneName the name that it had then.
 	Pane     string `json:"pane,omitempty"`
 	PaneName string `json:"pane_name,omitempty"`
 	Op       string `json:"op,omitempty"`

@@ -7,6 +7,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +30,8 @@ import (
 type Client struct {
 	home   home.Dir
 	launch func(context.Context) error
+	// agentSocket, if it is set, is the only way in.
+	agentSocket string
 
 	// console marks this client's previews as one attachment.
 	console string
@@ -44,8 +48,11 @@ type Client struct {
 
 // New returns a client for a home. launch, which may be nil, is called when the local daemon does
 // not answer, and should return once it does.
+//
+// In a process that has [proto.EnvSocket] set, the client is that briefed agent's. It uses only that
+// socket: never the home's, nor its credentials, and it starts no daemon.
 func New(dir home.Dir, launch func(context.Context) error) *Client {
-	return &Client{home: dir, launch: launch, console: strconv.FormatUint(rand.Uint64(), 36), switched: make(chan struct{})}
+	return &Client{home: dir, launch: launch, agentSocket: os.Getenv(proto.EnvSocket), console: strconv.FormatUint(rand.Uint64(), 36), switched: make(chan struct{})}
 }
 
 // Split separates the machine from a pane's name. The machine is empty if there is none.
@@ -70,6 +77,13 @@ type passiveKey struct{}
 func Passive(ctx context.Context) context.Context { return context.WithValue(ctx, passiveKey{}, true) }
 
 func (c *Client) dialLocal(ctx context.Context) (net.Conn, error) {
+	if c.agentSocket != "" {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: c.agentSocket})
+		if err != nil {
+			return nil, proto.Errorf(proto.CodeUnreachable, "this agent's socket, %s, does not answer: the daemon is stopped, the agent was removed, or minting its credential failed; tell the person who started you", c.agentSocket)
+		}
+		return quick.Conn(conn), nil
+	}
 	dial := func() (*net.UnixConn, error) {
 		if c.home.SocketDir() != string(c.home) { // in /tmp, the directory may be someone else's
 			if err := c.home.Prepare(); err != nil {
@@ -96,7 +110,11 @@ func (c *Client) IsLocal(ctx context.Context, machine string) bool {
 	if machine == "" {
 		return true
 	}
-	if me, err := c.membership(); err == nil && me.Team != "" { // a name is only this team's, but an id is the machine's
+	if c.agentSocket != "" {
+		enrolled, _ := c.enrolment() // without one, only the host's name is this machine's
+		host, _ := os.Hostname()
+		return machine == enrolled.ID || machine == cmp.Or(enrolled.Name, strings.Split(host, ".")[0])
+	} else if me, err := c.membership(); err == nil && me.Team != "" { // a name is only this team's, but an id is the machine's
 		return machine == me.Machine || machine == me.enrolled.ID
 	}
 	status, err := c.Status(ctx)

@@ -74,7 +74,12 @@ func (cs contexts) nameFor(server proto.Endpoint) string {
 	return name
 }
 
+var errAgent = proto.Errorf(proto.CodeDenied, "an agent's credential reaches only this machine, and no team; ask a person, with `purser notify`")
+
 func (c *Client) contexts() (contexts, error) {
+	if c.agentSocket != "" {
+		return contexts{}, errAgent
+	}
 	cs, _, err := home.Load[contexts](c.home.Path(home.ContextsFile), contextsFormat)
 	return cs, err
 }

@@ -57,7 +57,7 @@ func (c *Client) LocalAccess(ctx context.Context) (proto.LocalAccess, error) {
 	return call[proto.LocalAccess](ctx, c, proto.OpAccess, "", "", nil)
 }
 
-// Grant makes a grant. An empty Machine is this one, and the pane in On may be given by its name.
+// Grant makes a grant. An empty Machine is this one, and the pane or chat in On may be given by its name.
 // When it returns, an online machine enforces the grant.
 func (c *Client) Grant(ctx context.Context, request proto.GrantRequest) (proto.Grant, error) {
 	if err := c.complete(ctx, &request); err != nil {
@@ -127,6 +127,10 @@ func (c *Client) complete(ctx context.Context, request *proto.GrantRequest) (err
 	if request.Machine, request.On, err = c.resolve(ctx, request.Machine, request.On); err == nil {
 		request.On, err = c.withoutLinks(ctx, request.Machine, request.On)
 	}
+	if id, one := request.On.ChatID(); one && err == nil && request.Conversation == "" && request.To != "" {
+		chat, _ := c.Chat(ctx, request.Machine+"/"+id) // if the machine cannot say, the server remembers
+		request.Conversation = chat.Conversation
+	}
 	return err
 }
 
@@ -165,10 +169,33 @@ func (c *Client) resolve(ctx context.Context, machine string, on access.Target) 
 	if name, ok := on.PaneID(); ok {
 		id, err := c.paneID(ctx, machine, name)
 		return machine, on.WithPane(id), err
-	} else if kind, name := on.Split(); kind == access.KindRuntime && name != "*" && !proto.IsID(name) {
-		return "", "", proto.Errorf(proto.CodeNotFound, "there is no chat %.80q on that machine; name one by its id, or all with 'runtime:*'", name)
+	} else if name, ok := on.ChatID(); ok {
+		id, err := c.chatID(ctx, machine, name)
+		return machine, on.WithPane(id), err
 	}
 	return machine, on, nil
+}
+
+// chatID is paneID for a chat. One that is no longer shared is still named in the grant that shared it.
+func (c *Client) chatID(ctx context.Context, machine, name string) (string, error) {
+	chat, err := c.Chat(ctx, machine+"/"+name)
+	switch proto.CodeOf(err) {
+	case proto.CodeUnreachable:
+		known, _ := c.teamChats(ctx) // err says enough
+		for _, chat := range known {
+			if (chat.Machine == machine || chat.MachineID == machine) && (chat.Name == name || chat.ID == name) {
+				return chat.ID, nil
+			}
+		}
+	case proto.CodeNotShared:
+		grants, _ := c.Grants(ctx) // likewise
+		for _, g := range grants {
+			if id, one := g.On.ChatID(); one && (g.Machine == machine || g.MachineID == machine) && (g.PaneName == name || id == name) {
+				return id, nil
+			}
+		}
+	}
+	return chat.ID, err
 }
 
 // paneID asks the machine, or if it is offline the server's memory of it.

@@ -24,6 +24,8 @@ type Fleet struct {
 	Machines []proto.Machine
 	// Panes follows the order of Machines, and within a machine is oldest first.
 	Panes []proto.Pane
+	// Chats is in the same order.
+	Chats []proto.Chat
 	// While the server is out of reach, Grants and Requests are this machine's own.
 	Grants   []proto.Grant
 	Requests []proto.AccessRequest
@@ -82,16 +84,18 @@ type watcher struct {
 	heard, connecting    bool
 	daemonErr, serverErr error
 	// stopped is set while the daemon is down because someone stopped it.
-	stopped  bool
-	status   proto.DaemonStatus
-	local    paneList
-	me       Membership
-	machines map[string]proto.Machine
-	panes    map[string]*paneList
-	grants   []proto.Grant
-	requests []proto.AccessRequest
-	members  []proto.Member
-	groups   []proto.Group
+	stopped    bool
+	status     proto.DaemonStatus
+	local      paneList
+	localChats []proto.Chat
+	me         Membership
+	machines   map[string]proto.Machine
+	panes      map[string]*paneList
+	chats      map[string][]proto.Chat
+	grants     []proto.Grant
+	requests   []proto.AccessRequest
+	members    []proto.Member
+	groups     []proto.Group
 }
 
 // paneList is a machine's panes. It sorts them only when one has come or gone.
@@ -162,7 +166,7 @@ func (w *watcher) followDaemon(ctx context.Context) error {
 	defer s.Close()
 	var status proto.DaemonStatus
 	for w.stopped = false; ; {
-		var u proto.PaneUpdate
+		var u proto.MachineUpdate
 		if err := s.next(ctx, &u); err != nil {
 			return err
 		}
@@ -172,7 +176,9 @@ func (w *watcher) followDaemon(ctx context.Context) error {
 			}
 		}
 		w.update(func() {
-			w.local.apply(u)
+			if w.local.apply(u.PaneUpdate); u.Chats != nil {
+				w.localChats = *u.Chats
+			}
 			w.heard, w.daemonErr, w.status = true, nil, status
 		})
 	}
@@ -235,7 +241,10 @@ func (w *watcher) followServer(ctx context.Context) error {
 func (w *watcher) apply(u proto.FleetUpdate, first bool) {
 	if first {
 		w.machines, w.panes, w.serverErr, w.connecting = map[string]proto.Machine{}, map[string]*paneList{}, nil, false
-		w.grants, w.requests, w.members, w.groups = nil, nil, nil, nil
+		w.chats, w.grants, w.requests, w.members, w.groups = map[string][]proto.Chat{}, nil, nil, nil, nil
+	}
+	for id, chats := range u.Chats {
+		w.chats[id] = inertChats(chats)
 	}
 	for _, m := range u.Machines {
 		w.machines[m.ID] = m
@@ -252,6 +261,7 @@ func (w *watcher) apply(u proto.FleetUpdate, first bool) {
 	for _, id := range u.Gone {
 		delete(w.machines, id)
 		delete(w.panes, id)
+		delete(w.chats, id)
 	}
 	if u.Grants != nil {
 		w.grants = *u.Grants
@@ -287,12 +297,13 @@ func (w *watcher) snapshot() (Fleet, bool) {
 	if here.Custodian = cmp.Or(here.Custodian, f.Me.Member.Name); w.status.Machine == "" {
 		here.ID = w.me.MachineID
 	}
-	f.Machines = []proto.Machine{here}
+	f.Machines, f.Chats = []proto.Machine{here}, slices.Clone(w.localChats)
 	lists := [][]proto.Pane{w.local.list()}
 	for _, m := range slices.SortedFunc(maps.Values(w.machines), func(a, b proto.Machine) int { return cmp.Compare(a.Name, b.Name) }) {
 		if m.ID == here.ID {
 			continue
 		}
+		f.Chats = append(f.Chats, w.chats[m.ID]...)
 		if f.Machines = append(f.Machines, m); w.panes[m.ID] != nil {
 			lists = append(lists, w.panes[m.ID].list())
 		}

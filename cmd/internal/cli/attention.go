@@ -29,6 +29,8 @@ type attentionItem struct {
 	SnoozedUntil *time.Time `json:"snoozed_until,omitempty"`
 	// Request is the id of a request for access, if that is what waits. Pane is empty if it is for none.
 	Request string `json:"request,omitempty"`
+	// Chat is the id of a chat, if that is what waits. Pane is then empty, and Item the id of its permission request.
+	Chat string `json:"chat,omitempty"`
 
 	shown string
 }
@@ -36,7 +38,7 @@ type attentionItem struct {
 func (a *app) attentionCommand() *cobra.Command {
 	var which selection
 	var snoozed bool
-	cmd := a.command("attention", "List the panes and requests that need a person, longest wait first", 0, 0, func(ctx context.Context, _ []string) error {
+	cmd := a.command("attention", "List the panes, chats and requests that need a person, longest wait first", 0, 0, func(ctx context.Context, _ []string) error {
 		panes, err := which.panes(ctx, a.client)
 		if err != nil {
 			return err
@@ -44,14 +46,20 @@ func (a *app) attentionCommand() *cobra.Command {
 		var items []attentionItem
 		for _, p := range panes {
 			if p.Attention || snoozed && p.SnoozedUntil != nil {
-				items = append(items, attentionItem{p.ID, p.Name, p.Machine, p.State, p.Message, p.Source, p.Since, p.ClaimedBy, p.Item, p.SnoozedUntil, "", which.name(p)})
+				items = append(items, attentionItem{p.ID, p.Name, p.Machine, p.State, p.Message, p.Source, p.Since, p.ClaimedBy, p.Item, p.SnoozedUntil, "", "", which.name(p)})
+			}
+		}
+		chats, _ := which.chats(ctx, a.client) // an agent may list its panes, but no chats
+		for _, c := range chats {
+			if row := c.Row(); c.Attention {
+				items = append(items, attentionItem{"", c.Name, c.Machine, c.State, row.Message, row.Source, c.Since, nil, cmp.Or(c.Asking, &proto.Ask{}).ID, nil, "", c.ID, which.name(row)})
 			}
 		}
 		for _, r := range a.answerable(ctx, which) {
 			pane, one := r.On.PaneID()
 			message := fmt.Sprintf("%s%s; `purser approve %s`", r, when(r.Note != "", fmt.Sprintf(" (%q)", r.Note)), r.ID)
 			items = append(items, attentionItem{
-				when(one, pane), r.PaneName, r.Machine, proto.NeedsYou, message, "request", r.CreatedAt, nil, "", nil, r.ID,
+				when(one, pane), r.PaneName, r.Machine, proto.NeedsYou, message, "request", r.CreatedAt, nil, "", nil, r.ID, "",
 				which.name(proto.Pane{Machine: r.Machine, Name: cmp.Or(r.PaneName, "*")}),
 			})
 		}

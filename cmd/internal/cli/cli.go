@@ -103,7 +103,7 @@ func exitCode(code proto.Code) int {
 		return 2
 	case proto.CodeNotFound:
 		return 3
-	case proto.CodeDenied, proto.CodeUnauthenticated, proto.CodeAccessRevoked, proto.CodeAccessExpired:
+	case proto.CodeDenied, proto.CodeUnauthenticated, proto.CodeAccessRevoked, proto.CodeAccessExpired, proto.CodeNotShared, proto.CodeNotTrusted:
 		return 4
 	case proto.CodeRefused, proto.CodeTooLarge, proto.CodeSuspended, proto.CodeChanged, proto.CodeRateLimited, proto.CodeDraft, proto.CodeBusy:
 		return 5
@@ -212,7 +212,7 @@ func (a *app) root(args []string) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), a.driveCommands(), a.adoptCommands(), []*cobra.Command{a.attentionCommand(), a.notifyCommand(), a.statusCommand()})},
-		{"Agents", []*cobra.Command{a.setupCommand(), a.mcpCommand(), a.hookCommand(), a.rulesCommand()}},
+		{"Agents", []*cobra.Command{a.chatCommand(), a.agentCommand(), a.setupCommand(), a.mcpCommand(), a.hookCommand(), a.rulesCommand()}},
 		{"Files, ports and products", slices.Concat(a.fileCommands(), a.portCommands(), a.productCommands())},
 		{"Sharing", a.grantCommands()},
 		{"Workplaces", a.workplaceCommands()},

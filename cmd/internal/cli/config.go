@@ -62,7 +62,11 @@ exec_timeout = %q
 poll_limit = %d
 max_events = %d
 max_output = %q
-max_copy = %q`
+max_copy = %q
+
+[chats]
+profile = %q
+# ` + "`purser chat profiles`" + ` lists the profiles`
 
 func (a *app) configCommand() *cobra.Command {
 	return a.command("config", "Check config.toml, and print its path and the settings that it gives", 0, 0, func(context.Context, []string) error {
@@ -113,7 +117,7 @@ func (a *app) configCommand() *cobra.Command {
 			proto.FormatDuration(d.KeyboardIdle), background, glyphs, keyLines, ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep,
 			when(d.Alerts.Webhook == "", "not ")+"set", when(d.Alerts.Ntfy == "", "not ")+"set", proto.FormatDuration(d.Alerts.After), !d.Alerts.SkipDone, !d.Alerts.SkipFailed,
 			!c.Console.NoBell, !c.Console.NoDesktop, !c.Console.NoTitle,
-			proto.FormatDuration(c.Claws.ExecTimeout), c.Claws.PollLimit, c.Claws.MaxEvents, byteSize(int64(c.Claws.MaxOutput)), byteSize(c.Claws.MaxCopy)))
+			proto.FormatDuration(c.Claws.ExecTimeout), c.Claws.PollLimit, c.Claws.MaxEvents, byteSize(int64(c.Claws.MaxOutput)), byteSize(c.Claws.MaxCopy), d.DefaultProfile))
 	})
 }
 

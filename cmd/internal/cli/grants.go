@@ -43,7 +43,9 @@ func (a *app) listGrants(ctx context.Context, _ []string) error {
 	})
 }
 
-func targetName(g proto.Grant) string { return string(g.On.WithPane(g.PaneName)) }
+func targetName(g proto.Grant) string {
+	return string(g.On.WithPane(g.PaneName)) + when(g.Stale, " (an earlier conversation)")
+}
 
 func timeLeft(end *time.Time) string {
 	if end == nil {

@@ -30,8 +30,14 @@ func (a *app) itemCommands() []*cobra.Command {
 			return a.paneResult(a.client.Release(ctx, args[0], claim))
 		})),
 		a.snoozeCommand(), a.answerCommand(),
-		a.command("ack PANE", "Take a pane off the list", 1, 1, func(ctx context.Context, args []string) error {
-			return a.paneResult(a.client.Acknowledge(ctx, args[0]))
+		a.command("ack PANE", "Take a pane or a chat off the list", 1, 1, func(ctx context.Context, args []string) error {
+			p, err := a.client.Acknowledge(ctx, args[0])
+			if proto.CodeOf(err) == proto.CodeNotFound {
+				if chat, chatErr := a.client.ChatSeen(ctx, args[0]); chatErr == nil {
+					return a.result(chat, "")
+				}
+			}
+			return a.paneResult(p, err)
 		}),
 	}
 }
@@ -100,8 +106,15 @@ func (a *app) answerCommand() *cobra.Command {
 
 func (a *app) notifyCommand() *cobra.Command {
 	var state, pane string
-	cmd := a.command("notify [TEXT]", "From inside a pane, say that it needs someone, or what else it is doing", 0, -1, func(ctx context.Context, words []string) error {
-		if pane == "" && len(client.Inside()) == 0 {
+	cmd := a.command("notify [TEXT]", "From inside a pane or a chat, say that it needs someone, or what else it is doing", 0, -1, func(ctx context.Context, words []string) error {
+		args := proto.NotifyArgs{State: proto.State(strings.ToLower(strings.TrimSpace(state))), Text: proto.Clean(strings.Join(words, " "), proto.MaxAlert)}
+		if id := os.Getenv(proto.EnvChat); pane == "" && id != "" {
+			chat, err := a.client.NotifyChat(ctx, id, args)
+			if err != nil {
+				return err
+			}
+			return a.result(chat, "")
+		} else if pane == "" && len(client.Inside()) == 0 {
 			return usage("this is not a Purser pane; run it in one, or name one with --pane")
 		} else if pane == "" {
 			own, err := a.client.OwnPane(ctx)
@@ -109,8 +122,7 @@ func (a *app) notifyCommand() *cobra.Command {
 				return err
 			}
 		}
-		text := proto.Clean(strings.Join(words, " "), proto.MaxAlert)
-		return a.paneResult(a.client.Notify(ctx, pane, proto.NotifyArgs{State: proto.State(strings.ToLower(strings.TrimSpace(state))), Text: text}))
+		return a.paneResult(a.client.Notify(ctx, pane, args))
 	})
 	cmd.Flags().StringVar(&state, "state", string(proto.NeedsYou), "needs-you, working, done, failed or idle; unknown takes it back")
 	cmd.Flags().StringVar(&pane, "pane", "", "speak for this `pane` instead")

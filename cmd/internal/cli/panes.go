@@ -34,11 +34,8 @@ func (a *app) paneCommands() []*cobra.Command {
 		withText("rename PANE NAME", "Give a pane another name", (*client.Client).Rename),
 		withText("signal PANE SIGNAL", "Send a signal, such as INT, to the job in a pane's foreground", (*client.Client).Signal),
 		a.command("respawn PANE", "Start an ended pane's command again, in its directory", 1, 1, func(ctx context.Context, args []string) error {
-			var respawn proto.RespawnArgs
-			if machine, _ := client.Split(args[0]); a.client.IsLocal(ctx, machine) {
-				respawn.BaseEnv = callerEnv()
-			}
-			return a.paneResult(a.client.Respawn(ctx, args[0], respawn))
+			machine, _ := client.Split(args[0])
+			return a.paneResult(a.client.Respawn(ctx, args[0], proto.RespawnArgs{BaseEnv: a.envFor(ctx, machine)}))
 		}),
 	}
 }
@@ -62,17 +59,8 @@ func (a *app) newCommand() *cobra.Command {
 		cmd           *cobra.Command
 	)
 	cmd = a.command("new [NAME] [-- COMMAND...]", "Start a pane, by default a shell, and print its id", 0, -1, func(ctx context.Context, words []string) (err error) {
-		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			words, args.Command = words[:dash], words[dash:]
-		}
-		if len(words) > 1 {
-			return usage("a command goes after --, as in `purser new %s -- %s`", words[0], strings.Join(words[1:], " "))
-		} else if len(words) == 1 {
-			named, name := client.Split(words[0])
-			if named != "" && machine != "" && named != machine {
-				return usage("%q and --machine name different machines; give one", words[0])
-			}
-			machine, args.Name = cmp.Or(named, machine), name
+		if args.Name, args.Command, err = nameAndCommand(cmd, words, &machine); err != nil {
+			return err
 		}
 		if args.Size, err = parseSize(size); err != nil {
 			return err

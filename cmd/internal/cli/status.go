@@ -52,12 +52,14 @@ func (a *app) fleetStatus(ctx context.Context, local bool) fleetStatus {
 	var (
 		s         = fleetStatus{Unreachable: []string{}}
 		others    []proto.Pane
+		chats     []proto.Chat
 		serverErr error
 		asking    sync.WaitGroup
 	)
 	if !local && me.Context != "" {
 		asking.Go(func() { others, serverErr = a.client.PanesAs(ctx, "") })
 	}
+	asking.Go(func() { chats, _ = (&selection{fleet: !local}).chats(ctx, a.client) }) // the panes meet the same faults
 	asking.Go(func() { s.Requests = len(a.answerable(ctx, selection{fleet: !local})) })
 	panes, err := a.client.Panes(ctx, "")
 	if asking.Wait(); err != nil {
@@ -66,8 +68,13 @@ func (a *app) fleetStatus(ctx context.Context, local bool) fleetStatus {
 	if serverErr != nil {
 		s.Unreachable = append(s.Unreachable, "server")
 	}
-	for _, p := range append(panes, slices.DeleteFunc(others, func(p proto.Pane) bool { return p.MachineID == me.MachineID })...) {
-		switch s.Panes++; {
+	panes = append(panes, slices.DeleteFunc(others, func(p proto.Pane) bool { return p.MachineID == me.MachineID })...)
+	s.Panes = len(panes)
+	for _, chat := range chats {
+		panes = append(panes, chat.Row())
+	}
+	for _, p := range panes {
+		switch {
 		case p.State == proto.Working:
 			s.Working++
 		case !p.Attention:

@@ -3,6 +3,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +28,7 @@ const (
 	format   = 1
 	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [events] keep; [attach] prefix, mouse, keyboard_idle; " +
 		"[console] background, glyphs; [keys] ACTION; " +
-		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts + "; " + knownClaws
+		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts + "; " + knownClaws + "; " + knownProfiles
 )
 
 // Config is the user's settings.
@@ -72,6 +73,10 @@ type file struct {
 		Keep    count `toml:"keep"`
 	} `toml:"audit"`
 	Claws clawsTable `toml:"claws"`
+	Chats struct {
+		Profile string `toml:"profile"`
+	} `toml:"chats"`
+	Profiles map[string]profile `toml:"profiles"`
 }
 
 // Path returns where the file is: in PURSER_HOME if that names another place than the default, else
@@ -105,7 +110,8 @@ func Load(path string) (Config, error) {
 		return Config{Daemon: defaults, Claws: claws.DefaultConfig()}, explain(path, data, err)
 	}
 	keys, err := keymap(data, f.Keys, f.Attach.Prefix.key)
-	if err != nil {
+	written, badProfile := profiles(data, f.Profiles)
+	if err = cmp.Or(err, badProfile); err != nil {
 		return Config{Daemon: defaults, Claws: claws.DefaultConfig()}, fmt.Errorf("%s, %s", path, proto.Clean(err.Error(), proto.MaxAlert))
 	}
 	return Config{
@@ -114,6 +120,7 @@ func Load(path string) (Config, error) {
 			KeyboardIdle: f.Attach.KeyboardIdle.length, Attachments: f.Limits.Attachments.n,
 			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
 			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(), EventsKeep: f.Events.Keep.n,
+			Profiles: written, DefaultProfile: strings.ToLower(strings.TrimSpace(f.Chats.Profile)),
 		},
 		Console: tui.Settings{
 			Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice,
@@ -154,6 +161,8 @@ func explain(path string, data []byte, err error) error {
 		cause := strings.TrimPrefix(bad.Error(), "toml: ")
 		if strings.Contains(cause, "type bool") {
 			cause = "write true or false, without quotes"
+		} else if strings.Contains(cause, "type []string") {
+			cause = `write a list of words, as in ["my-agent", "--acp"]`
 		} else if strings.HasPrefix(cause, "cannot ") {
 			cause = "that is the wrong kind of value; the settings are " + known
 		} else if strings.Contains(cause, "U+") { // it names a byte, not the character that the person sees

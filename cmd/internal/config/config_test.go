@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,7 @@ func TestAnOrdinaryFileReadsLikeACleanOne(t *testing.T) {
 		clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "  \r\n\r\n"), strings.ReplaceAll(strings.ToUpper(clean), "FALSE", "false"),
 		strings.Replace(clean, `["observe", "ports"]`, `"Observe, ports"`, 1),
 	} {
-		if got, err := load(t, text); err != nil || got != want {
+		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v, %v", text, got, err)
 		}
 	}
@@ -78,7 +79,7 @@ func TestABadFileNamesItsLine(t *testing.T) {
 		"[\x00l\x00o\x00g\x00":               "save it as UTF-8",
 		strings.Repeat("#", maxFile+1):       "over the limit",
 	} {
-		if got, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || got.Daemon != daemon.DefaultConfig() || got.Claws != claws.DefaultConfig() {
+		if got, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || !reflect.DeepEqual(got.Daemon, daemon.DefaultConfig()) || got.Claws != claws.DefaultConfig() {
 			t.Errorf("%.40q gave %v, want %q", text, err, want)
 		}
 	}

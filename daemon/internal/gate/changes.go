@@ -20,6 +20,8 @@ func (g *Gate) changes(live access.Rules, by audit.Entry, now time.Time) (entrie
 		e.Event, e.Grant, e.To, e.ToID, e.Caps, e.On = event, grant.ID, grant.ToName, grant.To, grant.Caps.String(), string(grant.On)
 		if id, one := grant.On.PaneID(); one {
 			e.Pane = id
+		} else if id, one := grant.On.ChatID(); one {
+			e.Pane = id
 		}
 		if event == audit.Expired {
 			e.Who, e.WhoID, e.Local = "", "", false

@@ -71,7 +71,22 @@ func (g *Gate) Has(version uint64) bool { return g.Current() && g.state.Load().v
 // Decide is access.Decide, now.
 func (g *Gate) Decide(who access.Principal, need access.Caps, target access.Target) access.Decision {
 	_, policy, now := g.live()
-	return access.Decide(policy, who, need, target, now)
+	return access.Decide(policy, g.standing(who, target), need, target, now)
+}
+
+// standing returns who a caller counts as on a target. A briefed agent is as good as local on a pane that
+// it made, and nobody anywhere else.
+func (g *Gate) standing(who access.Principal, target access.Target) access.Principal {
+	if who.Agent {
+		return access.Principal{Local: g.settings.Made(who.ID, target)}
+	}
+	return who
+}
+
+// LeftBehind is access.Policy.LeftBehind, now.
+func (g *Gate) LeftBehind(who access.Principal, target access.Target) bool {
+	_, policy, now := g.live()
+	return policy.LeftBehind(who, target, now)
 }
 
 // Reaches reports whether who holds anything here, under the ceiling.
@@ -91,7 +106,7 @@ func (g *Gate) Ceiling() access.Caps { return g.state.Load().policy.Ceiling() }
 
 // Rights returns what who holds on a pane, and the offset before which they may see none of its output.
 func (g *Gate) Rights(who access.Principal, pane access.Target) (held access.Caps, floor int64) {
-	if who.Local {
+	if who = g.standing(who, pane); who.Local {
 		return access.Operate.Implied(), 0
 	}
 	s, policy, now := g.live()
@@ -114,7 +129,7 @@ func (g *Gate) Rights(who access.Principal, pane access.Target) (held access.Cap
 // Both are zero for someone who may see its past.
 func (g *Gate) Since(who access.Principal, pane access.Target) (viewing, observing time.Time) {
 	s, policy, now := g.live()
-	if who.Local || policy.Owns(who) {
+	if who = g.standing(who, pane); policy.Owns(who) {
 		return viewing, observing
 	}
 	viewing, observing = now, now
@@ -144,11 +159,14 @@ func (g *Gate) Grants() []access.Grant {
 // maxShares bounds what is said of one pane. `purser access` has all of it.
 const maxShares = 32
 
-// Shares returns a function that lists the Grants that reach a pane.
-func (g *Gate) Shares() func(pane string) []proto.Share {
+// Shares returns a function that lists the Grants that reach a pane, or a chat's conversation.
+func (g *Gate) Shares() func(access.Target) []proto.Share {
 	on := map[access.Target][]proto.Share{}
 	for _, grant := range g.Grants() {
-		if kind, _ := grant.On.Split(); (kind == access.KindPane || kind == "") && len(on[grant.On]) < maxShares {
+		if id, one := grant.On.ChatID(); one {
+			grant.On = access.Chat(id, grant.Conversation)
+		}
+		if kind, _ := grant.On.Split(); (kind == access.KindPane || kind == access.KindRuntime || kind == "") && len(on[grant.On]) < maxShares {
 			share := proto.Share{Name: proto.Holder(grant.ToName), Caps: grant.Caps, Grant: grant.ID}
 			if !grant.Expires.IsZero() {
 				share.Until = new(grant.Expires.Round(time.Second))
@@ -156,8 +174,9 @@ func (g *Gate) Shares() func(pane string) []proto.Share {
 			on[grant.On] = append(on[grant.On], share)
 		}
 	}
-	return func(pane string) []proto.Share {
-		shares := slices.Concat(on[access.Pane(pane)], on[access.AllPanes], on[access.Machine])
+	return func(target access.Target) []proto.Share {
+		kind, _ := target.Split()
+		shares := slices.Concat(on[target], on[access.Target(kind+":*")], on[access.Machine])
 		for i := len(shares) - 1; i >= 0; i-- { // one that adds nothing to another of theirs is left out
 			one := shares[i]
 			if slices.ContainsFunc(shares, func(other proto.Share) bool {

@@ -72,6 +72,8 @@ type Settings struct {
 	// Private is as in access.Rules.
 	Private []access.Target
 	Now     func() time.Time
+	// Made reports whether a briefed agent made the pane in a target. It must not block.
+	Made func(agentID string, target access.Target) bool
 	// Record is told of each change to the policy. Changed is then called, and must not block.
 	Record  func(...audit.Entry)
 	Changed func()

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/daemon/internal/attention"
+	"github.com/purserhq/purser/daemon/internal/environ"
 	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/daemon/internal/outlog"
 	"github.com/purserhq/purser/daemon/internal/vt"
@@ -147,8 +148,16 @@ func (r *Registry) newTerminal(size proto.Size) *vt.Terminal {
 	return term
 }
 
+// Maker is who starts a pane, if it is not a person. The zero Maker is a person.
+type Maker struct {
+	// ID keeps its work panes apart from anyone else's.
+	ID string
+	// Claim is told the pane's id before its program runs, and can refuse.
+	Claim func(pane string) error
+}
+
 // Start launches a pane. If it fails, nothing is left behind.
-func (r *Registry) Start(ctx context.Context, args proto.NewArgs) (*Pane, error) {
+func (r *Registry) Start(ctx context.Context, args proto.NewArgs, maker Maker) (*Pane, error) {
 	size := cmp.Or(args.Size, proto.Size{Cols: 80, Rows: 24})
 	if size.Cols < vt.MinCols || size.Rows < 1 || size.Cols > proto.MaxCols || size.Rows > proto.MaxRows {
 		return nil, proto.Errorf(proto.CodeInvalid, "a pane cannot be %dx%d; choose a size from %dx1 to %dx%d", size.Cols, size.Rows, vt.MinCols, proto.MaxCols, proto.MaxRows)
@@ -170,6 +179,11 @@ func (r *Registry) Start(ctx context.Context, args proto.NewArgs) (*Pane, error)
 		return nil, err
 	}
 	defer release()
+	if maker.Claim != nil {
+		if err := maker.Claim(p.ID); err != nil {
+			return nil, err
+		}
+	}
 	// The record is on disk before the program starts, so that no crash leaves a program without one.
 	if err = os.MkdirAll(p.dir(), 0o700); err == nil {
 		err = p.openLog()
@@ -207,8 +221,8 @@ func (p *Pane) openLog() (err error) {
 }
 
 // launch runs a program on the pane's screen, as that stands.
-func (p *Pane) launch(program keeper.Program, base environ) error {
-	p.reg.pointAgent(p.ID, base.get("SSH_AUTH_SOCK"))
+func (p *Pane) launch(program keeper.Program, base environ.List) error {
+	p.reg.pointAgent(p.ID, base.Get("SSH_AUTH_SOCK"))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	program.Cols, program.Rows, program.Offset = p.term.Size().Cols, p.term.Size().Rows, p.term.Offset()

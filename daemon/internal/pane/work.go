@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/purserhq/purser/proto"
 )
@@ -13,10 +14,14 @@ const maxWork = 16
 
 // Work reserves the first free pane of a family of work panes. If none is free it starts one, or starts
 // an ended one again, and says which with an event's kind.
-func (r *Registry) Work(ctx context.Context, args proto.NewArgs) (x *Exec, started proto.EventKind, err error) {
+func (r *Registry) Work(ctx context.Context, args proto.NewArgs, maker Maker) (x *Exec, started proto.EventKind, err error) {
+	if err := proto.CheckName("pane", cmp.Or(args.Name, "work")); err != nil {
+		return nil, "", err
+	}
 	r.hiring.Lock()
 	defer r.hiring.Unlock()
-	family, count := cmp.Or(args.Name, "work"), 0
+	stem, count := cmp.Or(args.Name, "work"), 0
+	family := strings.TrimPrefix(maker.ID+"/"+stem, "/")
 	for _, p := range r.List() {
 		member, ended := p.inFamily(family)
 		if !member {
@@ -35,14 +40,14 @@ func (r *Registry) Work(ctx context.Context, args proto.NewArgs) (x *Exec, start
 	if count >= maxWork {
 		return nil, "", proto.Errorf(proto.CodeBusy, "all %d work panes are busy; wait, or end what runs in them: `purser ls` lists them", maxWork)
 	}
-	name, release, err := r.reserve(family, true)
+	name, release, err := r.reserve(stem, true)
 	if err != nil {
 		return nil, "", err
 	}
 	release()
 	// Nobody is there to leave a pager, and wide rows keep programs from cutting theirs.
 	args.Name, args.Size, args.Env = name, cmp.Or(args.Size, proto.Size{Cols: 200, Rows: 50}), slices.Concat([]string{"PAGER=cat", "GIT_PAGER=cat", "SYSTEMD_PAGER="}, args.Env)
-	p, err := r.Start(ctx, args)
+	p, err := r.Start(ctx, args, maker)
 	if err != nil {
 		return nil, "", err
 	}

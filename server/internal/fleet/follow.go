@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/store"
@@ -167,7 +168,12 @@ func (f *Fleet) Ceiling(machineID string) access.Caps { return f.stateOf(machine
 
 // PaneName returns a pane's last known name, if there is one.
 func (f *Fleet) PaneName(machineID, paneID string) string {
-	return f.stateOf(machineID).panes.nameIn(access.Pane(paneID))
+	return f.stateOf(machineID).nameIn(access.Pane(paneID))
+}
+
+// Chat returns the chat in a target as it was last known, or an empty one.
+func (f *Fleet) Chat(machineID string, on access.Target) proto.Chat {
+	return f.stateOf(machineID).chatIn(on)
 }
 
 // stateOf returns a machine's state, which is empty and admits nobody if it has been removed.

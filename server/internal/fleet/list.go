@@ -102,6 +102,15 @@ func (f *Fleet) Panes(who team.Caller, as string) ([]proto.Pane, error) {
 	return panes, nil
 }
 
+// Chats lists the chats that who can see, by machine and then oldest first.
+func (f *Fleet) Chats(who team.Caller) []proto.Chat {
+	chats := []proto.Chat{}
+	for _, v := range f.visible(who) {
+		chats = append(chats, v.chats()...)
+	}
+	return chats
+}
+
 // Grants lists the live grants that who can see, oldest first.
 func (f *Fleet) Grants(who team.Caller) []proto.Grant {
 	grants := []proto.Grant{}

@@ -75,7 +75,7 @@ func (v view) reaches(roster *team.Roster, on access.Target) iter.Seq2[proto.Mem
 			return
 		}
 		for _, g := range v.Grants {
-			caps := g.Gives(team.Question(cmp.Or(on, g.On), g.Conversation)) & v.policy.CeilingOn(cmp.Or(on, g.On))
+			caps := g.Gives(team.Question(cmp.Or(on, g.On), cmp.Or(v.chatIn(cmp.Or(on, g.On)).Conversation, g.Conversation))) & v.policy.CeilingOn(cmp.Or(on, g.On))
 			if caps == 0 || !g.Live(v.now) {
 				continue
 			}

@@ -101,6 +101,10 @@ func (in *reader) publish(r report) (orphans []string, _ error) {
 		f.index(m)
 		f.summaryChanged(m)
 	}
+	if r.Chats != nil {
+		m.Chats = *r.Chats
+		f.summaryChanged(m)
+	}
 	if r.Panes != nil {
 		for _, request := range m.Requests {
 			if id, one := request.On.PaneID(); one && m.Ceiling != 0 && m.panes.byID[id] != nil && in.panes.byID[id] == nil {

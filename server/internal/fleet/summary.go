@@ -17,6 +17,7 @@ import (
 const (
 	maxPanes        = 10_000
 	maxSummaryBytes = 8 << 20 // a machine's panes, as JSON
+	maxChatBytes    = 2 << 20 // and its chats
 	maxNameBytes    = proto.MaxName * utf8.UTFMax
 	maxWordBytes    = 64   // a version, an OS or a state's source
 	maxPathBytes    = 4096 // a directory, or a whole command line
@@ -68,12 +69,22 @@ func (s summary) with(u proto.PaneUpdate) (next summary, dropped int) {
 	return next, dropped
 }
 
-// nameIn returns the name of the pane in a target, if there is one and it is known.
-func (s summary) nameIn(on access.Target) string {
-	if id, one := on.PaneID(); one && s.byID[id] != nil {
-		return s.byID[id].Name
+// nameIn returns the name of the pane or chat in a target, if there is one and it is known.
+func (s state) nameIn(on access.Target) string {
+	if id, one := on.PaneID(); one && s.panes.byID[id] != nil {
+		return s.panes.byID[id].Name
 	}
-	return ""
+	return s.chatIn(on).Name
+}
+
+// chatIn returns the chat in a target, or an empty one.
+func (s state) chatIn(on access.Target) proto.Chat {
+	if id, one := on.ChatID(); one {
+		if i := slices.IndexFunc(s.Chats, func(c proto.Chat) bool { return c.ID == id }); i >= 0 {
+			return s.Chats[i]
+		}
+	}
+	return proto.Chat{}
 }
 
 func (s *summary) remove(id string) {
@@ -156,22 +167,42 @@ type report struct {
 		proto.PaneUpdate
 		Set paneList `json:"set"`
 	} `json:"panes"`
+	Chats *chatList `json:"chats"`
+}
+
+// chatList is decoded likewise, and made safe to show.
+type chatList []proto.Chat
+
+func (l *chatList) UnmarshalJSON(data []byte) error {
+	room := maxChatBytes
+	return decodeEach(data, proto.MaxChats, func(raw json.RawMessage) {
+		var c proto.Chat
+		if len(raw) <= room && json.Unmarshal(raw, &c) == nil && proto.IsID(c.ID) {
+			c.Machine, c.MachineID, c.Caps = "", "", 0
+			*l, room = append(*l, c.Inert()), room-len(raw)
+		}
+	})
 }
 
 // paneList keeps one pane more than a summary holds, so that an excess is noticed.
 type paneList []proto.Pane
 
 func (l *paneList) UnmarshalJSON(data []byte) error {
+	return decodeEach(data, maxPanes+1, func(p proto.Pane) { *l = append(*l, p) })
+}
+
+// decodeEach decodes the first so many items of a list.
+func decodeEach[T any](data []byte, most int, take func(T)) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if start, err := decoder.Token(); err != nil || start != nil && start != json.Delim('[') {
-		return errors.New("set is not a list of panes")
+		return errors.New("a list was expected")
 	}
-	for decoder.More() && len(*l) <= maxPanes {
-		var p proto.Pane
-		if err := decoder.Decode(&p); err != nil {
+	for ; decoder.More() && most > 0; most-- {
+		var item T
+		if err := decoder.Decode(&item); err != nil {
 			return err
 		}
-		*l = append(*l, p)
+		take(item)
 	}
 	return nil
 }

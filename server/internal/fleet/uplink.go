@@ -170,7 +170,7 @@ func (s state) push(epoch uint64, anchors []store.Anchor, now time.Time) proto.P
 		Policy: rules, Actors: team.Actors(s.Record, rules, now), Anchors: heads(anchors),
 	}
 	for _, r := range s.Requests {
-		if r.PaneName = s.panes.nameIn(r.On); now.Before(r.Expires()) {
+		if r.PaneName = s.nameIn(r.On); now.Before(r.Expires()) {
 			push.Requests = append(push.Requests, r.AccessRequest)
 		}
 	}

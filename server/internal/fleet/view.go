@@ -64,10 +64,24 @@ func (p heldPane) on(m proto.Machine) proto.Pane {
 	return shown
 }
 
-// paneName returns the name of the pane in a target, if the member may see that pane.
+// chats returns those on which the member holds anything, oldest first.
+func (v view) chats() []proto.Chat {
+	visible := []proto.Chat{}
+	for _, c := range v.Chats {
+		if held := v.held(c.Target()); held != 0 {
+			c.Machine, c.MachineID = v.Name, v.ID
+			visible = append(visible, c.For(held))
+		}
+	}
+	return visible
+}
+
+// paneName returns the name of the pane or chat in a target, if the member may see that, or was given it.
 func (v view) paneName(on access.Target) string {
 	if id, one := on.PaneID(); one && v.held(access.Pane(id)) != 0 {
-		return v.panes.nameIn(on)
+		return v.nameIn(on)
+	} else if c := v.chatIn(on); c.ID != "" && (v.held(c.Target()) != 0 || v.policy.LeftBehind(v.who.Principal(), c.Target(), v.now)) {
+		return c.Name
 	}
 	return ""
 }
@@ -83,8 +97,10 @@ func (v view) grants() []proto.Grant {
 }
 
 func (v view) grant(g store.Grant) proto.Grant {
+	chat := v.chatIn(g.On)
 	return proto.Grant{
-		ID: g.ID, Machine: g.MachineName, MachineID: g.MachineID, To: g.ToName, By: g.ByName,
+		Stale: chat.ID != "" && chat.Conversation != g.Conversation,
+		ID:    g.ID, Machine: g.MachineName, MachineID: g.MachineID, To: g.ToName, By: g.ByName,
 		Caps: g.Caps, On: g.On, PaneName: v.paneName(g.On), History: g.History, CreatedAt: g.Created, ExpiresAt: endOf(g.Grant),
 	}
 }

@@ -38,6 +38,7 @@ type Watcher struct {
 type shownMachine struct {
 	proto.Machine
 	panes map[string]heldPane
+	chats []proto.Chat
 }
 
 // Watch starts to note changes for who. The caller must Close the watcher. cut must end the context
@@ -94,7 +95,7 @@ func (w *Watcher) Run(ctx context.Context, send func(proto.FleetUpdate) error) {
 		case <-w.wake:
 		}
 		u := w.catchUp()
-		if len(u.Machines)+len(u.Gone)+len(u.Panes) == 0 && u.Grants == nil && u.Requests == nil && u.Members == nil && u.Groups == nil {
+		if len(u.Machines)+len(u.Gone)+len(u.Panes)+len(u.Chats) == 0 && u.Grants == nil && u.Requests == nil && u.Members == nil && u.Groups == nil {
 			continue
 		}
 		if send(u) != nil || !clock.Wait(w.fleet.clock, w.fleet.clock.Now().Add(watchPause), ctx.Done()) {
@@ -114,7 +115,7 @@ func (w *Watcher) catchUp() proto.FleetUpdate {
 	roster := w.fleet.roster
 	w.fleet.mu.Unlock()
 
-	u := proto.FleetUpdate{Panes: map[string]proto.PaneUpdate{}}
+	u := proto.FleetUpdate{Panes: map[string]proto.PaneUpdate{}, Chats: map[string][]proto.Chat{}}
 	for _, v := range views {
 		if v.visible() {
 			w.show(v, &u)
@@ -169,10 +170,13 @@ func (l *joinedList[T]) news(order func(a, b T) int) *[]T {
 // show adds to u whatever differs between a machine and what was last sent of it.
 func (w *Watcher) show(v view, u *proto.FleetUpdate) {
 	before, known := w.machines[v.ID]
-	after := shownMachine{v.machine(), v.visiblePanes()}
+	after := shownMachine{v.machine(), v.visiblePanes(), v.chats()}
 	w.machines[v.ID] = after
 	if !reflect.DeepEqual(after.Machine, before.Machine) {
 		u.Machines = append(u.Machines, after.Machine)
+	}
+	if len(after.chats)+len(before.chats) > 0 && !reflect.DeepEqual(after.chats, before.chats) {
+		u.Chats[v.ID] = after.chats
 	}
 	panes := proto.PaneUpdate{Reset: !known}
 	for id, p := range after.panes {

@@ -11,6 +11,8 @@ import (
 type Presence struct {
 	Version, OS string
 	proto.Facts
+	// Chats is replaced whole, and never changed.
+	Chats    []proto.Chat
 	LastSeen time.Time
 }
 
@@ -29,8 +31,8 @@ func (t Tx) Summaries() (map[string]Summary, error) {
 		Presence
 	}
 	machines, err := all(t, func(m *machineRow) []any {
-		return []any{&m.id, &m.Version, &m.OS, jsonColumn{&m.Facts}, timeColumn{&m.LastSeen}}
-	}, `SELECT id, version, os, facts, last_seen FROM machines`)
+		return []any{&m.id, &m.Version, &m.OS, jsonColumn{&m.Facts}, jsonColumn{&m.Chats}, timeColumn{&m.LastSeen}}
+	}, `SELECT id, version, os, facts, chats, last_seen FROM machines`)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +55,12 @@ func (t Tx) SaveSummary(machineID string, p Presence, set []proto.Pane, gone []s
 	if err != nil {
 		return err
 	}
-	_, found, err := first(t, oneColumn[string], `UPDATE machines SET version = $1, os = $2, facts = $3, last_seen = $4 WHERE id = $5 RETURNING id`,
-		p.Version, p.OS, string(facts), micros(p.LastSeen), machineID)
+	chats, err := json.Marshal(p.Chats)
+	if err != nil {
+		return err
+	}
+	_, found, err := first(t, oneColumn[string], `UPDATE machines SET version = $1, os = $2, facts = $3, chats = $4, last_seen = $5 WHERE id = $6 RETURNING id`,
+		p.Version, p.OS, string(facts), string(chats), micros(p.LastSeen), machineID)
 	if !found {
 		return err
 	}

@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -40,13 +41,15 @@ func (t *Team) Grant(ctx context.Context, who Caller, req proto.GrantRequest) (s
 	})
 }
 
-// addGrant gives g an id, and stores it as made by the caller.
+// addGrant gives g an id, and stores it as made by the caller. One on a chat that names no conversation
+// is pinned to the one that the chat was last known to show.
 func (c *change) addGrant(g store.Grant) (store.Grant, error) {
 	if live, err := c.CountGrants(g.MachineID, c.now); err != nil {
 		return g, err
 	} else if live >= maxGrants {
 		return g, proto.Errorf(proto.CodeTooLarge, "%s has %d grants, which is the limit; revoke some", g.MachineName, maxGrants)
 	}
+	g.Conversation = cmp.Or(g.Conversation, c.team.follower.Chat(g.MachineID, g.On).Conversation)
 	g.ID, g.ByID, g.ByName, g.Created = proto.NewID('g'), c.who.ID, c.who.Name, c.now
 	c.touch(g.MachineID)
 	c.log(c.grantEntry(audit.Granted, g, aboutTerms(g.Grant)))
@@ -150,6 +153,8 @@ func (c *change) grantEntry(event audit.Event, g store.Grant, detail string) aud
 		if e.Pane = id; g.On == access.Pane(id) {
 			e.PaneName = c.team.follower.PaneName(g.MachineID, id)
 		}
+	} else if id, one := g.On.ChatID(); one {
+		e.Pane, e.PaneName = id, c.team.follower.Chat(g.MachineID, g.On).Name
 	}
 	return e
 }

@@ -65,13 +65,17 @@ func (c *change) mayAsk(m store.Machine, wish access.Grant) error {
 	if err != nil {
 		return err
 	}
+	chat := c.team.follower.Chat(m.ID, wish.On)
 	decide := func(grants []access.Grant) access.Decision {
 		policy := access.NewPolicy(access.Rules{Grants: grants}, c.team.follower.Ceiling(m.ID))
-		return access.Decide(policy, c.who.Principal(), wish.Caps, Question(wish.On, wish.Conversation), c.now)
+		return access.Decide(policy, c.who.Principal(), wish.Caps, Question(wish.On, cmp.Or(wish.Conversation, chat.Conversation)), c.now)
 	}
 	d := decide(held[m.ID])
 	if id, one := wish.On.PaneID(); one && wish.On == access.Pane(id) && d.Held == 0 {
 		return proto.Errorf(proto.CodeNotFound, "there is no pane %q on %s that you can see; `purser ls --machine %[2]s` lists them", id, m.Name)
+	}
+	if id, one := wish.On.ChatID(); one && d.Held == 0 && !slices.ContainsFunc(held[m.ID], func(g access.Grant) bool { return g.On == wish.On }) {
+		return proto.Errorf(proto.CodeNotFound, "there is no chat %q on %s that you can see; `purser chat ls --machine %[2]s` lists them", id, m.Name)
 	}
 	if d.Capped {
 		return proto.Errorf(proto.CodeDenied, "%s", d.Reason(m.Name, wish.On))

@@ -32,9 +32,10 @@ type Follower interface {
 	// Publish takes in what a change left. It must not wait for anything; await does, until the
 	// machines that are online enforce the change.
 	Publish(News) (await func(context.Context))
-	// Ceiling and PaneName are as a machine last reported them.
+	// Ceiling, PaneName and Chat are as a machine last reported them.
 	Ceiling(machineID string) access.Caps
 	PaneName(machineID, paneID string) string
+	Chat(machineID string, on access.Target) proto.Chat
 }
 
 // News is what a change left.

@@ -28,20 +28,15 @@ func CheckTarget(on access.Target) error {
 	if id, one := on.PaneID(); one && !proto.IsID(id) {
 		return proto.Errorf(proto.CodeInvalid, "%q is not a pane's id; write %s with the id that `purser ls` shows", echo(id), on.WithPane("ID"))
 	}
-	if id, one := chatID(on); one && !proto.IsID(id) {
+	if id, one := on.ChatID(); one && !proto.IsID(id) {
 		return proto.Errorf(proto.CodeInvalid, "%q is not a chat's id; write runtime:ID with the id that `purser chat ls` shows", echo(id))
 	}
 	return nil
 }
 
-func chatID(on access.Target) (string, bool) {
-	kind, name := on.Split()
-	return name, kind == access.KindRuntime && name != "*"
-}
-
 // Question returns the target to ask the access decision about, which for a chat includes a conversation.
 func Question(on access.Target, conversation string) access.Target {
-	if id, one := chatID(on); one {
+	if id, one := on.ChatID(); one {
 		return access.Chat(id, conversation)
 	}
 	return on
@@ -52,7 +47,7 @@ func terms(req proto.GrantRequest, now time.Time) (g access.Grant, err error) {
 	if err := CheckTarget(req.On); err != nil {
 		return g, err
 	}
-	if _, chat := chatID(req.On); req.Conversation != "" && !chat {
+	if _, chat := req.On.ChatID(); req.Conversation != "" && !chat {
 		return g, proto.Errorf(proto.CodeInvalid, "only a grant on one chat has a conversation; leave it out")
 	}
 	if req.Conversation != proto.Clean(req.Conversation, maxConversation) {

@@ -102,6 +102,12 @@ func (a *Alerter) take(fleet client.Fleet, now time.Time) (wait time.Duration) {
 		}
 		note(view.Item{Pane: *p}, !a.heard[p.MachineID] || !p.Attention || p.BeingSeen || view.OthersClaim(*p, fleet.Me.Member))
 	}
+	for _, c := range fleet.Chats {
+		if c.Attention {
+			waiting++
+			note(view.Item{Pane: c.Row()}, !a.heard[c.MachineID])
+		}
+	}
 	for i, r := range fleet.Requests {
 		if r.FromID != fleet.Me.Member.ID {
 			waiting++

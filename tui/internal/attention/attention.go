@@ -1,4 +1,4 @@
-// Package attention is the view of the panes and requests that are waiting for a person, longest wait first.
+// Package attention is the view of the panes, chats and requests that are waiting for a person, longest wait first.
 package attention
 
 import (
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/tui/internal/chats"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/paneops"
 	"github.com/purserhq/purser/tui/internal/table"
@@ -63,7 +64,7 @@ func (v *View) SelectItem(item view.Item) bool { return v.table.Select(item.ID()
 // Selected implements [view.PaneView].
 func (v *View) Selected() (proto.Pane, bool) {
 	item, ok := v.Item()
-	return item.Pane, ok && item.Request == nil
+	return item.Pane, ok && item.IsPane()
 }
 
 // Select implements [view.PaneView].
@@ -76,6 +77,8 @@ func (v *View) Title() string { return "Attention" }
 func (v *View) Scopes() []keys.Scope {
 	if v.requestID() != "" {
 		return []keys.Scope{keys.OnRequest}
+	} else if item, _ := v.Item(); item.Chat != nil {
+		return []keys.Scope{keys.OnChat}
 	}
 	return []keys.Scope{keys.OnAttention, keys.OnPane}
 }
@@ -87,6 +90,8 @@ func (v *View) List() table.List { return v.table }
 func (v *View) Commands() view.Commands {
 	if item, _ := v.Item(); item.Request != nil {
 		return v.onRequest(*item.Request)
+	} else if item.Chat != nil {
+		return chats.Commands(v.env, *item.Chat, true)
 	}
 	p, ok := v.Selected()
 	commands := onItem(v.env, p)
@@ -131,5 +136,5 @@ func (v *View) Advice() []string {
 	if _, _, total := v.table.Position(); total > 0 {
 		return nil
 	}
-	return []string{"Nothing needs you.", "A pane appears here when it asks, rings the bell or ends, and so does a request for access.", "Press " + keys.Label(keys.ShowPanes) + " to see every pane."}
+	return []string{"Nothing needs you.", "A pane appears here when it asks, rings the bell or ends, and so do a chat and a request for access.", "Press " + keys.Label(keys.ShowPanes) + " to see every pane."}
 }

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/tui/internal/chats"
 	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/grants"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
 
@@ -51,7 +53,11 @@ func asRow(r proto.AccessRequest) proto.Pane {
 // Detail implements [view.Detailed].
 func (v *View) Detail(width int) (string, []string) {
 	item, _ := v.Item()
-	if item.Request == nil {
+	if c := item.Chat; c != nil && c.Asking != nil {
+		return "Chat " + view.Name(item.Pane), chats.Standing(v.env, *c, width, max(v.env.DetailSize.Rows, 1))
+	} else if c != nil {
+		return "Chat " + view.Name(item.Pane), form.Wrap([]form.Note{{Text: item.Pane.Message}, {Text: c.Detail, Tone: theme.Dim}}, width)
+	} else if item.Request == nil {
 		return "", nil
 	}
 	return "Request from " + item.Request.From, form.Wrap(grants.Explain(v.env, *item.Request), width)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/tui/internal/joining"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/table"
@@ -102,7 +103,7 @@ func (v *View) Commands() view.Commands {
 	return commands
 }
 
-// Show is the command that shows the ports, the folder or the pane that a grant is on, or else its machine's panes.
+// Show is the command that shows the ports, the folder, the chat or the pane that a grant is on, or else its machine's panes.
 func Show(env *view.Env, g proto.Grant) view.Command {
 	m, ok := env.Machine(g.MachineID)
 	if !ok {
@@ -115,6 +116,12 @@ func Show(env *view.Env, g proto.Grant) view.Command {
 		return files
 	}
 	return view.Command{Run: func() view.Outcome {
+		if id, one := g.On.ChatID(); one {
+			if i := slices.IndexFunc(env.Fleet.Chats, func(c proto.Chat) bool { return c.ID == id && c.Caps.Has(access.Observe) }); i >= 0 {
+				return view.Outcome{Chat: &env.Fleet.Chats[i]}
+			}
+			return view.Outcome{Err: proto.Errorf(proto.CodeNotFound, "that chat has been closed, or cannot be read with this grant")}
+		}
 		panes := env.Fleet.Panes
 		id, _ := g.On.PaneID()
 		if i := slices.IndexFunc(panes, func(p proto.Pane) bool { return p.MachineID == m.ID && p.ID == id }); i >= 0 {

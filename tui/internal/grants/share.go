@@ -88,7 +88,7 @@ func holders(env *view.Env, machineID string, on access.Target) (options []form.
 // standing returns the strongest grant that a holder has on exactly that target.
 func standing(env *view.Env, machineID string, on access.Target, to string) (best proto.Grant, ok bool) {
 	for _, g := range env.GrantsOn(machineID, on) {
-		if g.To == to && g.Caps.Implied() > best.Caps.Implied() {
+		if g.To == to && !g.Stale && g.Caps.Implied() > best.Caps.Implied() {
 			best, ok = g, true
 		}
 	}
@@ -150,7 +150,9 @@ func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
 					g, err := env.Client.ChangeGrant(ctx, old.ID, change)
 					return granted(g, change.Lifetime, err)
 				}
-				g, err := env.Client.Grant(ctx, request(m.ID, to.Value, on, change))
+				wanted := request(m.ID, to.Value, on, change)
+				wanted.Conversation = t.conversation
+				g, err := env.Client.Grant(ctx, wanted)
 				return granted(g, change.Lifetime, err)
 			}}
 		},

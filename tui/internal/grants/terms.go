@@ -14,6 +14,8 @@ import (
 // terms is the fields that say what a grant gives, and for how long.
 type terms struct {
 	on access.Target
+	// conversation is the one that the person saw, if on is a chat.
+	conversation string
 	// On Purser's own kinds each capability includes those before it, so one is chosen. On a product's
 	// several may be.
 	one      *form.Choice
@@ -105,9 +107,9 @@ func can(caps access.Caps, on access.Target) string {
 	case kind == access.KindRoot:
 		return "list, read and search files there, but not change them"
 	case kind == access.KindRuntime && caps.Has(access.Interact):
-		return "read the chat, prompt it and cancel"
+		return "read all of this conversation, prompt the agent and cancel"
 	case kind == access.KindRuntime:
-		return "read the chat, but not prompt it"
+		return "read all of this conversation, but not prompt the agent"
 	case caps.Has(access.Interact):
 		return "watch and mark as seen, but not type"
 	}

@@ -32,7 +32,7 @@ const (
 // Listed returns the console's scopes that help and the manual list, in their order.
 func Listed() []Scope {
 	return []Scope{
-		Everywhere, InList, OnPane, InShare, OnFile, InFile, OnPort, OnAttention, InAnswer, OnRequest, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
+		Everywhere, InList, OnPane, InShare, OnFile, InFile, OnPort, OnAttention, InAnswer, OnRequest, OnChat, InChat, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
 		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm, OnWall, InTile, OnFound, InReplay,
 	}
 }
@@ -128,6 +128,7 @@ func consoleKeys() []Binding {
 		{Everywhere, ShowPanes, []string{"2"}, "", "Panes"},
 		{Everywhere, ShowAttention, []string{"3"}, "", "Attention"},
 		{Everywhere, ShowGrants, []string{"4"}, "", "Grants"},
+		{Everywhere, ShowChats, []string{"5"}, "", "Chats"},
 		{Everywhere, ShowAudit, []string{"7"}, "", "Audit"},
 		{Everywhere, ShowTeam, []string{"8"}, "", "Team"},
 		{Everywhere, NextView, []string{"tab"}, "", "next view"},

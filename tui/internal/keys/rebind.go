@@ -20,7 +20,7 @@ type Change struct {
 // Fixed reports whether a binding keeps its keys: a dialog's do, since it takes text or guards what
 // cannot be undone, and so does the way out of a watched pane.
 func (b Binding) Fixed() bool {
-	return slices.Contains([]Scope{InFilter, InPalette, InForm, InShare, InAnswer, InConfirm, InInvite, InPage, Picking}, b.Scope) ||
+	return slices.Contains([]Scope{InFilter, InPalette, InForm, InShare, InAnswer, InConfirm, InInvite, InPage, InChat, Picking}, b.Scope) ||
 		b.Scope == Watching && b.Action == Detach
 }
 
@@ -131,7 +131,7 @@ func clash(bindings []Binding, action Action, prefix screen.Key) error {
 // together reports whether two scopes can have the keyboard at once.
 func together(a, b Scope) bool {
 	sectioned := []Scope{OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext}
-	lists := append([]Scope{Everywhere, InList, InSections, OnMachine, OnPane, OnAttention, OnRequest, OnGrant, OnReach, OnSeen, OnFound}, sectioned...)
+	lists := append([]Scope{Everywhere, InList, InSections, OnMachine, OnPane, OnAttention, OnRequest, OnGrant, OnReach, OnSeen, OnFound, OnChat}, sectioned...)
 	over := func(a, b Scope) bool {
 		return (a == Everywhere || a == InList) && slices.Contains(lists, b) ||
 			a == InSections && slices.Contains(sectioned, b) || a == OnAttention && b == OnPane

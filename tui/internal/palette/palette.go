@@ -33,6 +33,7 @@ type Palette struct {
 	commands []entry
 	machines []proto.Machine
 	panes    []proto.Pane
+	chats    []proto.Chat
 	// paneNames follows panes, in lower case, once something has been typed.
 	paneNames []string
 
@@ -44,8 +45,8 @@ type Palette struct {
 
 // New returns the palette for the scopes that have the keyboard.
 func New(env *view.Env, scopes []keys.Scope, commands view.Commands) *Palette {
-	p := &Palette{typed: form.NewText("", ""), machines: env.Fleet.Machines, panes: env.Fleet.Panes}
-	p.typed.Placeholder = "a command, view, machine or pane"
+	p := &Palette{typed: form.NewText("", ""), machines: env.Fleet.Machines, panes: env.Fleet.Panes, chats: env.Fleet.Chats}
+	p.typed.Placeholder = "a command, view, machine, pane or chat"
 	for _, scope := range scopes {
 		for _, b := range keys.In(scope) {
 			if command, ok := commands[b.Action]; ok && b.Action != keys.Palette {
@@ -91,7 +92,7 @@ func (p *Palette) Input(msg tea.Msg) {
 	}
 }
 
-// find lists the best matches first; among equals commands, then machines, then panes.
+// find lists the best matches first; among equals commands, then machines, then panes and chats.
 func (p *Palette) find(typed string) []entry {
 	if typed == "" {
 		return p.commands
@@ -124,6 +125,10 @@ func (p *Palette) find(typed string) []entry {
 			state, _ := theme.State(p.panes[i].State)
 			return jump("pane", view.Name(p.panes[i]), state, view.Outcome{Select: &p.panes[i]})
 		})
+	}
+	for _, c := range p.chats {
+		name := view.Name(c.Row())
+		add(max(fuzzy.Match(typed, strings.ToLower(c.Name)), fuzzy.Match(typed, strings.ToLower(name))), func() entry { return jump("chat", name, theme.Clean(c.Title), view.Outcome{Chat: &c}) })
 	}
 	slices.Reverse(byScore[:])
 	return slices.Concat(byScore[:]...)

@@ -95,21 +95,30 @@ func onGrant(env *view.Env, r proto.Reach, selected bool) view.Commands {
 type Who struct {
 	asked[proto.Reach]
 	machine proto.Machine
-	// pane is nil for a machine.
+	// pane is nil for a machine. For a chat it is that one's row.
 	pane *proto.Pane
+	chat *proto.Chat
 }
 
 // Show is the command that shows who can reach p or, if that is nil, anything on m.
 func Show(env *view.Env, m proto.Machine, p *proto.Pane) view.Command {
 	return view.Command{Why: env.WhyNotOnServer(m), Run: func() view.Outcome {
-		v := newWho(env, m, p)
+		v := newWho(env, m, p, nil)
 		return v.open(v, "asking who has access")
 	}}
 }
 
-func newWho(env *view.Env, m proto.Machine, p *proto.Pane) *Who {
+// ShowChat is Show for a chat.
+func ShowChat(env *view.Env, m proto.Machine, c proto.Chat) view.Command {
+	return view.Command{Why: env.WhyNotOnServer(m), Run: func() view.Outcome {
+		v := newWho(env, m, new(c.Row()), &c)
+		return v.open(v, "asking who has access")
+	}}
+}
+
+func newWho(env *view.Env, m proto.Machine, p *proto.Pane, chat *proto.Chat) *Who {
 	type column = table.Column[proto.Reach]
-	v := &Who{machine: m, pane: p}
+	v := &Who{machine: m, pane: p, chat: chat}
 	v.env, v.table = env, table.New(func(r proto.Reach) string { return r.Who + " " + r.Grant },
 		column{Title: "WHO", Min: 6, Max: 24, Cell: table.Text(func(r proto.Reach) string { return env.You(r.Who) })},
 		column{Title: "MAY", Min: 8, Max: 24, Cell: func(r proto.Reach) table.Cell { return view.CapsCell(r.Caps) }},
@@ -123,7 +132,9 @@ func newWho(env *view.Env, m proto.Machine, p *proto.Pane) *Who {
 		column{Title: "GRANT", Min: 14, Max: 14, Spare: 2, Extra: true, Cell: table.Faint(func(r proto.Reach) string { return r.Grant })},
 	)
 	var on access.Target // none is anything on the machine
-	if p != nil {
+	if chat != nil {
+		on = access.Runtime(chat.ID)
+	} else if p != nil {
 		on = access.Pane(p.ID)
 	}
 	v.ask = func(ctx context.Context) (func() []proto.Reach, error) {
@@ -160,6 +171,9 @@ func (v *Who) Commands() view.Commands {
 	share, scope := grants.GrantOn(v.env, m), auditlog.Scope{Log: v.machine.ID, Who: r.Who}
 	if v.pane != nil {
 		share, scope.Pane, scope.PaneName = grants.Share(v.env, *v.pane), v.pane.ID, v.pane.Name
+	}
+	if v.chat != nil {
+		share = grants.ShareChat(v.env, *v.chat)
 	}
 	commands := onGrant(v.env, r, ok)
 	if commands[keys.Open], commands[keys.OpenAudit] = As(v.env, r.Who), auditlog.Open(v.env, scope); !ok {

@@ -59,6 +59,11 @@ func (t Tone) Render(text string) string {
 	if t == Plain || text == "" {
 		return text
 	}
+	return t.Attributes().Styled(text)
+}
+
+// Attributes returns how the tone is drawn, in the form to which more can be added.
+func (t Tone) Attributes() ansi.Style {
 	l, s := t.look(), ansi.Style{}
 	if l.bold {
 		s = s.Bold()
@@ -72,7 +77,7 @@ func (t Tone) Render(text string) string {
 	if l.colour != nil {
 		s = s.ForegroundColor(l.colour)
 	}
-	return s.Styled(text)
+	return s
 }
 
 // State returns a state as a glyph and a word, so that it reads without colour, and its tone.

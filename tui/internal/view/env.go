@@ -23,6 +23,8 @@ type Env struct {
 
 	// Shown is the list in view.
 	Shown table.List
+	// question is the permission request that was last drawn.
+	question question
 
 	Fleet client.Fleet
 	// Waiting holds what wants attention, longest wait first.
@@ -51,10 +53,36 @@ type Env struct {
 	holders map[string]bool
 }
 
-// Item is a pane that wants attention or, if Request is set, a request that the person can answer.
+// Item is a pane that wants attention; or a chat, of which Pane is the row; or a request that the person can answer.
 type Item struct {
 	Pane    proto.Pane
+	Chat    *proto.Chat
 	Request *proto.AccessRequest
+}
+
+// IsPane reports whether the item is a pane.
+func (i Item) IsPane() bool { return i.Request == nil && i.Chat == nil }
+
+// readTime is the least in which a person can see that a question has appeared, and mean a key for it.
+const readTime = 300 * time.Millisecond
+
+type question struct {
+	id    string
+	since time.Time
+	whole bool
+}
+
+// Showing notes that a permission request is being drawn, and whether all of it is.
+func (e *Env) Showing(id string, whole bool) {
+	if e.question.whole = whole; e.question.id != id {
+		e.question.id, e.question.since = id, e.Now
+	}
+}
+
+// Showed reports whether a permission request has been on the screen for long enough to be read, and whether all of it was.
+func (e *Env) Showed(id string) (read, whole bool) {
+	q := e.question
+	return q.id == id && e.Now.Sub(q.since) >= readTime, q.id == id && q.whole
 }
 
 // ID names an item across updates.
@@ -108,6 +136,14 @@ func (e *Env) SetFleet(fleet client.Fleet) {
 	if !same {
 		e.Changes++
 	}
+	for i, c := range fleet.Chats {
+		if c.Attention {
+			e.Waiting = append(e.Waiting, Item{Pane: c.Row(), Chat: &fleet.Chats[i]})
+		}
+		if c.Since.After(e.Newest) {
+			e.Newest = c.Since
+		}
+	}
 	for i, r := range fleet.Requests {
 		if !e.Asked(r) {
 			e.Waiting = append(e.Waiting, Item{Request: &fleet.Requests[i]})
@@ -121,13 +157,13 @@ func samePane(a, b *proto.Pane) bool {
 	return a.ID == b.ID && a.Name == b.Name && a.PID == b.PID && a.Suspended == b.Suspended && a.Keyboard == b.Keyboard && slices.Equal(a.Viewers, b.Viewers)
 }
 
-// sameSetting reports whether two fleets differ only in their panes, and in how their machines are faring.
+// sameSetting reports whether two fleets differ only in their panes and chats, and in how their machines are faring.
 func sameSetting(a, b client.Fleet) bool {
 	same := slices.EqualFunc(a.Machines, b.Machines, func(a, b proto.Machine) bool {
 		a.Vitals, a.LastSeen = b.Vitals, b.LastSeen
 		return reflect.DeepEqual(a, b)
 	})
-	a.Panes, b.Panes, a.Machines, b.Machines = nil, nil, nil, nil
+	a.Panes, b.Panes, a.Chats, b.Chats, a.Machines, b.Machines = nil, nil, nil, nil, nil, nil
 	return same && reflect.DeepEqual(a, b)
 }
 

@@ -113,7 +113,7 @@ func (e *Env) Ending(g proto.Grant) bool {
 func (e *Env) Outlasted(g proto.Grant) bool {
 	return slices.ContainsFunc(e.reaching(g.MachineID, g.On), func(other proto.Grant) bool {
 		gives := access.Grant{Caps: other.Caps, On: other.On}.Gives(g.On)
-		return (other.To == g.To || e.Holds(other) && e.Holds(g)) && gives.Has(g.Caps) && CompareEnds(other.ExpiresAt, g.ExpiresAt) > 0
+		return !other.Stale && (other.To == g.To || e.Holds(other) && e.Holds(g)) && gives.Has(g.Caps) && CompareEnds(other.ExpiresAt, g.ExpiresAt) > 0
 	})
 }
 
@@ -159,6 +159,12 @@ func Where(g proto.Grant) string {
 		return "the whole of " + g.Machine
 	case kind == access.KindPane:
 		return g.Machine + "/" + name
+	case kind == access.KindRuntime && name == "*":
+		return "all chats on " + g.Machine
+	case kind == access.KindRuntime && g.Stale:
+		return "an earlier conversation of " + g.Machine + "/" + name
+	case kind == access.KindRuntime:
+		return "chat " + g.Machine + "/" + name
 	case kind == access.KindRoot && name == "*":
 		return "all files on " + g.Machine
 	case kind == access.KindRoot:

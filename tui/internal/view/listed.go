@@ -12,7 +12,7 @@ func (e *Env) Listed() (panes []proto.Pane) {
 		return list.Listed()
 	case *table.Table[Item]:
 		for _, item := range list.Listed() {
-			if item.Request == nil {
+			if item.IsPane() {
 				panes = append(panes, item.Pane)
 			}
 		}

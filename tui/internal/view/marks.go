@@ -12,7 +12,7 @@ func (e *Env) Marked() (panes []proto.Pane) {
 		return list.Marked()
 	case *table.Table[Item]:
 		for _, item := range list.Marked() {
-			if item.Request == nil {
+			if item.IsPane() {
 				panes = append(panes, item.Pane)
 			}
 		}

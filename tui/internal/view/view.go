@@ -37,6 +37,17 @@ type PaneView interface {
 	Select(proto.Pane) bool
 }
 
+// Screen is a view that draws all of the body itself, and has the keyboard as a text field does: only its
+// own scopes apply, and Input gets the rest.
+type Screen interface {
+	View
+	Render(width, height int) []string
+	Input(tea.Msg) Outcome
+	// Touched is called before each key.
+	Touched()
+	Scroll(lines int)
+}
+
 // Sectioned is a view of several lists, of which it shows one. Its scopes include [keys.InSections],
 // whose commands the root supplies.
 type Sectioned interface {
@@ -138,8 +149,13 @@ type Outcome struct {
 	Change func()
 	// Until, if set, keeps the keys that follow waiting until the fleet shows what Work has done.
 	Until func() bool
-	// Push shows a view over the present one, until Esc.
+	// Then is how Work goes on with what only Update may do.
+	Then func() Outcome
+	// Push shows a view over the present one, until Esc or Back.
 	Push View
+	Back bool
+	// Chat opens a chat's room.
+	Chat *proto.Chat
 	// Select shows a pane, waiting for it if the fleet does not have it yet.
 	Select *proto.Pane
 	// Narrow shows the panes of one machine.
