@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 		return
+	} else if len(os.Args) == 2 && os.Args[1] == "agent" {
+		serveAgent()
+		return
 	}
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/purserhq/purser/daemon/internal/sock.Spawn.func1"))
 }
@@ -123,7 +126,7 @@ func (b *bench) relayFor(result any, caller, op, pane, args string) (*link.Strea
 		ours.Close()
 		serving.Wait()
 	})
-	request, _ := json.Marshal(proto.Request{Op: op, Pane: pane, Args: json.RawMessage(args)})
+	request, _ := json.Marshal(proto.Request{Op: op, Pane: pane, Chat: pane, Args: json.RawMessage(args)})
 	stream := link.NewStream(ours)
 	var reply proto.Reply
 	// The opening claims to be local, too, which no door may believe.

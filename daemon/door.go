@@ -289,16 +289,20 @@ func (c *call) caller() *pane.Caller {
 	typed := c.entry(audit.Typed)
 	caller := &pane.Caller{
 		Name: c.d.name(c.who), Person: c.who.ID, Local: c.who.Local, Guest: c.who.Guest,
-		Typed: func(bytes int) { c.d.audit.Count(&typed, bytes) },
-		Rights: func() pane.Rights {
-			held, floor := c.d.gate.Rights(c.who, c.target)
-			return pane.Rights{Caps: held, Floor: floor}
-		},
+		Typed:  func(bytes int) { c.d.audit.Count(&typed, bytes) },
+		Rights: c.rightsOn(c.target),
 	}
 	if c.d.gate.Owns(c.who) {
 		caller.Person = pane.Custodian
 	}
 	return caller
+}
+
+func (c *call) rightsOn(target access.Target) func() pane.Rights {
+	return func() pane.Rights {
+		held, floor := c.d.gate.Rights(c.who, target)
+		return pane.Rights{Caps: held, Floor: floor}
+	}
 }
 
 func (c *call) floor() int64 {

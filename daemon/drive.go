@@ -12,6 +12,7 @@ import (
 	"github.com/purserhq/purser/daemon/internal/logsearch"
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/near"
 )
@@ -71,7 +72,7 @@ func (c *call) reserve(ctx context.Context, work proto.NewArgs) (*pane.Exec, err
 // callerIn is caller, for a call on the machine that has come to a pane.
 func (c *call) callerIn(p *pane.Pane) *pane.Caller {
 	caller, typed := c.caller(), c.d.entry(audit.Typed, c.who, p)
-	caller.Typed = func(bytes int) { c.d.audit.Count(&typed, bytes) }
+	caller.Typed, caller.Rights = func(bytes int) { c.d.audit.Count(&typed, bytes) }, c.rightsOn(access.Pane(p.ID))
 	return caller
 }
 

@@ -90,8 +90,10 @@ func (tb *table) try(who, situation string, s standing) {
 func TestEveryOperationHasARefusalCase(t *testing.T) {
 	for _, op := range operations() {
 		_, ok := refusals[op.name]
-		if _, aimed := targetCases[op.name]; !ok && !aimed || len(operations()) != len(refusals)+len(targetCases) {
-			t.Errorf("%s: the table has %d rows, and there are %d refusal cases", op.name, len(operations()), len(refusals)+len(targetCases))
+		_, chatted := chatCases[op.name]
+		cases := len(refusals) + len(targetCases) + len(chatCases)
+		if _, aimed := targetCases[op.name]; !ok && !aimed && !chatted || len(operations()) != cases {
+			t.Errorf("%s: the table has %d rows, and there are %d refusal cases", op.name, len(operations()), cases)
 		}
 	}
 }

@@ -59,7 +59,9 @@ type Tool struct {
 	Status string `json:"status"`
 	Input  string `json:"input,omitempty"`
 	Output string `json:"output,omitempty"`
-	Diffs  []Diff `json:"diffs,omitempty"`
+	// Follows says that Output is the next piece, and does not replace what came before.
+	Follows bool   `json:"follows,omitempty"`
+	Diffs   []Diff `json:"diffs,omitempty"`
 }
 
 // Diff is a change to a file. Path is relative to the chat's folder, if it is inside that.

@@ -44,7 +44,10 @@ func newWorld(t *testing.T) *world {
 	w.requestID = must(hal.request(proto.GrantRequest{Machine: "lab", Caps: access.Control, On: w.pane})).ID
 	must(ask[proto.App](f.ann.api(), http.MethodPost, proto.RouteApps, app("work")))
 	w.publication = must(cam.publish(app("work").Issuer, w.pane, "r1")).ID
-	cam.host(panes...)
+	cam.host(panes...).report(proto.Report{Chats: &[]proto.Chat{{ID: proto.NewID('c'), Name: "fix"}}})
+	for seen := cam.watch(); len(seen.last.Chats) == 0; {
+		seen.next()
+	}
 	return w
 }
 
@@ -82,6 +85,7 @@ func (w *world) cases() map[string]routeCase {
 		"GET /v1/machines":     {want: ".....", shows: "-++++"},
 		"PATCH /v1/machines/":  {arg: "lab", body: proto.MachineChange{TransferTo: new("hal")}, want: "nd..."},
 		"DELETE /v1/machines/": {arg: "lab", want: "nd..."},
+		"GET /v1/chats":        {want: ".....", shows: "--+--"},
 		"GET /v1/panes":        {want: ".....", shows: "-++--"},
 		"GET /v1/grants":       {want: ".....", shows: "-++++"},
 		"POST /v1/grants":      {body: proto.GrantRequest{Machine: "lab", To: "sam", Caps: access.View, On: w.pane}, want: "nd.dd"},

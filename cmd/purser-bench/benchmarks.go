@@ -39,6 +39,8 @@ func benchmarks() []benchmark {
 		{"transfer-forward", (*bench).forward},
 		{"viewer-paint", (*bench).viewerPaint},
 		{"viewer-crowd", (*bench).viewerCrowd},
+		{"chat-open", (*bench).chatOpen},
+		{"chat-viewers", (*bench).chatViewers},
 		{"access-decide", (*bench).decide},
 		{"access-cut", (*bench).cutOff},
 		{"console-keys", (*bench).consoleKeys},

@@ -60,7 +60,9 @@ func (a *agent) Authenticate(context.Context, acp.AuthenticateRequest) (acp.Auth
 	return acp.AuthenticateResponse{}, os.Setenv(a.key, "given")
 }
 
-func (a *agent) file(id acp.SessionId) string { return filepath.Join(a.dir, filepath.Base(string(id))+".session") }
+func (a *agent) file(id acp.SessionId) string {
+	return filepath.Join(a.dir, filepath.Base(string(id))+".session")
+}
 
 func (a *agent) begin(prompts []byte) (acp.SessionId, error) {
 	if a.key != "" && os.Getenv(a.key) == "" {

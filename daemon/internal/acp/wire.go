@@ -100,6 +100,11 @@ type Update struct {
 	ToolCallID, Title, Kind, Status string
 	RawInput, RawOutput             json.RawMessage
 	Entries                         []struct{ Content, Status string }
+	// Meta is where Codex's and Claude Code's adapters put the next piece of a command's output.
+	Meta struct {
+		Output      struct{ Data string } `json:"terminal_output"`
+		OutputDelta struct{ Data string } `json:"terminal_output_delta"`
+	} `json:"_meta"`
 }
 
 // Block returns a chunk's content.

@@ -40,9 +40,15 @@ type agent struct {
 	said  string
 	// lastKind and lastMessage are those of the last update that made a record.
 	lastKind, lastMessage string
-	tools                 map[string]proto.Tool
+	tools                 map[string]call
 	// garbage counts the lines since the last turn's end that were no message, and oversized the messages that were too large.
 	garbage, oversized int
+}
+
+// call is what is remembered of a tool call: all but its output and diffs, and how much output has come in pieces.
+type call struct {
+	proto.Tool
+	printed int
 }
 
 // hear notes a sign of life, and reports whether to record what came for a session.
@@ -133,7 +139,15 @@ func (a *agent) merge(change proto.Tool) (proto.Tool, bool) {
 	if len(a.tools) >= maxTools {
 		clear(a.tools)
 	}
-	if a.tools[t.ID] = (proto.Tool{Title: t.Title, Kind: t.Kind, Status: t.Status, Input: cmp.Or(t.Input, old.Input)}); t.Input == old.Input {
+	now := call{proto.Tool{Title: t.Title, Kind: t.Kind, Status: t.Status, Input: cmp.Or(t.Input, old.Input)}, old.printed}
+	if t.Follows {
+		if now.printed += len(t.Output); old.printed > maxToolText {
+			t.Output, t.Follows = "", false
+		} else if now.printed > maxToolText {
+			t.Output += "\n… (the rest is not kept)"
+		}
+	}
+	if a.tools[t.ID] = now; t.Input == old.Input {
 		t.Input = ""
 	}
 	return t, !known || t.Title != old.Title || t.Status != old.Status || t.Input+t.Output != "" || len(t.Diffs) > 0

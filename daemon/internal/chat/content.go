@@ -49,7 +49,9 @@ func toolOf(u acp.Update, dir string) proto.Tool {
 	if len(t.Diffs) == 0 { // or it would say the same again
 		t.Input = shorten(rawText(u.RawInput, "command", "cmd"), maxToolText)
 	}
-	if len(output)+len(t.Diffs) == 0 {
+	if piece := u.Meta.Output.Data + u.Meta.OutputDelta.Data; piece != "" && len(output) == 0 {
+		output, t.Follows = []string{piece}, true
+	} else if len(output)+len(t.Diffs) == 0 {
 		output = []string{rawText(u.RawOutput, "formatted_output", "aggregated_output", "output", "stdout")}
 	}
 	t.Output = shorten(ansi.Strip(strings.Join(output, "\n")), maxToolText)
@@ -60,6 +62,9 @@ func toolOf(u acp.Update, dir string) proto.Tool {
 func rawText(raw json.RawMessage, fields ...string) string {
 	var object map[string]json.RawMessage
 	if json.Unmarshal(raw, &object) == nil && len(object) == 0 {
+		return ""
+	}
+	if _, coded := object["exit_code"]; coded && len(object) == 1 { // the call's status says that
 		return ""
 	}
 	for _, field := range fields {

@@ -159,7 +159,7 @@ func (c *Chat) spawn(l launch) (*agent, error) {
 			briefErr = brief.Copy(l.profile.Brief, dir)
 		}
 	}
-	a := &agent{chat: c, profile: l.profile, guidance: l.guidance, dir: l.Dir, tools: map[string]proto.Tool{}, overflowed: make(chan error, 1)}
+	a := &agent{chat: c, profile: l.profile, guidance: l.guidance, dir: l.Dir, tools: map[string]call{}, overflowed: make(chan error, 1)}
 	if _, err := acp.Start(l.Program, func(process *acp.Agent) acp.Handler { a.Agent = process; return a }); err != nil {
 		return nil, fmt.Errorf("%w; check that it is a program for this machine, or a script whose #! line names one", err)
 	}

@@ -41,7 +41,7 @@ func Verbatim(text string, width int, tone theme.Tone) (lines []string) {
 
 // Prose is Verbatim, but breaks lines between words.
 func Prose(text string, width int, tone theme.Tone) (lines []string) {
-	for line := range strings.SplitSeq(ansi.Wrap(safe(strings.Trim(text, "\n")), max(width, 1), ""), "\n") {
+	for _, line := range theme.Break(safe(strings.Trim(text, "\n")), width) {
 		lines = append(lines, tone.Render(line))
 	}
 	return lines
@@ -242,7 +242,7 @@ func words(text string, style ansi.Style) string {
 }
 
 func wrap(text string, width int) []string {
-	lines := strings.Split(ansi.Wrap(text, width, ""), "\n")
+	lines := theme.Break(text, width)
 	for i, line := range lines {
 		if strings.Contains(line, "\x1b") && !strings.HasSuffix(line, ansi.ResetStyle) { // a long word may have been broken
 			lines[i] += ansi.ResetStyle

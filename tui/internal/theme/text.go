@@ -59,11 +59,17 @@ func Steady(line string) string {
 
 // Wrap cleans a paragraph and breaks it into lines of at most width columns.
 func (t Tone) Wrap(text string, width int) []string {
-	lines := strings.Split(ansi.Wrap(Clean(text), max(width, 1), ""), "\n")
+	lines := Break(Clean(text), width)
 	for i, line := range lines {
 		lines[i] = t.Render(line)
 	}
 	return lines
+}
+
+// Break breaks text, which may be styled, into lines of at most width columns, between words where it can.
+func Break(text string, width int) []string {
+	width = max(width, 1)
+	return strings.Split(ansi.Hardwrap(ansi.Wrap(text, width, ""), width, true), "\n") // Wrap lets hyphens run over
 }
 
 // Count writes "1 pane" or "2 panes".

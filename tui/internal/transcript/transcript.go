@@ -145,6 +145,9 @@ func (l *Log) foldTool(r proto.ChatRecord, open *block) {
 	t := *r.Tool
 	l.bytes += len(t.Input) + len(t.Output)
 	if b := l.tools[t.ID]; b != nil {
+		if t.Follows {
+			t.Output = b.Tool.Output + t.Output
+		}
 		if t.Input, t.Output = cmp.Or(t.Input, b.Tool.Input), cmp.Or(t.Output, b.Tool.Output); t.Diffs == nil {
 			t.Diffs = b.Tool.Diffs
 		}
