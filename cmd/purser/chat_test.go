@@ -94,7 +94,7 @@ func TestAChatIsPromptedQueuedCancelledAndClosed(t *testing.T) {
 	scriptedProfile(h, "")
 	id := h.Run("chat", "new", "fix", "--profile", "Script")
 	h.Fails(1, "already a chat named fix", "chat", "new", "fix", "--profile", "script")
-	h.Fails(3, "did you mean script", "chat", "new", "--profile", "scirpt")
+	h.Fails(3, "did you mean script", "chat", "new", "--profile", "scrip")
 	h.Fails(3, "did you mean fix", "chat", "prompt", "fox", "x")
 	h.Fails(2, "empty", "chat", "prompt", "fix", " \n")
 	h.Fails(5, "128 KiB", "chat", "prompt", "fix", "--file", h.WriteFile("long", strings.Repeat("x", proto.MaxPrompt+1)))

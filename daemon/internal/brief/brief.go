@@ -24,7 +24,8 @@ const (
 	// File is the brief itself.
 	File = "AGENTS.md"
 	// PIDFile and PanesFile are kept beside it.
-	PIDFile, PanesFile = "agent.pid", "panes.tsv"
+	PIDFile   = "agent.pid"
+	PanesFile = "panes.tsv"
 	// MaxSize bounds a brief.
 	MaxSize = 1 << 20
 )

@@ -21,7 +21,7 @@ import (
 const minWidth = 12
 
 var markdown = sync.OnceValue(func() parser.Parser {
-	return parser.New(parser.WithExtensions(extension.TableParser, extension.StrikethroughParser, extension.TaskListItemParser))
+	return parser.New(parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser(), extension.NewTaskListItemParser()))
 })
 
 // Render returns lines of at most width columns. Text that stops short, as in a code block that is still
