@@ -7,17 +7,20 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/purserhq/purser/daemon/internal/chat"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/proto/link"
 )
 
-// serveAgent is the least ACP agent: it says its folder in answer to each prompt, and fails one that says so.
+// serveAgent is the least ACP agent: it says its folder in pieces in answer to each prompt, and fails one or asks if it says so.
 func serveAgent() {
 	dir, _ := os.Getwd()
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
@@ -26,10 +29,18 @@ func serveAgent() {
 			Method string
 		}
 		if _ = json.Unmarshal(lines.Bytes(), &m); m.Method == "session/prompt" {
-			fmt.Printf(`{"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"I am in %s"}}}}`+"\n", dir)
+			for piece := range slices.Chunk([]byte("I am in "+dir+" or /"), 12) {
+				fmt.Printf(`{"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"%s"}}}}`+"\n", piece)
+			}
 		}
-		if strings.Contains(lines.Text(), "please fail") {
-			fmt.Printf(`{"id":%s,"error":{"code":1,"message":"hosts' eyes only"}}`+"\n", m.ID)
+		if strings.Contains(lines.Text(), "please ask") {
+			fmt.Printf(`{"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"tool_call","toolCallId":"%s","title":"Empty %[1]s",`+
+				`"rawInput":{"command":"rm %[1]s/x","unsandboxed":true},"content":[{"type":"content","content":{"type":"text","text":"for good"}}]}}}`+"\n", dir)
+			fmt.Printf(`{"id":"q","method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"%s"},"options":[{"optionId":"y","name":"Yes"}]}}`+"\n", dir)
+		} else if m.Method == "" || strings.Contains(lines.Text(), `"sessionId":"slow"`) {
+			continue
+		} else if strings.Contains(lines.Text(), "please fail") {
+			fmt.Printf(`{"id":%s,"error":{"code":"not a number","message":"hosts' eyes only"}}`+"\n", m.ID)
 		} else if m.ID != nil {
 			fmt.Printf(`{"id":%s,"result":{"sessionId":"s","agentCapabilities":{"loadSession":true}}}`+"\n", m.ID)
 		}
@@ -277,7 +288,7 @@ func TestATeammateIsSentNoDraftPresenceChildOrFolder(t *testing.T) {
 			}
 		}
 	}
-	if text := sent[proto.OpChatAttach](); !strings.Contains(text, "I am in .") {
+	if text := sent[proto.OpChatAttach](); !strings.Contains(strings.Join(regexp.MustCompile(`"text":"[^"]*`).FindAllString(text, -1), ""), `I am in "text":". or`) {
 		t.Errorf("the transcript is %s", text)
 	}
 }
@@ -393,5 +404,62 @@ func TestAnAgentsSocketAgainstEveryOperation(t *testing.T) {
 	}
 	if panes := b.visiblePanes(who); len(panes) != 1 || panes[0].ID != own.ID || len(b.visibleChats(who, b.chats.List())) != 0 {
 		t.Errorf("it is shown %+v", panes)
+	}
+}
+
+func TestWhatEachCallerIsShownOfARequestAndTheQueue(t *testing.T) {
+	b := newBench(t)
+	c := b.chat()
+	b.say(c.ID, "please ask")
+	if _, err := b.client.Prompt(t.Context(), c.ID, "the host's next"); err != nil {
+		t.Fatal(err)
+	}
+	if ask := b.chats.Find(c.ID).Info().Asking; ask.Input != "rm "+c.Dir+"/x\nunsandboxed: true\nfor good" {
+		t.Errorf("the host is asked %q", ask.Input)
+	}
+	var seen proto.Chat
+	b.grant(onConversation(c, access.View))
+	if _, err := b.relayFor(&seen, "guest", proto.OpChatObserve, c.ID, "{}"); err != nil || seen.Message != "" || seen.Queue != nil || seen.Asking != nil {
+		t.Errorf("view is shown %+v, %v", seen, err)
+	}
+	b.grant(onConversation(c, access.Interact))
+	if _, err := b.relayFor(&seen, "guest", proto.OpChatObserve, c.ID, "{}"); err != nil || seen.Asking.Title != "Empty ." || seen.Asking.Input != "" || seen.Asking.Options != nil {
+		t.Errorf("a teammate is shown %+v, %v", seen.Asking, err)
+	}
+	var page json.RawMessage
+	if _, err := b.relayFor(&page, "guest", proto.OpChatEvents, c.ID, "{}"); err != nil || strings.Contains(string(page), c.Dir) || !strings.Contains(string(page), `"kind":"ask"`) {
+		t.Errorf("a teammate reads %s, %v", page, err)
+	}
+	_, _ = b.relay("guest", proto.OpChatPrompt, c.ID, `{"text":"the guest's next"}`)
+	if _, err := b.relayFor(&seen, "guest", proto.OpChatCancel, c.ID, `{"queued":true}`); err != nil || len(seen.Queue) != 1 || seen.Queue[0].Text != "the host's next" {
+		t.Errorf("a teammate's cancel leaves %+v, %v", seen.Queue, err)
+	}
+}
+
+func TestATeammateDoesNotCancelWhatTheHostIsDoingOrGetADraft(t *testing.T) {
+	b := newBench(t)
+	c := b.chat()
+	b.grant(access.Grant{Caps: access.Operate, On: access.Machine})
+	if _, err := b.relay("guest", proto.OpChatDraft, c.ID, `{"text":"written as a host"}`); err != nil {
+		t.Fatal(err)
+	}
+	b.grant(onConversation(c, access.Interact))
+	var attached proto.ChatAttachment
+	if _, err := b.relayFor(&attached, "guest", proto.OpChatAttach, c.ID, "{}"); err != nil || attached.Draft != "" {
+		t.Errorf("a former host is given %q, %v", attached.Draft, err)
+	}
+	switched := make(chan error)
+	go func() { _, err := b.client.SwitchChat(t.Context(), c.ID, "slow"); switched <- err }()
+	one, teammate := b.chats.Find(c.ID), chat.Caller{Author: proto.Author{Teammate: true}, Conversation: c.Conversation}
+	b.until("the host's own cancel to find the switch", func() bool {
+		if cancelled, _ := one.Cancel(teammate, false); cancelled {
+			t.Error("a teammate cancelled the switch")
+			return true
+		}
+		cancelled, _ := one.Cancel(chat.Caller{Conversation: c.Conversation}, false)
+		return cancelled
+	})
+	if err := <-switched; err == nil {
+		t.Error("the switch went through")
 	}
 }

@@ -154,7 +154,7 @@ func (r ChatRecord) ForTeammate(folder string) ChatRecord {
 		}
 	}
 	if t := r.Tool; t != nil {
-		hideFolder(folder, &t.Title, &t.Input, &t.Output)
+		hideFolder(folder, &t.ID, &t.Title, &t.Input, &t.Output)
 		for i := range t.Diffs {
 			hideFolder(folder, &t.Diffs[i].Path, &t.Diffs[i].Hunks)
 		}

@@ -113,3 +113,27 @@ func TestConsolePagesBackThroughAChatAndForksIt(t *testing.T) {
 	x.Type("xy")
 	x.WaitGone("└ long-2")
 }
+
+func TestConsoleComposerKeepsAPasteWholeAndAllowsNothingByASlip(t *testing.T) {
+	t.Parallel()
+	team := fleettest.NewTeam(t)
+	h := team.Alice
+	scriptedProfile(h, "")
+	h.Run("daemon", "restart")
+	h.Run("chat", "new", "fix", "--profile", "script")
+	x := h.Terminal(100, 12, "chat", "attach", "fix")
+	x.Wait("Prompt ")
+	x.Type("\x1b[200~" + strings.Repeat("x\r", 12_000) + "\x1b[201~")
+	x.Wait("that was not pasted")
+	x.Type("\x1b[200~say all:\r\tmake\x1b[201~\r")
+	x.Wait("│   make")
+	if got := h.Run("chat", "transcript", "fix", "--json"); !strings.Contains(got, `"say all:\n\tmake"`) {
+		t.Errorf("the agent was sent %s", got)
+	}
+	h.Run("chat", "prompt", "fix", "ask true"+strings.Repeat("\ntrue", 20)+"\nrm -rf /")
+	x.Wait("there is more")
+	x.Type("1")
+	x.Wait("it did not fit")
+	x.Type("1")
+	x.Wait("Always allow?")
+}

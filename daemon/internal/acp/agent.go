@@ -206,7 +206,7 @@ func (a *Agent) read(r *bufio.Reader, h Handler) {
 		case len(text) == 0:
 		case l.dropped:
 			h.Oversized(l.size, true)
-		case json.Unmarshal(text, &m) != nil || !a.handle(m, h):
+		case !lenient(text, &m) || !a.handle(m, h):
 			h.Garbage(string(text[:min(len(text), 200)]))
 		case l.cut:
 			h.Oversized(l.size, false)

@@ -3,6 +3,7 @@ package chat
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,9 @@ type agent struct {
 	// lastKind and lastMessage are those of the last update that made a record.
 	lastKind, lastMessage string
 	tools                 map[string]call
+	// held is the end of the last piece, while that may be the start of the chat's folder. A teammate is not shown
+	// the folder, which can be hidden only if one record has it whole.
+	held proto.ChatRecord
 	// garbage counts the lines since the last turn's end that were no message, and oversized the messages that were too large.
 	garbage, oversized int
 }
@@ -49,6 +53,8 @@ type agent struct {
 type call struct {
 	proto.Tool
 	printed int
+	// Until it ends, these are for a permission request to show: the rest of its input, and its text and diffs.
+	options, content string
 }
 
 // hear notes a sign of life, and reports whether to record what came for a session.
@@ -73,15 +79,18 @@ func (a *agent) hear(session string) bool {
 
 // Update implements [acp.Handler].
 func (a *agent) Update(session string, u acp.Update) {
-	var change proto.Tool
+	var change call
 	if strings.HasPrefix(u.SessionUpdate, "tool_call") {
-		change = toolOf(u, a.dir) // a diff takes too long to hold the lock for
+		change = callOf(u, a.dir) // a diff takes too long to hold the lock for
 	}
 	c := a.chat
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !a.hear(session) {
 		return
+	}
+	if slices.Contains([]string{"tool_call", "plan"}, u.SessionUpdate) {
+		a.release()
 	}
 	switch u.SessionUpdate {
 	case "agent_message_chunk":
@@ -116,7 +125,7 @@ func (a *agent) Update(session string, u acp.Update) {
 }
 
 func (a *agent) piece(kind proto.RecordKind, u acp.Update) {
-	text, follows := blockText(u.Block()), a.lastKind == u.SessionUpdate
+	text, follows := uncoloured(blockText(u.Block())), a.lastKind == u.SessionUpdate
 	r := proto.ChatRecord{Kind: kind, Starts: follows && u.MessageID != a.lastMessage}
 	if kind == proto.RecordMessage {
 		if !follows || r.Starts {
@@ -124,22 +133,42 @@ func (a *agent) piece(kind proto.RecordKind, u acp.Update) {
 		}
 		a.said += proto.CleanText(text, max(maxMessage-len(a.said), 0))
 	}
-	for text = proto.CleanText(text, len(text)*3); text != ""; r.Starts = false {
+	if text = proto.CleanText(text, len(text)*3); a.held.Text != "" && a.held.Kind == kind && !r.Starts {
+		text, r.Starts, a.held.Text = a.held.Text+text, a.held.Starts, ""
+	}
+	a.release()
+	for n := min(len(text), len(a.dir)-1); n > 0 && a.chat.rec.Running != 0; n-- {
+		if rest, ok := strings.CutSuffix(text, a.dir[:n]); ok {
+			text, a.held = rest, proto.ChatRecord{Kind: kind, Text: a.dir[:n], Starts: r.Starts && rest == ""}
+			break
+		}
+	}
+	for ; text != ""; r.Starts = false {
 		r.Text = strings.ToValidUTF8(text[:min(len(text), maxPiece)], "")
 		text = text[len(r.Text):]
 		a.chat.add(r)
 	}
 }
 
+func (a *agent) release() {
+	if a.held.Text != "" {
+		a.chat.add(a.held)
+		a.held.Text = ""
+	}
+}
+
 // merge returns a change to a tool call with its title, kind and status, and whether it says anything new.
-func (a *agent) merge(change proto.Tool) (proto.Tool, bool) {
+func (a *agent) merge(change call) (proto.Tool, bool) {
 	old, known := a.tools[change.ID]
-	t := change
+	t := change.Tool
 	t.Title, t.Kind, t.Status = cmp.Or(t.Title, old.Title, t.Kind, "a tool"), cmp.Or(t.Kind, old.Kind), cmp.Or(t.Status, old.Status, "pending")
 	if len(a.tools) >= maxTools {
 		clear(a.tools)
 	}
-	now := call{proto.Tool{Title: t.Title, Kind: t.Kind, Status: t.Status, Input: cmp.Or(t.Input, old.Input)}, old.printed}
+	now := call{Tool: proto.Tool{Title: t.Title, Kind: t.Kind, Status: t.Status, Input: cmp.Or(t.Input, old.Input)}, printed: old.printed}
+	if t.Status != "completed" && t.Status != "failed" {
+		now.options, now.content = cmp.Or(change.options, old.options), cmp.Or(change.content, old.content)
+	}
 	if t.Follows {
 		if now.printed += len(t.Output); old.printed > maxToolText {
 			t.Output, t.Follows = "", false
@@ -176,7 +205,7 @@ func (a *agent) Oversized(size int, dropped bool) {
 }
 
 func (a *agent) endTurn() {
-	if a.garbage > 1 {
+	if a.release(); a.garbage > 1 {
 		a.chat.notice(fmt.Sprintf("in all, %d lines were not ACP messages", a.garbage), "")
 	}
 	a.garbage, a.oversized, a.lastKind = 0, 0, ""

@@ -5,8 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/rogpeppe/go-internal/diff"
@@ -32,8 +36,18 @@ func blockText(b acp.Block) string {
 	return "[" + proto.Clean(b.Type+" "+b.MimeType, proto.MaxName) + "]"
 }
 
-// toolOf returns what an update says of a tool call. dir is the chat's.
-func toolOf(u acp.Update, dir string) proto.Tool {
+var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;:]*m") })
+
+// uncoloured takes out the sequences of which some digits would be left once their controls are dropped.
+func uncoloured(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
+	return colours().ReplaceAllString(text, "")
+}
+
+// callOf returns what an update says of a tool call. dir is the chat's.
+func callOf(u acp.Update, dir string) call {
 	t := proto.Tool{ID: proto.Clean(u.ToolCallID, proto.MaxTitle), Title: proto.Clean(u.Title, proto.MaxAlert), Kind: u.Kind, Status: u.Status}
 	var output []string
 	room := maxToolText
@@ -46,8 +60,12 @@ func toolOf(u acp.Update, dir string) proto.Tool {
 			t.Diffs, room = append(t.Diffs, d), room-len(d.Hunks)
 		}
 	}
+	content, options := slices.Clone(output), ""
+	for _, d := range t.Diffs {
+		content = append(content, d.Path, d.Hunks)
+	}
 	if len(t.Diffs) == 0 { // or it would say the same again
-		t.Input = shorten(rawText(u.RawInput, "command", "cmd"), maxToolText)
+		t.Input, options = shorten(rawText(u.RawInput, "command", "cmd"), maxToolText), optionsOf(u.RawInput, dir)
 	}
 	if piece := u.Meta.Output.Data + u.Meta.OutputDelta.Data; piece != "" && len(output) == 0 {
 		output, t.Follows = []string{piece}, true
@@ -55,7 +73,24 @@ func toolOf(u acp.Update, dir string) proto.Tool {
 		output = []string{rawText(u.RawOutput, "formatted_output", "aggregated_output", "output", "stdout")}
 	}
 	t.Output = shorten(ansi.Strip(strings.Join(output, "\n")), maxToolText)
-	return t
+	return call{Tool: t, options: shorten(options, maxToolText), content: shorten(ansi.Strip(strings.Join(content, "\n")), 2*maxToolText)}
+}
+
+// optionsOf returns what a command's input has besides the command, a field a line. It leaves out what only
+// names the call, and a folder that is the chat's.
+func optionsOf(raw json.RawMessage, dir string) string {
+	var object map[string]json.RawMessage
+	if json.Unmarshal(raw, &object) != nil || object["command"] == nil && object["cmd"] == nil {
+		return ""
+	}
+	var lines []string
+	for _, field := range slices.Sorted(maps.Keys(object)) {
+		value := rawText(object[field])
+		if value != "" && value != dir && field != "command" && (field != "cmd" || object["command"] != nil) && !strings.HasSuffix(field, "_id") {
+			lines = append(lines, field+": "+value)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // rawText returns a tool's own input or output: the first of some fields that it has, or else all of it.

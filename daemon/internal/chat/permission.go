@@ -25,7 +25,7 @@ type ask struct {
 
 // Permission implements [acp.Handler].
 func (a *agent) Permission(id json.RawMessage, request acp.Permission) {
-	change, c := toolOf(request.ToolCall, a.dir), a.chat
+	change, c := callOf(request.ToolCall, a.dir), a.chat
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A subagent asks under a session of its own, but only within a turn.
@@ -33,14 +33,13 @@ func (a *agent) Permission(id json.RawMessage, request acp.Permission) {
 		a.Answer(id, "", acp.By(c.reg.settings.Host()))
 		return
 	}
+	a.release()
 	t, changed := a.merge(change)
 	if changed {
 		c.add(proto.ChatRecord{Kind: proto.RecordTool, Tool: &t})
 	}
-	input := []string{a.tools[t.ID].Input}
-	for _, d := range t.Diffs {
-		input = append(input, d.Path, d.Hunks)
-	}
+	known := a.tools[t.ID]
+	input := slices.DeleteFunc([]string{known.Input, known.options, known.content}, func(part string) bool { return part == "" })
 	q := &ask{Ask: proto.Ask{ID: proto.NewID('q'), Title: t.Title, Input: strings.TrimSpace(strings.Join(input, "\n"))}, of: a, request: id}
 	for i, o := range request.Options[:min(len(request.Options), proto.MaxOptions)] {
 		q.Options, q.options = append(q.Options, proto.AskOption{ID: strconv.Itoa(i + 1), Name: o.Name, Kind: o.Kind}), append(q.options, o.OptionID)

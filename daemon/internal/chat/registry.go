@@ -145,9 +145,11 @@ func (r *Registry) Fork(ctx context.Context, by Caller, parent *Chat, name strin
 	from, base, upTo := parent.rec, parent.baseEnv, parent.Last()
 	if parent.mu.Unlock(); from.Running != 0 {
 		return nil, proto.Errorf(proto.CodeBusy, "%s is in the middle of a turn; fork it when that has ended, or cancel it", from.Name)
+	} else if from.AgentID != "" {
+		return nil, proto.Errorf(proto.CodeRefused, "the agent %s runs in one place at a time, so its chat cannot be forked; make another with `purser agent new`", from.Agent)
 	}
 	rec := record{
-		Name: name, Profile: from.Profile, Command: from.Command, Dir: from.Dir, Env: from.Env, Kept: from.Kept, AgentID: from.AgentID, Agent: from.Agent,
+		Name: name, Profile: from.Profile, Command: from.Command, Dir: from.Dir, Env: from.Env, Kept: from.Kept,
 		Parent: parent.ID, Title: from.Title, Turns: from.Turns, ForkOf: from.ForkOf,
 	}
 	if from.Spoken {

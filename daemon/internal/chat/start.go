@@ -232,7 +232,7 @@ func (c *Chat) openSession(ctx context.Context, a *agent, by proto.Author) error
 		if !isRefusal(err) || needsLogin(err) {
 			return err
 		}
-		why, detail = "the agent could not "+verb+" the conversation", err.Error()+" (its id for that is "+session+")"
+		why, detail = "the agent could not "+verb+" the conversation", err.Error()+"; `purser chat switch "+rec.Name+" "+proto.Quote(session)+"` tries that conversation again"
 	}
 	if err := open(acp.New, ""); err != nil {
 		return err
@@ -277,7 +277,7 @@ func (c *Chat) fail(err error) error {
 	c.mu.Unlock()
 	phase, o := proto.PhaseFailed, outcome{State: proto.Failed, Message: err.Error()}
 	if isRefusal(err) && !needsLogin(err) && a.open { // it only turned down the prompt
-		phase = proto.PhaseRunning
+		phase, o.OfTurn = proto.PhaseRunning, true
 	} else {
 		c.dropAgent()
 	}
@@ -298,6 +298,7 @@ func (c *Chat) fail(err error) error {
 		o.Message, o.Detail = "the agent cannot be started", unstarted.Error()
 	case errors.Is(err, acp.ErrEnded):
 		o.Message = "the agent ended " + a.Ending() + "; a prompt starts it again"
+		inTurn = inTurn && (c.step == nil || c.step.by == nil) // the end of a cancelled turn says only that
 	case needsLogin(err):
 		phase, o = proto.PhaseNeedsLogin, outcome{State: proto.NeedsYou, Message: "the agent needs a login", Detail: c.loginAdvice(a, err)}
 	case isRefusal(err):

@@ -159,7 +159,10 @@ func (c *Chat) Cancel(by Caller, queuedToo bool) (bool, error) {
 	}
 	// A teammate stops a turn, but not what the host is doing to the chat.
 	cancelled := (c.rec.Running != 0 || !by.Author.Teammate) && c.cancelStep(by.Author)
-	if !cancelled && c.rec.Running == 0 && len(c.rec.Queue) > 0 && c.waitingJobs == 0 && c.rec.Phase != proto.PhaseStarting { // it is about to be sent
+	if !cancelled && len(c.asks) > 0 && !by.Author.Teammate { // it asked outside a turn
+		c.withdrawAsks(&by.Author)
+		return true, nil
+	} else if !cancelled && c.rec.Running == 0 && len(c.rec.Queue) > 0 && c.waitingJobs == 0 && c.rec.Phase != proto.PhaseStarting { // it is about to be sent
 		next := c.rec.Queue[0].Turn
 		c.dropQueued(by.Author.Name+" cancelled it", func(q queued) bool { return q.Turn == next })
 	}

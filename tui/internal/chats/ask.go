@@ -23,7 +23,7 @@ func Standing(env *view.Env, c proto.Chat, width, rows int) []string {
 		return lines
 	} else if c.State == proto.NeedsYou || c.Phase == proto.PhaseSilent { // a failure is on the transcript
 		lines := markdown.Hang(theme.Warn.Render("▲ "), theme.Warn.Wrap(c.Message, width-2))
-		return lines[:min(len(lines), rows)]
+		return lines[:min(len(lines), max(rows, 0))]
 	}
 	return nil
 }

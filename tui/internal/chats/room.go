@@ -13,6 +13,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
+	"github.com/purserhq/purser/tui/internal/form"
 	"github.com/purserhq/purser/tui/internal/grants"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/markdown"
@@ -23,6 +24,9 @@ import (
 
 // maxComposer is the most rows that the composer takes, and maxQueue the most waiting prompts that are shown.
 const maxComposer, maxQueue = 8, 3
+
+// The composer's field would turn a tab into spaces, so it holds tabMark for one. It also stops at maxLines.
+const tabMark, maxLines = "␉", 10_000
 
 // Room implements [view.Screen]: one chat's transcript, over a composer that has the keyboard.
 type Room struct {
@@ -49,10 +53,14 @@ func (d *Desk) Open(c proto.Chat) *Room {
 	t.Focus()
 	if typed, ok := d.drafts[c.ID]; ok {
 		r.restored = true
-		t.SetValue(typed)
+		r.setText(typed)
 	}
 	return r
 }
+
+func (r *Room) text() string { return strings.ReplaceAll(r.composer.Value(), tabMark, "\t") }
+
+func (r *Room) setText(text string) { r.composer.SetValue(strings.ReplaceAll(text, "\t", tabMark)) }
 
 // Chat returns the chat as it was last heard of.
 func (r *Room) Chat() proto.Chat { return r.live.chat }
@@ -63,9 +71,9 @@ func (r *Room) Ended() error { return r.live.err }
 // keepUp runs after each message.
 func (r *Room) keepUp() {
 	if l := r.live; l.opened && !r.restored {
-		typed := r.composer.Value()
+		typed := r.text()
 		r.restored = true
-		if r.composer.SetValue(l.draft + typed); typed != "" {
+		if r.setText(l.draft + typed); typed != "" {
 			r.edited()
 		}
 	}
@@ -74,7 +82,7 @@ func (r *Room) keepUp() {
 
 func (r *Room) edited() {
 	if r.fault = nil; r.restored {
-		r.desk.keep(r.live.chat, r.composer.Value(), func(err error) { r.fault = err })
+		r.desk.keep(r.live.chat, r.text(), func(err error) { r.fault = err })
 	}
 }
 
@@ -127,14 +135,35 @@ func (r *Room) Commands() view.Commands {
 	}
 	return view.Commands{
 		keys.Accept: send, keys.Cancel: leave, keys.CancelTurn: stop, keys.Share: share, keys.ShowDetail: detail, keys.Bottom: latest,
-		keys.Approve: answer(r.env, c, ofKind(proto.AllowOnce)), keys.Deny: answer(r.env, c, refusal(c)),
+		keys.Approve: r.answer(ofKind(proto.AllowOnce)), keys.Deny: answer(r.env, c, refusal(c)),
 		keys.PageUp: scroll(-max(r.rows-2, 1)), keys.PageDown: scroll(max(r.rows-2, 1)), keys.Up: scroll(-1), keys.Down: scroll(1),
 		keys.NewLine: view.Do(func() { r.composer.InsertRune('\n'); r.edited() }),
 	}
 }
 
+// answer gives nothing away by a slip: it allows only what could be read whole, and asks before allowing for good.
+func (r *Room) answer(pick func(proto.AskOption) bool) view.Command {
+	c := r.live.chat
+	command := answer(r.env, c, pick)
+	if give := command.Run; give != nil {
+		option := c.Asking.Options[slices.IndexFunc(c.Asking.Options, pick)]
+		command.Run = func() view.Outcome {
+			switch _, whole := r.env.Showed(c.Asking.ID); {
+			case strings.HasPrefix(option.Kind, "reject"):
+			case !whole && !r.live.log.Full:
+				r.live.log.Full = true
+				return view.Outcome{Say: "it did not fit; read it above, and press again"}
+			case option.Kind != proto.AllowOnce:
+				return view.Outcome{Open: form.Confirm{Question: option.Name + "?", Verb: "allow it", Effect: "The agent may not ask again.", Yes: view.Outcome{Then: give}}}
+			}
+			return give()
+		}
+	}
+	return command
+}
+
 func (r *Room) send() view.Outcome {
-	c, text := r.live.chat, r.composer.Value()
+	c, text := r.live.chat, r.text()
 	sent := func() { r.composer.Reset(); r.edited(); r.live.log.Follow() }
 	switch command := strings.ToLower(strings.TrimSpace(text)); {
 	case command == "":
@@ -160,19 +189,22 @@ func (r *Room) send() view.Outcome {
 
 // Input implements [view.Screen]. While the composer is empty, a digit answers a permission request.
 func (r *Room) Input(msg tea.Msg) view.Outcome {
-	c, before := r.live.chat, r.composer.Value()
+	before := r.composer.Value()
 	if key, ok := msg.(tea.KeyPressMsg); ok && before == "" {
-		if command := answer(r.env, c, func(o proto.AskOption) bool { return o.ID == key.Text }); command.Why == "" {
+		if command := r.answer(func(o proto.AskOption) bool { return o.ID == key.Text }); command.Why == "" {
 			return command.Run()
 		} else if key.Mod == 0 && (key.Code == tea.KeyUp || key.Code == tea.KeyDown) {
 			r.live.log.Scroll(map[rune]int{tea.KeyUp: -1, tea.KeyDown: 1}[key.Code])
 		}
 	}
 	if paste, ok := msg.(tea.PasteMsg); ok {
-		if len(before)+len(paste.Content) > proto.MaxPrompt {
+		pasted := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(paste.Content)
+		if r.composer.LineCount()+strings.Count(pasted, "\n") > maxLines {
+			return view.Outcome{Err: proto.Errorf(proto.CodeTooLarge, "the composer holds %d lines, so that was not pasted; use `purser chat prompt --file`", maxLines)}
+		} else if len(r.text())+len(pasted) > proto.MaxPrompt {
 			return view.Outcome{Err: proto.Errorf(proto.CodeTooLarge, "a prompt can have %d KiB, so that was not pasted; name a file for the agent to read", proto.MaxPrompt>>10)}
 		}
-		msg = tea.PasteMsg{Content: strings.ReplaceAll(paste.Content, "\r\n", "\n")}
+		msg = tea.PasteMsg{Content: strings.ReplaceAll(pasted, "\t", tabMark)}
 	}
 	if r.composer, _ = r.composer.Update(msg); r.composer.Value() != before { // its commands only blink and paste
 		r.edited()
@@ -242,7 +274,7 @@ func (r *Room) drawBelow(width, rows int) (lines []string) {
 			options = []string{oneLine}
 		}
 	}
-	if lines = append(Standing(r.env, c, width, max(rows*2/3-len(options)-1, 2)), options...); len(lines) > 0 {
+	if lines = append(Standing(r.env, c, width, min(max(rows*2/3-len(options)-1, 2), rows-1)), options...); len(lines) > 0 {
 		lines = slices.Insert(lines, 0, "")
 	}
 	for i, q := range c.Queue[:min(len(c.Queue), maxQueue)] {

@@ -20,6 +20,9 @@ import (
 // minWidth is where nesting stops taking a margin.
 const minWidth = 12
 
+// maxCells bounds a table. The parser fills out each short row, so a few KiB can describe millions of cells.
+const maxCells = 50_000
+
 var markdown = sync.OnceValue(func() parser.Parser {
 	return parser.New(parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser(), extension.NewTaskListItemParser()))
 })
@@ -27,6 +30,14 @@ var markdown = sync.OnceValue(func() parser.Parser {
 // Render returns lines of at most width columns. Text that stops short, as in a code block that is still
 // being written, is drawn as far as it goes.
 func Render(text string, width int) []string {
+	columns, rows := 0, 0
+	for line := range strings.Lines(text) {
+		if columns, rows = max(columns, strings.Count(line, "|")), rows+1; strings.TrimSpace(line) == "" {
+			columns, rows = 0, 0
+		} else if columns*rows > maxCells {
+			return Prose(text, max(width, 1), theme.Plain)
+		}
+	}
 	r := renderer{[]byte(text)}
 	return r.blocks(markdown().Parse(r.source), max(width, 1), false)
 }

@@ -117,3 +117,11 @@ func TestTheViewHoldsStillWhileRecordsComeAtEitherEnd(t *testing.T) {
 		t.Error("the end is not followed")
 	}
 }
+
+func TestAVastTableIsDrawnAsText(t *testing.T) {
+	var log Log
+	log.Append(pieces(strings.Repeat("|a", 2000)+"\n"+strings.Repeat("|-", 2000)+"\n"+strings.Repeat("|x\n", 2000), 1<<20))
+	if got := plain(log.Render(80, 2)); got != "  |x\n  |x" {
+		t.Errorf("it ends in %q", got)
+	}
+}
