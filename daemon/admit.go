@@ -31,6 +31,8 @@ func (c *call) admit() (access.Decision, error) {
 			level, c.d.settings.Version, floor)
 	case !c.who.Local && !gate.Current():
 		return verdict, errLapsed
+	case c.who.Delegate && c.op.name != proto.OpSessionTurn:
+		return verdict, proto.Errorf(proto.CodeDenied, "a workplace can only send a turn to the session that is bound to it")
 	case c.who.Guest && !forGuests(c.op.name):
 		return verdict, proto.Errorf(proto.CodeDenied, "%s is only for the team's members; open what was shared with you in the viewer", c.op.name)
 	}
@@ -38,6 +40,10 @@ func (c *call) admit() (access.Decision, error) {
 	case onThisSocket:
 		if !c.who.Local {
 			return verdict, proto.Errorf(proto.CodeDenied, "%s works only on the machine itself; run it there", c.op.name)
+		}
+	case onOwnMachine:
+		if !gate.Owns(c.who) {
+			return verdict, proto.Errorf(proto.CodeDenied, "a machine's sessions are private to its custodian; ask %s to share one, with `purser sessions share`", c.d.team.identity().custodian)
 		}
 	case onVisiblePanes:
 		if gate.Reaches(c.who) {

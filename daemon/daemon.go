@@ -26,6 +26,7 @@ import (
 	"github.com/purserhq/purser/daemon/internal/outlog"
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/daemon/internal/product"
+	"github.com/purserhq/purser/daemon/internal/sessions"
 	"github.com/purserhq/purser/daemon/internal/sock"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -87,6 +88,8 @@ type Config struct {
 	// Profiles amends the built-in profiles and adds others, by names in lower case. DefaultProfile may be empty.
 	Profiles       map[string]Profile
 	DefaultProfile string
+	// Prices are by the start of a model's name.
+	Prices map[string]Price
 	// Problem says why the user's settings could not be read, if these are the last good ones.
 	Problem string
 }
@@ -104,6 +107,9 @@ type Profile struct {
 	// StartTimeout is how long it has to answer anything but a prompt. SilenceAfter is how long a turn may be silent before a person is told.
 	StartTimeout, SilenceAfter time.Duration
 }
+
+// Price is what a million tokens of each kind cost, in dollars.
+type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
 
 // Alerts says where to post an item that has waited too long. With no URL, nothing is posted.
 type Alerts struct {
@@ -153,6 +159,8 @@ type Daemon struct {
 	// restored is chats, for the gate, which is opened before them.
 	restored atomic.Pointer[chat.Registry]
 	agents   *agents.Registry
+	sessions *sessions.Store
+	turns    turns
 	// hiring is held while an agent is started or removed, or its brief added to.
 	hiring   sync.Mutex
 	gate     *gate.Gate
@@ -240,6 +248,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 	}
 	d.agents = agents.Open(agents.Settings{Home: dir, Now: settings.Now, Accept: d.acceptAgent, Changed: d.changes.raise})
 	d.openChats()
+	d.sessions = sessions.Open(sessions.Settings{Home: dir, Now: settings.Now, Log: settings.Log, Wrote: d.panes.LookForSessions}, prices(config))
 	return d, nil
 }
 
@@ -264,6 +273,7 @@ func (d *Daemon) Configure(config Config) {
 		d.gate.SetCeiling(*ceiling)
 	}
 	d.panes.Configure(paneConfig(config))
+	d.sessions.SetPrices(prices(config))
 	d.changes.raise()
 }
 
@@ -284,6 +294,9 @@ func (d *Daemon) Serve(ctx context.Context) error {
 	})
 	watching.Go(func() { d.sendAlerts(ctx) })
 	watching.Go(func() { d.keepAgentRecords(ctx) })
+	watching.Go(func() { d.linkSessions(ctx) })
+	var indexing sync.WaitGroup
+	indexing.Go(func() { d.sessions.Run(ctx) })
 	watching.Go(func() { d.products.Watch(ctx) })
 	d.panes.ResumeAdopted(ctx)
 	d.resumeTeam(ctx)
@@ -308,6 +321,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 		d.closeAll()
 	}
 	d.dropLink()
+	indexing.Wait()
 	d.chats.Shutdown(asked.Panes)
 	d.panes.Shutdown(reason)
 	d.journal.Close()

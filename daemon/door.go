@@ -59,7 +59,7 @@ func (d *Daemon) serveRelayed(ctx context.Context, conn net.Conn) {
 	cancel()
 	word := func(s string) string { return proto.Clean(s, 4*proto.MaxName) }
 	who := opening.Caller
-	d.serve(ctx, conn, stream, access.Principal{ID: word(who.ID), Name: word(who.Name), Device: word(who.Device), Guest: who.Guest, Watching: who.Watching})
+	d.serve(ctx, conn, stream, access.Principal{ID: word(who.ID), Name: word(who.Name), Device: word(who.Device), Guest: who.Guest, Watching: who.Watching, Delegate: who.Delegate})
 }
 
 // request is a proto.Request, with the line that it came in.

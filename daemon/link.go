@@ -103,6 +103,10 @@ func (l linked) Report(ctx context.Context, send func(proto.Report) error) error
 	})
 }
 
+func (l linked) Sync(ctx context.Context, enrolment proto.Enrolment, open func() (net.Conn, error)) {
+	l.d.sessions.Sync(ctx, consent(&enrolment), open)
+}
+
 func (l linked) Removed(link *uplink.Link) {
 	if err := l.d.unenrol(link, audit.Entry{Event: audit.Removed}); err != nil {
 		l.d.settings.Log.Error("forgetting the team", "error", err)

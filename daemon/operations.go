@@ -16,6 +16,8 @@ const (
 	// onThisSocket is for the local door alone: no grant reaches it, nor the custodian from afar.
 	onThisSocket scope = iota
 	onMachine
+	// onOwnMachine is for the custodian alone, who must also hold the capability under the ceiling.
+	onOwnMachine
 	onPane
 	// onLog is onPane, and also reaches a closed pane whose log is kept.
 	onLog
@@ -57,7 +59,7 @@ func row(name string, scope scope, need access.Caps, serve func(*call, context.C
 }
 
 func operations() []operation {
-	return slices.Concat(paneOperations(), fileOperations(), portOperations(), productOperations(), chatOperations(), agentOperations())
+	return slices.Concat(paneOperations(), fileOperations(), portOperations(), productOperations(), chatOperations(), agentOperations(), sessionOperations())
 }
 
 func paneOperations() []operation {

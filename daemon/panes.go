@@ -123,7 +123,7 @@ func (c *call) respawn(ctx context.Context) error {
 	if err := c.args(&args); err != nil {
 		return err
 	}
-	return c.replyPane(c.recordProgram(audit.Respawned, c.d.panes.Respawn(ctx, c.pane, args.BaseEnv)))
+	return c.replyPane(c.recordProgram(audit.Respawned, c.d.panes.Respawn(ctx, c.pane, args)))
 }
 
 func (c *call) closePane(context.Context) error { return c.replyPane(c.close()) }

@@ -22,6 +22,7 @@ func (c *call) status(context.Context) error {
 		status.Problems = append(status.Problems, fmt.Sprintf("the keeper does not answer, so no pane starts or prints; if it was stopped, `kill -CONT %d` has it go on", d.session.PID))
 	}
 	status.Problems = append(status.Problems, d.chats.Problems()...)
+	status.Problems = append(status.Problems, d.sessions.Problems()...)
 	if err := d.agents.Problem(); err != nil {
 		status.Problems = append(status.Problems, "no briefed agent was restored: "+err.Error())
 	}

@@ -252,6 +252,11 @@ type ChatPageArgs struct {
 	All bool `json:"all,omitempty"`
 }
 
+// PageSize returns Limit, or the default, within the bound.
+func (a ChatPageArgs) PageSize() int {
+	return min(cmp.Or(max(a.Limit, 0), DefaultChatPage), MaxChatPage)
+}
+
 // ChatPage is a run of records, oldest first. It may be shorter than asked for.
 type ChatPage struct {
 	Records []ChatRecord `json:"records"`

@@ -226,11 +226,12 @@ func (s Surface) Check() error {
 
 // Claims are those of a workplace's token that are Purser's own.
 type Claims struct {
-	// Team and Machine are ids.
-	Team    string        `json:"team"`
-	Machine string        `json:"machine"`
-	Target  access.Target `json:"target"`
-	Room    string        `json:"room"`
+	// Team and Machine are ids. A publication's token has Machine and Target, and a binding's has Resource.
+	Team     string        `json:"team"`
+	Machine  string        `json:"machine,omitempty"`
+	Target   access.Target `json:"target,omitempty"`
+	Room     string        `json:"room"`
+	Resource string        `json:"resource,omitempty"`
 }
 
 // Registration tells a workplace of a publication.
@@ -252,9 +253,11 @@ type StatusQuestion struct {
 	TokenID string `json:"jti,omitempty"`
 	Claims
 	// Access is "view" or "control".
-	Access      string `json:"access"`
-	Publication string `json:"publication"`
+	Access string `json:"access"`
+	// It has a Publication's id, or else a Binding's.
+	Publication string `json:"publication,omitempty"`
 	Key         string `json:"key,omitempty"`
+	Binding     string `json:"binding,omitempty"`
 }
 
 // StatusAnswer is yes or no. Without Active it is no answer.

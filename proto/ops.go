@@ -168,6 +168,8 @@ type ListArgs struct {
 // environment, so it is sent again, as for NewArgs.
 type RespawnArgs struct {
 	BaseEnv []string `json:"base_env,omitempty"`
+	// Fresh runs the command as it was given, where an agent's would resume the pane's conversation.
+	Fresh bool `json:"fresh,omitempty"`
 }
 
 // Size is a number of cells.

@@ -67,10 +67,12 @@ type Pane struct {
 	// Closed is set on a pane of which only the log is left.
 	Closed *time.Time `json:"closed_at,omitempty"`
 
-	// Command, Dir and Shared are shown only to a caller who holds operate.
+	// Command, Dir, Shared and Session are shown only to a caller who holds operate. Session is an agent's own id for
+	// the conversation that it last had here.
 	Command []string `json:"command,omitempty"`
 	Dir     string   `json:"cwd,omitempty"`
 	Shared  []Share  `json:"shared,omitempty"`
+	Session string   `json:"session,omitempty"`
 
 	// Caps is what the caller may do with the pane.
 	Caps access.Caps `json:"caps"`
@@ -122,7 +124,7 @@ func (p Pane) Among(names []string) bool {
 func (p Pane) For(caps access.Caps) Pane {
 	p.Caps = caps
 	if !caps.Has(access.Operate) {
-		p.Command, p.Dir, p.Shared = nil, "", nil
+		p.Command, p.Dir, p.Shared, p.Session = nil, "", nil, ""
 	}
 	if !caps.Has(access.Observe) {
 		p.Message, p.Item, p.Viewers, p.Keyboard, p.BeingSeen = "", "", []string{}, "", false

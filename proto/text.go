@@ -141,3 +141,15 @@ func Quote(s string) string {
 	// Only fish has escapes inside quotes, so both characters are written outside them.
 	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(s) + "'"
 }
+
+// FormatCount writes a count in at most four characters and a unit: 950, 12.3k, 4.1M.
+func FormatCount(n int64) string {
+	value, unit := float64(n), 0
+	for ; value >= 999.5 && unit < 4; unit++ {
+		value /= 1000
+	}
+	if unit == 0 || value >= 99.95 {
+		return strconv.FormatFloat(value, 'f', 0, 64) + strings.TrimSpace(" kMGT"[unit:unit+1])
+	}
+	return strconv.FormatFloat(value, 'f', 1, 64) + " kMGT"[unit:unit+1]
+}

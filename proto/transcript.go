@@ -139,6 +139,14 @@ func (r ChatRecord) Inert() ChatRecord {
 	return r
 }
 
+// Size returns about how many bytes of text r has.
+func (r ChatRecord) Size() int {
+	if r.Tool != nil {
+		return len(r.Tool.Input) + len(r.Tool.Output)
+	}
+	return len(r.Text) + len(r.Detail)
+}
+
 // ForTeammate returns r without what only a host is shown. folder is the chat's.
 func (r ChatRecord) ForTeammate(folder string) ChatRecord {
 	r = r.Inert() // which shares nothing with r

@@ -40,11 +40,13 @@ func (s *Server) viewerFile(c *call) error {
 	return nil
 }
 
+var errTokenTooLong = proto.Errorf(proto.CodeMalformedToken, "its token is over the limit of %d KiB; ask for a new link", proto.MaxToken>>10)
+
 // visit finds what a guest's token opens. Only with opening can that make or change anything.
 func (s *Server) visit(c *call, token string, opening bool) (team.Visit, error) {
 	switch isLink := strings.HasPrefix(token, team.LinkPrefix); {
 	case len(token) > proto.MaxToken:
-		return team.Visit{}, proto.Errorf(proto.CodeMalformedToken, "its token is over the limit of %d KiB; ask for a new link", proto.MaxToken>>10)
+		return team.Visit{}, errTokenTooLong
 	case isLink && opening:
 		return s.team.OpenLink(c.ctx, token, c.r.Header.Get(proto.HeaderClaim))
 	case isLink:
@@ -121,12 +123,8 @@ func (s *Server) showPublication(c *call, p store.Publication) proto.Publication
 }
 
 func (s *Server) listPublications(c *call) error {
-	list, err := s.team.Publications(c.ctx, c.who, c.machineRef)
-	shown := make([]proto.Publication, len(list))
-	for i, p := range list {
-		shown[i] = s.showPublication(c, p)
-	}
-	return c.answer(shown, err)
+	list, err := s.team.Publications(c.ctx, c.who, c.parent)
+	return c.answer(shown(list, func(p store.Publication) proto.Publication { return s.showPublication(c, p) }), err)
 }
 
 func (s *Server) addPublication(c *call) error {
@@ -134,7 +132,7 @@ func (s *Server) addPublication(c *call) error {
 	if err := c.read(&req); err != nil {
 		return err
 	}
-	p, err := s.team.Publish(c.ctx, c.who, c.machineRef, req)
+	p, err := s.team.Publish(c.ctx, c.who, c.parent, req)
 	return c.answer(s.showPublication(c, p), err)
 }
 
@@ -143,11 +141,11 @@ func (s *Server) nameSurface(c *call) error {
 	if err := c.read(&req); err != nil {
 		return err
 	}
-	p, err := s.team.NameSurface(c.ctx, c.who, c.machineRef, c.arg, req.Key)
+	p, err := s.team.NameSurface(c.ctx, c.who, c.parent, c.arg, req.Key)
 	return c.answer(s.showPublication(c, p), err)
 }
 
 func (s *Server) removePublication(c *call) error {
-	p, err := s.team.Unpublish(c.ctx, c.who, c.machineRef, c.arg)
+	p, err := s.team.Unpublish(c.ctx, c.who, c.parent, c.arg)
 	return c.answer(s.showPublication(c, p), err)
 }

@@ -123,7 +123,9 @@ func statusOf(code proto.Code) int {
 		return http.StatusForbidden
 	case proto.CodeNotFound:
 		return http.StatusNotFound
-	case proto.CodeExists, proto.CodeRefused:
+	case codeUnsupported:
+		return http.StatusUnsupportedMediaType
+	case proto.CodeExists, proto.CodeRefused, proto.CodeBusy, proto.CodeSuspended:
 		return http.StatusConflict
 	case proto.CodeRemoved:
 		return http.StatusGone

@@ -25,6 +25,9 @@ const (
 	// guestToken is a link's or a workplace's. guestOpening is too, and may make or change the guest's grant.
 	guestToken   credential = "guest"
 	guestOpening credential = "new guest"
+	// boundToken is a workplace's for a session, and ingestToken one that only reports telemetry.
+	boundToken  credential = "binding"
+	ingestToken credential = "pipeline"
 	// nothing is for the viewer's own files, which are the same for everyone.
 	nothing credential = "nothing"
 )
@@ -49,6 +52,19 @@ func (s *Server) gate(c *call, needs credential) error {
 		}
 		return s.try(c, guestToken.with(token), func() (err error) {
 			c.visit, err = s.visit(c, token, needs == guestOpening)
+			return err
+		})
+	case needs == boundToken:
+		return s.try(c, needs.with(token), func() (err error) {
+			if len(token) > proto.MaxToken {
+				return errTokenTooLong
+			}
+			c.bound, err = s.delegates.Bound(c.ctx, token)
+			return err
+		})
+	case needs == ingestToken:
+		return s.try(c, needs.with(token), func() (err error) {
+			c.ingest, err = s.team.IngestByToken(c.ctx, token)
 			return err
 		})
 	case needs != memberToken && needs != machineToken:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/otlp"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
 )
@@ -16,7 +17,7 @@ const exchangeTimeout = 30 * time.Second
 
 type route struct {
 	method string
-	// path ends in a slash if an argument follows it, and may have machineStep in it.
+	// path ends in a slash if an argument follows it, and may have one step in braces.
 	path  string
 	needs credential
 	// serve either answers or returns an error, which is then the answer.
@@ -70,21 +71,42 @@ func (s *Server) routeTable() []route {
 		{http.MethodGet, proto.RoutePublications, memberToken, s.listPublications},
 		{http.MethodPost, proto.RouteGuest, guestOpening, s.admitGuest},
 		{http.MethodGet, proto.RouteGuestStream, guestToken, s.guestStream},
+		{http.MethodGet, proto.RouteSessions, memberToken, s.listSessions},
+		{http.MethodGet, proto.RouteSessionRecords, memberToken, s.sessionRecords},
+		{http.MethodGet, proto.RouteSessionNative, memberToken, s.sessionNative},
+		{http.MethodPost, proto.RouteSessionShares, memberToken, s.shareSession},
+		{http.MethodDelete, proto.RouteSessionShares, memberToken, s.unshareSession},
+		{http.MethodGet, proto.RouteSessions + "/", memberToken, s.getSession},
+		{http.MethodDelete, proto.RouteSessions + "/", memberToken, s.deleteSession},
+		{http.MethodGet, proto.RouteUsage, memberToken, s.usage},
+		{http.MethodGet, proto.RouteRetention, memberToken, s.retention},
+		{http.MethodPut, proto.RouteRetention, memberToken, s.setRetention},
+		{http.MethodGet, proto.RouteIngestTokens, memberToken, s.listIngestTokens},
+		{http.MethodPost, proto.RouteIngestTokens, memberToken, s.addIngestToken},
+		{http.MethodDelete, proto.RouteIngestTokens + "/", memberToken, s.removeIngestToken},
+		{http.MethodPost, proto.RouteLogs, ingestToken, s.telemetry(otlp.Logs)},
+		{http.MethodPost, proto.RouteMetrics, ingestToken, s.telemetry(otlp.Metrics)},
+		{http.MethodPost, proto.RouteTraces, ingestToken, s.telemetry(otlp.Traces)},
+		{http.MethodGet, proto.RouteBindings, memberToken, s.listBindings},
+		{http.MethodPost, proto.RouteBindings, memberToken, s.bind},
+		{http.MethodDelete, proto.RouteBindings + "/", memberToken, s.unbind},
+		{http.MethodGet, proto.RouteBound, boundToken, s.openBound},
+		{http.MethodGet, proto.RouteBoundEvents, boundToken, s.boundEvents},
+		{http.MethodPost, proto.RouteBoundTurns, boundToken, s.boundTurn},
 		{http.MethodGet, proto.RouteView, nothing, s.viewerPage},
 		{http.MethodGet, proto.RouteView + "/", nothing, s.viewerFile},
 	}
 }
 
-const machineStep = "{machine}"
-
 // fits reports whether a path is the route's, and returns its parts.
-func (r route) fits(path string) (machine, arg string, ok bool) {
-	before, after, nested := strings.Cut(r.path, machineStep)
+func (r route) fits(path string) (parent, arg string, ok bool) {
+	before, after, nested := strings.Cut(r.path, "{")
 	if arg, ok = strings.CutPrefix(path, before); ok && nested {
-		machine, _, _ = strings.Cut(arg, "/")
-		arg, ok = strings.CutPrefix(arg[len(machine):], after)
+		_, after, _ = strings.Cut(after, "}")
+		parent, _, _ = strings.Cut(arg, "/")
+		arg, ok = strings.CutPrefix(arg[len(parent):], after)
 	}
-	return machine, arg, ok && nested == (machine != "") && (arg == "" && r.needs == nothing || (arg != "") == strings.HasSuffix(r.path, "/"))
+	return parent, arg, ok && nested == (parent != "") && (arg == "" && r.needs == nothing || (arg != "") == strings.HasSuffix(r.path, "/"))
 }
 
 // call is one request.
@@ -95,12 +117,14 @@ type call struct {
 	// ctx ends when the request does, when the server closes, or on cut. A WebSocket ends with it.
 	ctx context.Context
 	cut context.CancelFunc
-	// These are from the path.
-	arg, machineRef string
+	// These are from the path: its end, and the step in braces.
+	arg, parent string
 	// The gate sets the one that the route needs.
 	who     team.Caller
 	machine store.Machine
 	visit   team.Visit
+	bound   team.Bound
+	ingest  store.IngestToken
 }
 
 // ServeHTTP serves the routes in package proto.
@@ -123,7 +147,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = route.serve(c)
 	}
-	if err != nil {
+	if err != nil && route.needs == ingestToken {
+		c.failTelemetry(s.explain(route, err))
+	} else if err != nil {
 		c.fail(s.explain(route, err))
 	}
 }
@@ -168,12 +194,12 @@ func (s *Server) match(c *call) (route, bool) {
 	var allowed []string
 	for _, path := range paths {
 		for _, r := range s.routes {
-			machine, arg, ok := r.fits(path)
+			parent, arg, ok := r.fits(path)
 			if !ok {
 				continue
 			}
 			if r.method == c.r.Method || r.needs == nothing && c.r.Method == http.MethodHead {
-				c.machineRef, c.arg = machine, arg
+				c.parent, c.arg = parent, arg
 				return r, true
 			}
 			allowed = append(allowed, r.method)

@@ -1,4 +1,4 @@
-// Package server is a team's server. It keeps members, groups, machines, grants and their log, holds each
+// Package server is a team's server. It keeps members, groups, machines, grants, sessions and their log, holds each
 // machine's link, and relays callers to machines. [New] makes an http.Handler of it, and [Listen] also
 // binds an address and sees to TLS. The routes and their messages are in package proto.
 package server
@@ -10,9 +10,11 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/catalog"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/delegate"
 	"github.com/purserhq/purser/server/internal/fleet"
@@ -45,12 +47,16 @@ type Clock interface {
 
 // Server is one team's server.
 type Server struct {
-	clock  Clock
-	log    *slog.Logger
-	folder *folder
-	store  *store.Store
-	team   *team.Team
-	fleet  *fleet.Fleet
+	clock   Clock
+	log     *slog.Logger
+	folder  *folder
+	store   *store.Store
+	team    *team.Team
+	fleet   *fleet.Fleet
+	catalog *catalog.Catalog
+	// reports has a slot for each body of telemetry that is being read.
+	reports      chan struct{}
+	boundStreams atomic.Int64
 	// delegates is nil until the public URL is known.
 	delegates *delegate.Door
 	routes    []route
@@ -108,6 +114,7 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 		_, _ = s.store.Close(), s.folder.Close()
 		return nil, s.folder.unusable(err)
 	}
+	s.catalog, s.reports = catalog.Open(s.store, s.team, s.clock, s.log), make(chan struct{}, maxReports)
 	s.routes = s.routeTable()
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(func() error {
@@ -117,6 +124,7 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 		if s.requests.Wait(); s.delegates != nil {
 			s.delegates.Close()
 		}
+		s.catalog.Close()
 		return errors.Join(s.fleet.Close(), s.store.Close(), s.folder.Close())
 	})
 	return s, nil

@@ -60,5 +60,7 @@ func (s *Server) relay(c *call) error {
 }
 
 func (s *Server) link(c *call) error {
-	return s.upgrade(c, func(conn net.Conn) { s.fleet.ServeLink(c.ctx, c.machine, conn, c.cut) })
+	return s.upgrade(c, func(conn net.Conn) {
+		s.fleet.ServeLink(c.ctx, c.machine, conn, c.cut, func(stream net.Conn) { s.catalog.ServeSync(c.ctx, c.machine.ID, stream) })
+	})
 }

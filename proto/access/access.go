@@ -19,6 +19,9 @@ type Principal struct {
 	Guest bool `json:"guest,omitempty"`
 	// Watching keeps a guest to Observe, whatever their grant gives: their own token says no more.
 	Watching bool `json:"watching,omitempty"`
+	// Delegate marks a workplace's subject who sends a turn to a session. ID is then the custodian's who bound it,
+	// Name and Device the subject's, and nothing else may be asked.
+	Delegate bool `json:"delegate,omitempty"`
 	// Local marks whoever opened the daemon's own socket. It never travels.
 	Local bool `json:"-"`
 	// Agent marks a briefed agent at its own socket. ID is then the agent's, and no policy gives it anything.

@@ -62,6 +62,15 @@ const (
 	AgentRemoved  Event = "agent.rm"
 )
 
+// What a daemon records of sessions. Detail has the session's id, or the choice.
+const (
+	CaptureChanged   Event = "session.capture"
+	SyncChanged      Event = "session.sync"
+	SessionExported  Event = "session.export"
+	SessionContinued Event = "session.continue"
+	SessionTurn      Event = "session.turn" // Bytes is its length
+)
+
 // What both a daemon and the server record.
 const (
 	Granted      Event = "grant"

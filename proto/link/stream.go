@@ -129,6 +129,51 @@ func (s *Stream) OfferFrame(kind proto.FrameKind, payload []byte) bool {
 	return taken
 }
 
+// dataFrame is the size in which a run of data is sent.
+const dataFrame = 64 << 10
+
+// WriteData sends all of r as FrameData, and then FrameEOF.
+func (s *Stream) WriteData(r io.Reader) error {
+	for buffer := make([]byte, dataFrame); ; {
+		n, err := r.Read(buffer)
+		if n > 0 {
+			if err := s.WriteFrame(proto.FrameData, buffer[:n]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return s.WriteFrame(proto.FrameEOF, nil)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// ReadData copies FrameData to w until FrameEOF, and refuses more than limit bytes. It returns how many there were.
+func (s *Stream) ReadData(w io.Writer, limit int64) (total int64, _ error) {
+	for {
+		kind, payload, err := s.ReadFrame(proto.MaxRequest)
+		if total += int64(len(payload)); err != nil || kind == proto.FrameEOF {
+			return total, err
+		} else if kind != proto.FrameData {
+			return total, proto.Errorf(proto.CodeInvalid, "a frame of kind %d came in a run of data; end the run first", kind)
+		} else if total > limit {
+			return total, proto.Errorf(proto.CodeTooLarge, "the data is over the limit of %d MiB; send less", limit>>20)
+		} else if _, err := w.Write(payload); err != nil {
+			return total, err
+		}
+	}
+}
+
+// NextFrame waits for a frame, and returns its kind without reading it.
+func (s *Stream) NextFrame() (proto.FrameKind, error) {
+	head, err := s.r.Peek(1)
+	if err != nil {
+		return 0, err
+	}
+	return proto.FrameKind(head[0]), nil
+}
+
 // WriteJSON writes a frame that holds v as JSON.
 func (s *Stream) WriteJSON(kind proto.FrameKind, v any) error {
 	payload, err := json.Marshal(v)

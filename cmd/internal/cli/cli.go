@@ -41,7 +41,7 @@ func Main(version string, args []string) int {
 	root := a.root(args)
 	root.SetArgs(args)
 	if cmd, _, err := root.Find(args); err == nil {
-		for _, name := range [...]string{"to", "caps", "on", "as", "who", "pane", "machine", "member"} {
+		for _, name := range [...]string{"to", "caps", "on", "as", "who", "pane", "machine", "member", "person", "room", "agent", "conversation", "workplace"} {
 			if flag := cmd.Flag(name); flag != nil && flag.Value.Type() == "string" {
 				flag.Value = &once{Value: flag.Value}
 			}
@@ -212,7 +212,7 @@ func (a *app) root(args []string) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Panes", slices.Concat(a.paneCommands(), a.ioCommands(), a.driveCommands(), a.adoptCommands(), []*cobra.Command{a.attentionCommand(), a.notifyCommand(), a.statusCommand()})},
-		{"Agents", []*cobra.Command{a.chatCommand(), a.agentCommand(), a.setupCommand(), a.mcpCommand(), a.hookCommand(), a.rulesCommand()}},
+		{"Agents", []*cobra.Command{a.chatCommand(), a.agentCommand(), a.sessionsCommand(), a.setupCommand(), a.mcpCommand(), a.hookCommand(), a.rulesCommand()}},
 		{"Files, ports and products", slices.Concat(a.fileCommands(), a.portCommands(), a.productCommands())},
 		{"Sharing", a.grantCommands()},
 		{"Workplaces", a.workplaceCommands()},

@@ -33,11 +33,18 @@ func (a *app) paneCommands() []*cobra.Command {
 		withText("title PANE TEXT", "Fix a pane's title; an empty one gives it back to the program", (*client.Client).SetTitle),
 		withText("rename PANE NAME", "Give a pane another name", (*client.Client).Rename),
 		withText("signal PANE SIGNAL", "Send a signal, such as INT, to the job in a pane's foreground", (*client.Client).Signal),
-		a.command("respawn PANE", "Start an ended pane's command again, in its directory", 1, 1, func(ctx context.Context, args []string) error {
-			machine, _ := client.Split(args[0])
-			return a.paneResult(a.client.Respawn(ctx, args[0], proto.RespawnArgs{BaseEnv: a.envFor(ctx, machine)}))
-		}),
+		a.respawnCommand(),
 	}
+}
+
+func (a *app) respawnCommand() *cobra.Command {
+	var fresh bool
+	cmd := a.command("respawn PANE", "Start an ended pane's command again, in its directory; an agent resumes its conversation", 1, 1, func(ctx context.Context, args []string) error {
+		machine, _ := client.Split(args[0])
+		return a.paneResult(a.client.Respawn(ctx, args[0], proto.RespawnArgs{BaseEnv: a.envFor(ctx, machine), Fresh: fresh}))
+	})
+	cmd.Flags().BoolVar(&fresh, "fresh", false, "run an agent's command as it was given, for a new conversation")
+	return cmd
 }
 
 // paneResult prints the pane with --json, and otherwise nothing.

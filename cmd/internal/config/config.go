@@ -28,7 +28,7 @@ const (
 	format   = 1
 	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [events] keep; [attach] prefix, mouse, keyboard_idle; " +
 		"[console] background, glyphs; [keys] ACTION; " +
-		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts + "; " + knownClaws + "; " + knownProfiles
+		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts + "; " + knownClaws + "; " + knownProfiles + "; " + knownPrices
 )
 
 // Config is the user's settings.
@@ -77,6 +77,7 @@ type file struct {
 		Profile string `toml:"profile"`
 	} `toml:"chats"`
 	Profiles map[string]profile `toml:"profiles"`
+	Prices   map[string]price   `toml:"prices"`
 }
 
 // Path returns where the file is: in PURSER_HOME if that names another place than the default, else
@@ -120,7 +121,7 @@ func Load(path string) (Config, error) {
 			KeyboardIdle: f.Attach.KeyboardIdle.length, Attachments: f.Limits.Attachments.n,
 			Ceiling: f.Remote.Ceiling.set(), MinProtocol: f.Remote.MinProtocol.n, AuditSize: f.Audit.MaxSize.bytes, AuditKeep: f.Audit.Keep.n,
 			NoMarks: !f.Panes.ShellMarks, Alerts: f.Alerts.posted(), EventsKeep: f.Events.Keep.n,
-			Profiles: written, DefaultProfile: strings.ToLower(strings.TrimSpace(f.Chats.Profile)),
+			Prices: prices(f.Prices), Profiles: written, DefaultProfile: strings.ToLower(strings.TrimSpace(f.Chats.Profile)),
 		},
 		Console: tui.Settings{
 			Prefix: f.Attach.Prefix.key, NoMouse: !f.Attach.Mouse, Keys: keys, Background: f.Console.Background.choice, Glyphs: f.Console.Glyphs.choice,

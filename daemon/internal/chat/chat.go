@@ -164,7 +164,7 @@ func (c *Chat) Page(args proto.ChatPageArgs) (proto.ChatPage, error) {
 	if c.mu.Unlock(); args.All {
 		first = 0
 	}
-	args.Limit = min(cmp.Or(max(args.Limit, 0), proto.DefaultChatPage), proto.MaxChatPage)
+	args.Limit = args.PageSize()
 	page, err := c.log.page(first, args)
 	if err != nil {
 		c.reg.settings.Log.Error("reading a transcript", "chat", c.ID, "error", err)

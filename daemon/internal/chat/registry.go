@@ -139,6 +139,12 @@ func (r *Registry) Start(ctx context.Context, by Caller, args proto.NewChatArgs,
 	return r.create(ctx, by, rec, base, stem, nil)
 }
 
+// Resume makes a chat for a session that a harness has of its own.
+func (r *Registry) Resume(ctx context.Context, by Caller, s proto.Session, env environ.List) (*Chat, error) {
+	rec := record{Profile: s.Harness, Dir: s.Dir, Kept: keptOf(env), Title: s.Title, Session: s.NativeID, Spoken: true}
+	return r.create(ctx, by, rec, env, s.Harness, nil)
+}
+
 // Fork makes a child that has the parent's conversation so far, and an agent of its own.
 func (r *Registry) Fork(ctx context.Context, by Caller, parent *Chat, name string) (*Chat, error) {
 	parent.mu.Lock()

@@ -105,7 +105,7 @@ func (c *Chat) rouse() {
 
 // Prompt queues a prompt, and returns when that is on disk.
 func (c *Chat) Prompt(by Caller, text string) (p proto.Prompted, err error) {
-	if err := checkPrompt(text, by.Author.Teammate); err != nil {
+	if err := CheckPrompt(text, by.Author.Teammate); err != nil {
 		return p, err
 	}
 	c.mu.Lock()
@@ -126,9 +126,9 @@ func (c *Chat) Prompt(by Caller, text string) (p proto.Prompted, err error) {
 	return p, err
 }
 
-// checkPrompt also refuses the slash commands that would get round a share: an agent runs those itself,
+// CheckPrompt also refuses the slash commands that would get round a share: an agent runs those itself,
 // and can change its conversation, its login or its permissions without a word to its client.
-func checkPrompt(text string, teammate bool) error {
+func CheckPrompt(text string, teammate bool) error {
 	if len(text) > proto.MaxPrompt {
 		return proto.Errorf(proto.CodeTooLarge, "a prompt can have %d KiB; shorten it, or name a file for the agent to read", proto.MaxPrompt>>10)
 	}

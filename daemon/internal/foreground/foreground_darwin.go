@@ -40,3 +40,6 @@ func job(group int, _ bool) (all [][]string, polling bool) {
 	}
 	return all, false
 }
+
+// OpenFiles knows of none here.
+func OpenFiles(int, string) []string { return nil }

@@ -96,3 +96,21 @@ func head(path string) string {
 	data, _ := io.ReadAll(io.LimitReader(f, maxArguments))
 	return string(data)
 }
+
+// OpenFiles lists the files that are open in the processes of some name, among one and its descendants.
+func OpenFiles(root int, name string) (paths []string) {
+	for pids, seen := []string{strconv.Itoa(root)}, 0; len(pids) > 0 && seen < maxProcesses; pids, seen = pids[1:], seen+1 {
+		dir := "/proc/" + pids[0]
+		if !strings.HasPrefix(head(dir+"/comm"), name) {
+			pids = append(pids, strings.Fields(head(dir+"/task/"+pids[0]+"/children"))...)
+			continue
+		}
+		open, _ := os.ReadDir(dir + "/fd") // it may have ended
+		for _, fd := range open {
+			if path, err := os.Readlink(dir + "/fd/" + fd.Name()); err == nil {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}

@@ -83,6 +83,9 @@ func (p *Pane) Notify(args proto.NotifyArgs) error {
 		return p.errEnded()
 	}
 	return p.change(func(r *record) {
+		if h := args.Hook; h != nil && h.Session != "" && !h.Ends {
+			r.Session = session{Harness: h.Agent, ID: h.Session, File: h.Transcript, Hooked: true}
+		}
 		r.Attention.Notify(args, p.reg.settings.Now())
 		p.noteSeen()
 	})

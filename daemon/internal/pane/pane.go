@@ -74,8 +74,9 @@ type record struct {
 	Draft     draft             `json:"draft,omitzero"`
 	Turn      inputTurn         `json:"turn,omitzero"`
 	// Work names the family of work panes that it is one of.
-	Work string  `json:"work,omitempty"`
-	Tmux *origin `json:"tmux,omitempty"`
+	Work    string  `json:"work,omitempty"`
+	Tmux    *origin `json:"tmux,omitempty"`
+	Session session `json:"session,omitzero"`
 }
 
 // Pane is one program on one terminal.
@@ -132,7 +133,7 @@ func (p *Pane) publish() {
 	info := &proto.Pane{
 		ID: p.ID, Name: p.rec.Name, Title: cmp.Or(p.rec.Title, p.title), Created: p.rec.Created,
 		PID: p.rec.PID, Cols: size.Cols, Rows: size.Rows, ExitCode: p.rec.Exit, Logged: p.log != nil,
-		Command: p.rec.Command, Dir: p.rec.Dir, Viewers: []string{}, Suspended: p.rec.SuspendedBy != "", Tmux: p.origin.alias(),
+		Command: p.rec.Command, Dir: p.rec.Dir, Viewers: []string{}, Suspended: p.rec.SuspendedBy != "", Tmux: p.origin.alias(), Session: p.rec.Session.ID,
 	}
 	if p.describeAttention(info); p.holder != nil {
 		info.Keyboard = p.holder.caller.Name
@@ -146,6 +147,9 @@ func (p *Pane) publish() {
 	p.noteTurn()
 	if was := p.info.Swap(info); !reflect.DeepEqual(info, was) {
 		p.recordChange(was, info)
+		if was != nil && was.State == proto.Working && info.State != proto.Working && p.ruled {
+			go p.reg.run(p.LookForSession)
+		}
 		p.wakeReaders()
 		for _, v := range p.viewers {
 			v.statusChanged()

@@ -64,6 +64,8 @@ type Registry struct {
 	colors atomic.Pointer[proto.Colors]
 	chores
 	adoptions
+	// seeking says that a look for sessions is due.
+	seeking atomic.Bool
 	// hiring is held by whoever is choosing a work pane.
 	hiring sync.Mutex
 
@@ -267,8 +269,9 @@ func (p *Pane) connect(feed *keeper.Feed) {
 	go p.follow(feed, p.following) // stop and Respawn wait for it
 }
 
-// Respawn starts an ended pane's command again, in its directory, below its old output.
-func (r *Registry) Respawn(ctx context.Context, p *Pane, base []string) error {
+// Respawn starts an ended pane's command again, in its directory, below its old output. An agent resumes its conversation.
+func (r *Registry) Respawn(ctx context.Context, p *Pane, args proto.RespawnArgs) error {
+	base := args.BaseEnv
 	p.lifecycle.Lock()
 	defer p.lifecycle.Unlock()
 	p.mu.Lock()
@@ -278,6 +281,9 @@ func (r *Registry) Respawn(ctx context.Context, p *Pane, base []string) error {
 		return p.errAdopted("only tmux can start its program", "use `tmux respawn-pane -t "+p.origin.Pane+"`")
 	} else if rec.Exit == nil || stopped {
 		return proto.Errorf(proto.CodeRefused, "%s is still running; end it first, with `purser signal %[1]s TERM`", rec.Name)
+	}
+	if !args.Fresh {
+		rec.Command = rec.resumed()
 	}
 	program, err := r.program(ctx, p.ID, &rec, base)
 	if err != nil {

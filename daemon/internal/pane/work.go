@@ -30,7 +30,7 @@ func (r *Registry) Work(ctx context.Context, args proto.NewArgs, maker Maker) (x
 		count++
 		if x, _ = p.tryReserve(); x == nil {
 			continue
-		} else if ended && r.Respawn(ctx, p, args.BaseEnv) == nil {
+		} else if ended && r.Respawn(ctx, p, proto.RespawnArgs{BaseEnv: args.BaseEnv}) == nil {
 			return x, proto.EventRespawned, nil
 		} else if !ended && p.free(ctx) {
 			return x, "", nil

@@ -40,6 +40,8 @@ type Machine interface {
 	Vitals() proto.Vitals
 	// Removed says that the server has put the machine out of the team, and that l has given up.
 	Removed(l *Link)
+	// Sync sends the catalog what it may have, on streams that it opens, until ctx ends.
+	Sync(ctx context.Context, enrolment proto.Enrolment, open func() (net.Conn, error))
 	// ServeRelayed serves one caller's stream, and closes it.
 	ServeRelayed(ctx context.Context, conn net.Conn)
 }
@@ -107,6 +109,30 @@ func (l *Link) Send(report proto.Report) error {
 		return fault
 	}
 	return control.WriteLine(report)
+}
+
+// While returns a context that also ends when the link does, or says why that is down. A link that has only
+// just been started is given a moment.
+func (l *Link) While(ctx context.Context) (context.Context, context.CancelFunc, error) {
+	select {
+	case <-l.up:
+	case <-time.After(2 * time.Second):
+	}
+	l.mu.Lock()
+	mux, fault := l.mux, l.fault
+	if l.mu.Unlock(); fault != nil {
+		return nil, nil, fault
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		select {
+		case <-mux.Done():
+			cancel(proto.Errorf(proto.CodeUnreachable, "the link to the server was lost; try again when `purser status` shows it up"))
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() { cancel(nil); watching.Wait() }, nil
 }
 
 // Anchors returns the heads of the machine's audit log that the server had when the link last came up.
@@ -202,6 +228,10 @@ func (l *Link) hold(ctx context.Context, server *link.Server) error {
 	group.Go(func() error {
 		<-reported
 		return l.reportVitals(ctx, mux, control)
+	})
+	group.Go(func() error {
+		l.machine.Sync(ctx, l.enrolment, mux.Open)
+		return nil
 	})
 	group.Go(func() error {
 		for {

@@ -15,8 +15,7 @@ import (
 	"github.com/purserhq/purser/server/internal/team"
 )
 
-// askEvery is how often a workplace is asked about each live grant.
-const askEvery = 15 * time.Second
+var errStrict = proto.Errorf(proto.CodeUnreachable, "the workplace cannot be asked about your access, and this team requires that; try again when it is back")
 
 // Door is the way in for workplaces' tokens.
 type Door struct {
@@ -34,6 +33,8 @@ type Door struct {
 	// rings holds each issuer's keys, and followed how often each guest has been opened since they were last asked about.
 	rings    map[string]*ring
 	followed map[string]int
+	// opened has when each subject's reading of a binding was logged.
+	opened map[[2]string]time.Time
 }
 
 // Open returns the door, and takes up asking about the grants that the store holds.
@@ -42,7 +43,7 @@ func Open(ctx context.Context, t *team.Team, audience string, c clock.Clock, log
 	if err != nil {
 		return nil, err
 	}
-	d := &Door{team: t, clock: c, log: log, audience: audience, rings: map[string]*ring{}, followed: map[string]int{}}
+	d := &Door{team: t, clock: c, log: log, audience: audience, rings: map[string]*ring{}, followed: map[string]int{}, opened: map[[2]string]time.Time{}}
 	d.life, d.end = context.WithCancel(context.Background())
 	for _, id := range guests {
 		d.follow(id, c.Now())
@@ -58,7 +59,7 @@ func (d *Door) Close() {
 
 // Admit turns a token into a grant, or extends the one that its subject has, if the workplace does not say no.
 func (d *Door) Admit(ctx context.Context, raw string) (v team.Visit, err error) {
-	token, err := d.verify(ctx, raw)
+	token, err := d.verify(ctx, raw, proto.ScopeSurfaces)
 	if err != nil {
 		return v, err
 	}
@@ -72,7 +73,7 @@ func (d *Door) Admit(ctx context.Context, raw string) (v team.Visit, err error) 
 	case ctx.Err() != nil:
 		return v, ctx.Err()
 	case unanswered != nil && q.Strict:
-		return v, proto.Errorf(proto.CodeUnreachable, "the workplace cannot be asked about your access, and this team requires that; try again when it is back")
+		return v, errStrict
 	case unanswered == nil && !active:
 		if err := d.team.Refuse(ctx, token); err != nil {
 			return v, err
@@ -81,14 +82,14 @@ func (d *Door) Admit(ctx context.Context, raw string) (v team.Visit, err error) 
 		return v, team.ErrSaidNo
 	}
 	if v, err = d.team.Delegate(ctx, token, active); err == nil {
-		d.follow(v.Guest.ID, asked.Add(askEvery))
+		d.follow(v.Guest.ID, asked.Add(AskEvery))
 	}
 	return v, err
 }
 
 // Visit returns the grant that Admit made of a token.
 func (d *Door) Visit(ctx context.Context, raw string) (team.Visit, error) {
-	token, err := d.verify(ctx, raw)
+	token, err := d.verify(ctx, raw, proto.ScopeSurfaces)
 	if err != nil {
 		return team.Visit{}, err
 	}
@@ -122,7 +123,7 @@ func (d *Door) follow(guestID string, next time.Time) {
 	}
 	d.followers.Go(func() {
 		for clock.Wait(d.clock, next, d.life.Done()) {
-			next = d.clock.Now().Add(askEvery)
+			next = d.clock.Now().Add(AskEvery)
 			d.mu.Lock()
 			d.followed[guestID] = 0
 			d.mu.Unlock()

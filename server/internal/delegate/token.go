@@ -29,7 +29,7 @@ func malformed(why string) error {
 }
 
 // verify checks all that a token can show by itself. The issuer's keys are fetched last, and only if it is trusted.
-func (d *Door) verify(ctx context.Context, raw string) (token team.Token, err error) {
+func (d *Door) verify(ctx context.Context, raw, scope string) (token team.Token, err error) {
 	var c claims
 	signed, err := jwt.ParseSigned(raw, []jose.SignatureAlgorithm{jose.EdDSA})
 	if err != nil {
@@ -37,9 +37,9 @@ func (d *Door) verify(ctx context.Context, raw string) (token team.Token, err er
 	} else if signed.UnsafeClaimsWithoutVerification(&c.registered, &c.own, &c.subject) != nil {
 		return token, malformed("has a claim of the wrong type")
 	}
-	if err := d.team.Trusts(ctx, c.registered.Issuer); err != nil {
+	if err := d.team.Trusts(ctx, c.registered.Issuer, scope); err != nil {
 		return token, err
-	} else if err := c.check(d.audience, d.clock.Now()); err != nil {
+	} else if err := c.check(d.audience, scope, d.clock.Now()); err != nil {
 		return token, err
 	}
 	err = d.ring(c.registered.Issuer).verify(ctx, signed.Headers[0].KeyID, func(key ed25519.PublicKey) bool { return signed.Claims(key) == nil })
@@ -50,7 +50,7 @@ func (d *Door) verify(ctx context.Context, raw string) (token team.Token, err er
 	}, err
 }
 
-func (c claims) check(audience string, now time.Time) error {
+func (c claims) check(audience, scope string, now time.Time) error {
 	r := c.registered
 	issued, expires := r.IssuedAt.Time(), r.Expiry.Time()
 	switch {
@@ -66,7 +66,9 @@ func (c claims) check(audience string, now time.Time) error {
 		return malformed("is dated in the future")
 	case r.Subject == "" || r.Subject != proto.Clean(r.Subject, proto.MaxTitle) || r.ID != proto.Clean(r.ID, proto.MaxTitle):
 		return malformed("has a sub or jti that is missing, too long or not printable")
-	case c.own.Team == "" || c.own.Machine == "" || c.own.Target == "" || c.own.Room == "":
+	case scope == proto.ScopeSessions && (c.own.Team == "" || c.own.Room == "" || c.own.Resource == ""):
+		return malformed("lacks a team, room or resource")
+	case scope == proto.ScopeSurfaces && (c.own.Team == "" || c.own.Machine == "" || c.own.Target == "" || c.own.Room == ""):
 		return malformed("lacks a team, machine, target or room")
 	case c.subject.Access != "view" && c.subject.Access != "control":
 		return malformed(`has an access that is neither "view" nor "control"`)

@@ -108,7 +108,7 @@ func clean(p proto.Pane) proto.Pane {
 		p.SnoozedUntil = new(p.SnoozedUntil.UTC())
 	}
 	p.Keyboard = proto.Clean(p.Keyboard, maxNameBytes)
-	p.Dir = proto.Clean(p.Dir, maxPathBytes)
+	p.Dir, p.Session = proto.Clean(p.Dir, maxPathBytes), proto.Clean(p.Session, proto.MaxTitle)
 	p.Since, p.Created = p.Since.UTC(), p.Created.UTC()
 	switch p.State {
 	case proto.Working, proto.NeedsYou, proto.Done, proto.Failed, proto.Idle:

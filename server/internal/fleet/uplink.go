@@ -34,8 +34,8 @@ type uplink struct {
 }
 
 // ServeLink runs a machine's link on conn until it ends, replacing any earlier one. cut must end
-// ctx and break conn at once, from any goroutine.
-func (f *Fleet) ServeLink(ctx context.Context, record store.Machine, conn net.Conn, cut func()) {
+// ctx and break conn at once, from any goroutine. serve is given each further stream that the machine opens, one at a time.
+func (f *Fleet) ServeLink(ctx context.Context, record store.Machine, conn net.Conn, cut func(), serve func(net.Conn)) {
 	log := f.log.With("machine", record.Name)
 	mux, err := link.AcceptMux(conn)
 	if err != nil {
@@ -62,6 +62,12 @@ func (f *Fleet) ServeLink(ctx context.Context, record store.Machine, conn net.Co
 		} else {
 			log.Info("link up")
 			tasks.Go(func() { f.pushPolicies(m, l, anchors) })
+			tasks.Go(func() {
+				for stream, err := mux.Accept(); err == nil; stream, err = mux.Accept() {
+					serve(stream)
+					stream.Close()
+				}
+			})
 			err = f.readReports(ctx, m, l, first)
 			f.detach(m, l)
 		}

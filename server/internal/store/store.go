@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/ncruces/go-sqlite3/driver"
+	"github.com/ncruces/go-sqlite3/ext/fts5"
 	"github.com/pressly/goose/v3"
 
 	"github.com/purserhq/purser/proto"
@@ -30,7 +31,8 @@ const connections = 4
 type Store struct {
 	db *sql.DB
 	// writing queues writers here, where SQLite would have them sleep and retry.
-	writing sync.Mutex
+	writing   sync.Mutex
+	listeners listeners
 }
 
 // Open opens the SQLite file at an absolute path, creating it if need be, and brings its schema up
@@ -71,7 +73,7 @@ func open(ctx context.Context, path string) (*Store, error) {
 	}
 	// SQLite does not read "+" as a space.
 	source := url.URL{Scheme: "file", Path: path, RawQuery: strings.ReplaceAll(options.Encode(), "+", "%20")}
-	db, err := driver.Open(source.String())
+	db, err := driver.Open(source.String(), fts5.Register)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +109,10 @@ func migrate(ctx context.Context, db *sql.DB, path string) error {
 func (s *Store) Close() error { return s.db.Close() }
 
 // Tx is a transaction. It is valid only inside the function that it was passed to.
-type Tx struct{ tx *sql.Tx }
+type Tx struct {
+	tx     *sql.Tx
+	topics *[]string
+}
 
 // View runs read against one consistent picture of the store.
 func (s *Store) View(ctx context.Context, read func(Tx) error) error {
@@ -131,11 +136,13 @@ func (s *Store) transact(ctx context.Context, options *sql.TxOptions, run func(T
 		return fmt.Errorf("starting a transaction: %w", err)
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	if err := run(Tx{tx}); err != nil {
+	var topics []string
+	if err := run(Tx{tx, &topics}); err != nil {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("committing: %w", err)
 	}
+	s.listeners.tell(topics)
 	return nil
 }

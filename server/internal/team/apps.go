@@ -67,7 +67,7 @@ func parseScopes(typed []string) (scopes []string, err error) {
 	return slices.Compact(slices.Sorted(slices.Values(scopes))), nil
 }
 
-// RemoveApp ends the trust in an issuer, with its publications and their grants.
+// RemoveApp ends the trust in an issuer, with its bindings, its publications and their grants.
 func (t *Team) RemoveApp(ctx context.Context, who Caller, ref string) (proto.App, error) {
 	return act(ctx, t, who, func(c *change) (app proto.App, err error) {
 		if !c.who.Role.Manages() {
@@ -89,11 +89,22 @@ func (t *Team) RemoveApp(ctx context.Context, who Caller, ref string) (proto.App
 	})
 }
 
-// surfacesApp finds the app with exactly that issuer, and reports whether it may be shown panes and folders.
-func surfacesApp(tx store.Tx, issuer string) (app proto.App, consented bool, err error) {
+// consentedApp finds the app that something is about to be opened to.
+func (c *change) consentedApp(issuer, scope string) (proto.App, error) {
+	app, consented, err := appAt(c.Tx, issuer, scope)
+	if err == nil && app.ID == "" {
+		err = proto.Errorf(proto.CodeNotFound, "no app is installed at %s; an owner or admin can run `purser apps add NAME --issuer %[1]s --consent %s`", issuer, scope)
+	} else if err == nil && !consented {
+		err = proto.Errorf(proto.CodeDenied, "the app %s was installed without consent to %s; ask an owner or admin to install it again with that", app.Name, scope)
+	}
+	return app, err
+}
+
+// appAt finds the app with exactly that issuer, and reports whether it has consent to a scope.
+func appAt(tx store.Tx, issuer, scope string) (app proto.App, consented bool, err error) {
 	apps, err := tx.Apps()
 	if i := slices.IndexFunc(apps, func(a proto.App) bool { return a.Issuer == issuer }); i >= 0 {
 		app = apps[i]
 	}
-	return app, slices.Contains(app.Scopes, proto.ScopeSurfaces), err
+	return app, slices.Contains(app.Scopes, scope), err
 }

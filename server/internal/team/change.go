@@ -8,6 +8,9 @@ import (
 	"github.com/purserhq/purser/server/internal/store"
 )
 
+// Topic is what the store notifies of each change.
+const Topic = "team"
+
 // change is one transaction, and what must follow from it.
 type change struct {
 	store.Tx
@@ -71,6 +74,7 @@ func (t *Team) commit(ctx context.Context, do func(*change) error) (await func(c
 		if err := do(c); err != nil {
 			return err
 		}
+		tx.Notify(Topic)
 		news, err = c.finish()
 		return err
 	})

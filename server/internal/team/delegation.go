@@ -25,7 +25,7 @@ type Token struct {
 
 // hash is of what the token says, which its holder cannot spell another way.
 func (t Token) hash() string {
-	return hash(fmt.Sprintf("%q %t %d %d", []string{t.Issuer, t.Subject, t.ID, t.Machine, string(t.Target), t.Room}, t.Control, t.Issued.Unix(), t.Expires.Unix()))
+	return hash(fmt.Sprintf("%q %t %d %d", []string{t.Issuer, t.Subject, t.ID, t.Machine, string(t.Target), t.Room, t.Resource}, t.Control, t.Issued.Unix(), t.Expires.Unix()))
 }
 
 // Inquiry is what to ask a workplace about one of its subjects.
@@ -35,17 +35,17 @@ type Inquiry struct {
 	proto.StatusQuestion
 }
 
-// Trusts refuses an issuer that no app makes trusted for panes and folders.
-func (t *Team) Trusts(ctx context.Context, issuer string) error {
+// Trusts refuses an issuer that no app makes trusted for a scope.
+func (t *Team) Trusts(ctx context.Context, issuer, scope string) error {
 	return t.store.View(ctx, func(tx store.Tx) error {
-		app, consented, err := surfacesApp(tx, issuer)
+		app, consented, err := appAt(tx, issuer, scope)
 		switch {
 		case err != nil || consented:
 			return err
 		case app.ID == "":
 			return proto.Errorf(proto.CodeForeignToken, "its token comes from a workplace that this team has not installed; ask one of the team's admins")
 		}
-		return proto.Errorf(proto.CodeDenied, "the team has not consented to %s for this workplace; ask one of its admins", proto.ScopeSurfaces)
+		return proto.Errorf(proto.CodeDenied, "the team has not consented to %s for this workplace; ask one of its admins", scope)
 	})
 }
 
@@ -66,7 +66,7 @@ func (t *Team) standing(tx store.Tx, token Token, now time.Time) (d delegation, 
 	case err != nil:
 		return d, err
 	case token.Team != t.ID:
-		return d, proto.Errorf(proto.CodeForeignToken, "its token is for another team; open it again from the workplace")
+		return d, errOtherTeam
 	case !now.Before(token.Expires):
 		return d, ErrTokenExpired
 	case !found || !d.publication.Standing:
@@ -99,18 +99,27 @@ func (t *Team) standing(tx store.Tx, token Token, now time.Time) (d delegation, 
 var (
 	ErrTokenExpired = proto.Errorf(proto.CodeAccessExpired, "its token has expired; open it again from the workplace")
 	ErrSaidNo       = proto.Errorf(proto.CodeAccessRevoked, "the workplace says that you no longer have access to this; ask there")
+	errOtherTeam    = proto.Errorf(proto.CodeForeignToken, "its token is for another team; open it again from the workplace")
 	errSuperseded   = proto.Errorf(proto.CodeAccessExpired, "a later token has replaced this one; open it again from the workplace")
 )
 
 func (t *Team) inquiry(p store.Publication, subject, tokenID string, control bool) Inquiry {
-	q := Inquiry{Issuer: p.Issuer, Strict: p.Strict, StatusQuestion: proto.StatusQuestion{
-		Subject: subject, TokenID: tokenID, Access: "view", Publication: p.ID, Key: p.Key,
+	return Inquiry{Issuer: p.Issuer, Strict: p.Strict, StatusQuestion: proto.StatusQuestion{
+		Subject: subject, TokenID: tokenID, Access: accessWord(control), Publication: p.ID, Key: p.Key,
 		Claims: proto.Claims{Team: t.ID, Machine: p.MachineID, Target: p.On, Room: p.Room},
 	}}
+}
+
+func accessWord(control bool) string {
 	if control {
-		q.Access = "control"
+		return "control"
 	}
-	return q
+	return "view"
+}
+
+// guestName is what the team sees a token's subject as.
+func (t Token) guestName(app string) string {
+	return proto.SubjectHolder + cmp.Or(proto.Clean(t.Name, proto.MaxName), proto.Clean(t.Subject, proto.MaxName)) + "@" + app
 }
 
 // Consider returns what to ask a token's issuer before Delegate, and the id of the guest whom the answer concerns, if any.
@@ -121,7 +130,10 @@ func (t *Team) Consider(ctx context.Context, token Token) (q Inquiry, guestID st
 
 // Refuse remembers that a workplace said no to a token.
 func (t *Team) Refuse(ctx context.Context, token Token) error {
-	return t.store.Update(ctx, func(tx store.Tx) error { return tx.AddRefusal(token.hash(), token.Expires, t.now()) })
+	return t.store.Update(ctx, func(tx store.Tx) error {
+		tx.Notify(Topic)
+		return tx.AddRefusal(token.hash(), token.Expires, t.now())
+	})
 }
 
 // Delegate turns a token into a grant that ends with it. If the subject has one there, that is changed in place.
@@ -137,13 +149,12 @@ func (t *Team) Delegate(ctx context.Context, token Token, confirmed bool) (v Vis
 		if v = d.Visit; err != nil || d.superseded {
 			return err
 		}
-		p, name := d.publication, cmp.Or(proto.Clean(token.Name, proto.MaxName), proto.Clean(token.Subject, proto.MaxName))
-		guest, g := d.Guest, d.Grant
+		p, guest, g := d.publication, d.Guest, d.Grant
 		guest.TokenID, guest.Issued = token.ID, token.Issued
 		g.Caps, g.Expires = proto.GuestCaps(p.On, token.Control), token.Expires
 		if !d.live {
 			guest.ID, guest.PublicationID, guest.Subject = cmp.Or(guest.ID, proto.NewID('v')), p.ID, token.Subject
-			guest.Name = proto.SubjectHolder + name + "@" + p.App
+			guest.Name = token.guestName(p.App)
 		}
 		c.who.ID, c.who.Name = guest.ID, guest.Name
 		if !d.live {

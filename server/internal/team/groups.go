@@ -3,6 +3,7 @@ package team
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -49,7 +50,7 @@ func (t *Team) RemoveGroup(ctx context.Context, who Caller, ref string) (proto.G
 		if err := each(c.GrantsTo(g.ID))(func(g store.Grant) error { return c.endGrant(g, "as the group was removed") }); err != nil {
 			return proto.Group{}, err
 		}
-		return c.roster.show(g), c.DeleteGroup(g.ID)
+		return c.roster.show(g), errors.Join(c.DeleteSharesTo(g.ID), c.DeleteGroup(g.ID))
 	})
 }
 

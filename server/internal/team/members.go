@@ -3,6 +3,7 @@ package team
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/purserhq/purser/proto"
@@ -105,7 +106,7 @@ func (t *Team) RemoveMember(ctx context.Context, who Caller, ref string, withMac
 			return m, err
 		}
 		c.rosterChanged = true
-		return m, c.DeleteMember(m.ID)
+		return m, errors.Join(c.DeleteSharesTo(m.ID), c.DeleteMember(m.ID))
 	})
 }
 

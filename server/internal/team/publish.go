@@ -35,14 +35,9 @@ func (t *Team) Publish(ctx context.Context, who Caller, machine string, req prot
 		if err != nil {
 			return p, err
 		}
-		app, consented, err := surfacesApp(c.Tx, req.Issuer)
-		switch {
-		case err != nil:
+		app, err := c.consentedApp(req.Issuer, proto.ScopeSurfaces)
+		if err != nil {
 			return p, err
-		case app.ID == "":
-			return p, proto.Errorf(proto.CodeNotFound, "no app is installed at %s; an owner or admin can run `purser apps add NAME --issuer %[1]s --consent %s`", req.Issuer, proto.ScopeSurfaces)
-		case !consented:
-			return p, proto.Errorf(proto.CodeDenied, "the app %s was installed without consent to %s; ask an owner or admin to install it again with that", app.Name, proto.ScopeSurfaces)
 		}
 		others, err := c.PublicationsOf(m.ID)
 		if err != nil {

@@ -148,6 +148,7 @@ func (l *Log) foldTool(r proto.ChatRecord, open *block) {
 		if t.Follows {
 			t.Output = b.Tool.Output + t.Output
 		}
+		t.Title, t.Kind = cmp.Or(t.Title, b.Tool.Title), cmp.Or(t.Kind, b.Tool.Kind)
 		if t.Input, t.Output = cmp.Or(t.Input, b.Tool.Input), cmp.Or(t.Output, b.Tool.Output); t.Diffs == nil {
 			t.Diffs = b.Tool.Diffs
 		}

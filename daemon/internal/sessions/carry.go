@@ -1,0 +1,210 @@
+package sessions
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/purserhq/purser/daemon/internal/native"
+	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/link"
+)
+
+const maxBeside = 10_000
+
+func newPacker(w io.Writer) (*zstd.Encoder, error) {
+	return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+}
+
+// Export sends a session's files as proto.OpSessionExport has them.
+func Export(session proto.Session, to *link.Stream) error {
+	for _, name := range beside(session.Path) {
+		file, err := os.Open(filepath.Join(strings.TrimSuffix(session.Path, ".jsonl"), name))
+		if err != nil {
+			continue // the destination counts what is missing
+		}
+		if err = to.WriteJSON(proto.FrameItem, proto.TextArgs{Text: name}); err == nil {
+			err = to.WriteData(file)
+		}
+		if file.Close(); err != nil {
+			return err
+		}
+	}
+	file, err := os.Open(session.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if native.IsPacked(file) {
+		return to.WriteData(file)
+	}
+	r, w := io.Pipe()
+	packed := make(chan struct{})
+	go func() {
+		defer close(packed)
+		packer, err := newPacker(w)
+		if err == nil {
+			_, err = packer.ReadFrom(file)
+			err = cmp.Or(err, packer.Close())
+		}
+		w.CloseWithError(err)
+	}()
+	err = to.WriteData(r)
+	r.Close()
+	<-packed
+	return err
+}
+
+// arrival is a session that has been received.
+type arrival struct {
+	dir    string
+	beside []string
+}
+
+func (a *arrival) receive(from *link.Stream) error {
+	for room := int64(proto.MaxSessionFile); ; {
+		path := filepath.Join(a.dir, "session")
+		kind, err := from.NextFrame()
+		if err != nil {
+			return err
+		} else if kind == proto.FrameItem {
+			var name proto.TextArgs
+			_, payload, err := from.ReadFrame(proto.MaxRequest)
+			if err = cmp.Or(err, json.Unmarshal(payload, &name)); err != nil {
+				return err
+			} else if top, _, _ := strings.Cut(filepath.Clean(name.Text), "/"); !slices.Contains(besideDirs[:], top) || len(a.beside) >= maxBeside {
+				return proto.Errorf(proto.CodeInvalid, "the source sent %.80q, which is not one of a session's files, or one too many; nothing was written", name.Text)
+			}
+			path, a.beside = filepath.Join(a.dir, name.Text), append(a.beside, name.Text)
+		}
+		if err := create(path, func(w io.Writer) error {
+			size, err := from.ReadData(w, room)
+			room -= size
+			return err
+		}); err != nil || kind != proto.FrameItem {
+			return err
+		}
+	}
+}
+
+// Continue writes the session that arrives on a stream as a new one, in a place. undo takes that back.
+func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place native.Place, from *link.Stream) (c proto.Continued, undo func(), err error) {
+	dir, remove, err := s.spool(ctx)
+	if err != nil {
+		return c, nil, err
+	}
+	defer remove()
+	a := arrival{dir: dir}
+	if err := a.receive(from); err != nil {
+		return c, nil, err
+	}
+	f, err := native.Open(filepath.Join(dir, "session"), &s.read)
+	if err != nil {
+		return c, nil, err
+	}
+	defer f.Close()
+	digest := native.NewDigest(0)
+	if err := cmp.Or(digest.Read(f, func() bool { return ctx.Err() == nil && f.Mark.Offset <= proto.MaxSessionFile }), ctx.Err()); err != nil {
+		return c, nil, fmt.Errorf("reading the session: %w", err)
+	}
+	source := digest.Summary()
+	if f.Mark.Offset > proto.MaxSessionFile {
+		return c, nil, proto.Errorf(proto.CodeTooLarge, "the session is over the limit of %d GiB, so nothing was written", proto.MaxSessionFile>>30)
+	} else if source.Messages == 0 {
+		return c, nil, proto.Errorf(proto.CodeRefused, "the session has no message yet, so there is nothing to continue")
+	} else if source.Harness != place.Harness {
+		a.beside = nil
+	}
+	write := func(w io.Writer) error {
+		report, err := native.Write(w, f, source, place)
+		c = outcome(report, args.From, source.Harness == place.Harness, len(a.beside))
+		return err
+	}
+	if args.Lossless {
+		if err := write(io.Discard); err != nil {
+			return c, nil, err
+		} else if len(c.Dropped) > 0 || c.Masked > 0 {
+			return c, nil, proto.Errorf(proto.CodeRefused, "nothing was written, since this would lose %s; leave out --lossless to continue all the same", c.Losses())
+		}
+	}
+	if undo, err = s.land(a, place.Path, args.From.ID, write); err == nil {
+		err = s.catchUp(ctx, everything)
+	}
+	if err == nil {
+		c.Session, err = s.Get(ctx, place.ID)
+	}
+	if err != nil {
+		undo()
+	}
+	return c, undo, err
+}
+
+func outcome(report native.Report, from proto.Session, sameHarness bool, carried int) proto.Continued {
+	report.Drop("files that were kept beside the transcript", max(from.Beside-carried, 0), sameHarness)
+	if from.Behind {
+		report.Drop("the latest turns, which the catalog does not have", 1, true)
+	}
+	c := proto.Continued{Fidelity: proto.FidelityConverted, Dropped: append([]proto.Loss{}, report.Dropped...), Masked: from.Masked, Notes: report.Notes}
+	if report.Partial || c.Masked > 0 {
+		c.Fidelity = proto.FidelityPartial
+	} else if sameHarness {
+		c.Fidelity = proto.FidelityExact
+	}
+	return c
+}
+
+// land puts a new session's files in its harness's folder. The transcript appears last, and whole.
+func (s *Store) land(a arrival, path, from string, write func(io.Writer) error) (undo func(), err error) {
+	rest, draft := strings.TrimSuffix(path, ".jsonl"), path+".purser-part"
+	undo = func() {
+		_, _, _ = os.Remove(draft), os.Remove(path), os.RemoveAll(rest) // all three have a new id in their names
+		s.want(path)
+	}
+	for _, name := range a.beside {
+		err = errors.Join(err, create(filepath.Join(rest, name), func(w io.Writer) error {
+			file, err := os.Open(filepath.Join(a.dir, name))
+			if err == nil {
+				_, err = io.Copy(w, file)
+				file.Close()
+			}
+			return err
+		}))
+	}
+	if err = cmp.Or(err, create(draft, write)); err != nil {
+		return undo, fmt.Errorf("writing the session: %w; check the folder's permissions, and the space on the disk", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err = s.choose(func(c *choices) {
+		maps.DeleteFunc(c.Written, func(other string, _ origin) bool { return !exists(other) })
+		if c.Written == nil {
+			c.Written = map[string]origin{}
+		}
+		c.Written[path] = origin{From: proto.Clean(from, proto.MaxName), Inherited: sizeOf(draft), At: s.settings.Now().UTC().Truncate(time.Millisecond)}
+		for _, name := range slices.DeleteFunc(a.beside, func(name string) bool { return !isCandidate(name) }) {
+			c.Written[filepath.Join(rest, name)] = origin{Inherited: sizeOf(filepath.Join(rest, name))}
+		}
+	})
+	if err == nil {
+		err = move(draft, path)
+	}
+	return undo, err
+}
+
+func sizeOf(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
+}

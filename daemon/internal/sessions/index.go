@@ -1,0 +1,121 @@
+package sessions
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/purserhq/purser/daemon/internal/native"
+)
+
+// entry is what is known of one file. Once it is in the store it is never changed.
+type entry struct {
+	Path string `json:"path"`
+	Gone bool   `json:"gone,omitempty"`
+	// While Stat is the same, the file is not opened.
+	Stat stat `json:"stat,omitzero"`
+	// Key names its file of words. It is new whenever the file is read from its start.
+	Key string `json:"key,omitempty"`
+	native.Summary
+	// Native is the harness's id for the session; for a subagent's file, its parent's.
+	Native string `json:"native,omitempty"`
+	// Named is a title that the harness keeps elsewhere.
+	Named  string `json:"named,omitempty"`
+	From   string `json:"from,omitempty"`
+	Link   Link   `json:"link,omitzero"`
+	Beside int    `json:"beside,omitempty"`
+}
+
+type stat struct {
+	Size     int64  `json:"size"`
+	Modified int64  `json:"modified"`
+	Inode    uint64 `json:"inode"`
+}
+
+// indexHeader is the index's first line. One with any other is passed over, and the files are read again.
+const indexHeader = `{"format":1}`
+
+// index is a file with a line for each change to an entry. It only saves reading, so it is not synced.
+type index struct {
+	path  string
+	file  *os.File
+	lines int
+}
+
+// load returns the last word on each file.
+func (x *index) load() (entries map[string]*entry, err error) {
+	entries = map[string]*entry{}
+	file, err := os.Open(x.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entries, nil
+	} else if err != nil {
+		return entries, err
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	if lines.Buffer(nil, 16<<20); !lines.Scan() || lines.Text() != indexHeader {
+		return entries, nil
+	}
+	for lines.Scan() {
+		if e := new(entry); json.Unmarshal(lines.Bytes(), e) == nil {
+			if entries[e.Path] = e; e.Gone {
+				delete(entries, e.Path)
+			}
+		}
+	}
+	return entries, nil
+}
+
+// add notes a change that all has already. The first of a daemon's, and any that finds much of the file out of date, writes all anew.
+func (x *index) add(e *entry, all map[string]*entry) (err error) {
+	if x.lines++; x.file == nil || x.lines > 2*len(all)+1000 {
+		err = x.rewrite(all)
+	} else if err = json.NewEncoder(x.file).Encode(e); err != nil {
+		x.close()
+	}
+	if err != nil {
+		return fmt.Errorf("the index of sessions cannot be written, so the next daemon reads them again: %w", err)
+	}
+	return nil
+}
+
+func (x *index) rewrite(all map[string]*entry) error {
+	x.close()
+	if err := os.MkdirAll(filepath.Dir(x.path), 0o700); err != nil {
+		return err
+	}
+	next, err := renameio.NewPendingFile(x.path, renameio.WithTempDir(filepath.Dir(x.path)), renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = next.Cleanup() }() // which does nothing once it is in place
+	w := bufio.NewWriter(next)
+	fmt.Fprintln(w, indexHeader)
+	encoder := json.NewEncoder(w)
+	for _, e := range all {
+		if err := encoder.Encode(e); err != nil {
+			return err
+		}
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	} else if err := next.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	x.lines = len(all)
+	x.file, err = os.OpenFile(x.path, os.O_WRONLY|os.O_APPEND, 0)
+	return err
+}
+
+func (x *index) close() {
+	if x.file != nil {
+		x.file.Close()
+		x.file = nil
+	}
+}
