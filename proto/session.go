@@ -128,6 +128,31 @@ type Flaws struct {
 	Unindexed bool `json:"unindexed,omitempty"`
 }
 
+// Says puts each flaw into words.
+func (f Flaws) Says() (flaws []string) {
+	var numbers []string
+	for _, n := range f.BrokenLines {
+		if numbers = append(numbers, "line "+strconv.FormatInt(n, 10)); n == f.Unfinished {
+			numbers[len(numbers)-1] += " (half written)"
+		}
+	}
+	if f.Broken > len(numbers) {
+		numbers = append(numbers, "and more")
+	}
+	if f.Broken == 1 {
+		flaws = append(flaws, "1 broken line is left out: "+strings.Join(numbers, ", "))
+	} else if f.Broken > 1 {
+		flaws = append(flaws, strconv.Itoa(f.Broken)+" broken lines are left out: "+strings.Join(numbers, ", "))
+	}
+	if f.Unknown > 0 {
+		flaws = append(flaws, "records of unknown types, which are kept but not shown: "+strconv.Itoa(f.Unknown))
+	}
+	if f.Unindexed {
+		flaws = append(flaws, "it has more different words than a search covers, so the last are not found")
+	}
+	return flaws
+}
+
 // Rank orders sessions, newest highest, in the same way on a machine and in the catalog.
 func (s Session) Rank() int64 {
 	return max(s.Updated.UnixMilli(), 1)*1000 + int64(crc32.ChecksumIEEE([]byte(s.ID))%1000)

@@ -20,6 +20,7 @@ import (
 	"github.com/purserhq/purser/tui/internal/panes"
 	"github.com/purserhq/purser/tui/internal/ports"
 	"github.com/purserhq/purser/tui/internal/preview"
+	"github.com/purserhq/purser/tui/internal/sessions"
 	"github.com/purserhq/purser/tui/internal/team"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
@@ -108,6 +109,7 @@ func newRoot(ctx context.Context, c *client.Client, settings Settings, now func(
 		{"Attention", keys.ShowAttention, m.attention},
 		{"Grants", keys.ShowGrants, m.grants},
 		{"Chats", keys.ShowChats, m.chats},
+		{"Sessions", keys.ShowSessions, sessions.New(env)},
 		{"Audit", keys.ShowAudit, auditlog.New(env)},
 		{"Team", keys.ShowTeam, team.New(env)},
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -192,6 +194,27 @@ func (c *Client) Usage(ctx context.Context, q proto.UsageQuery) ([]proto.UsageRo
 		return nil, err
 	}
 	return proto.SumUsage(append(rows, inertUsage(kept)...)), err
+}
+
+// Folder makes a path that a person typed absolute. It also takes a ~ that no shell has expanded.
+func Folder(path string) (string, error) {
+	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || rest[0] == '/') {
+		path = os.Getenv("HOME") + rest
+	}
+	return filepath.Abs(path)
+}
+
+// HarnessFolder is Folder, but takes a harness's name for where that keeps its files, by this process's environment.
+func HarnessFolder(word string) (string, error) {
+	switch strings.ToLower(word) {
+	case proto.Claude:
+		word = cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), "~/.claude")
+	case proto.Codex:
+		word = cmp.Or(os.Getenv("CODEX_HOME"), "~/.codex")
+	case "":
+		return "", proto.Errorf(proto.CodeInvalid, "the folder is empty; give claude, codex or a path")
+	}
+	return Folder(word)
 }
 
 // Capture turns one of this machine's folders on or off, and says what it reads and sends.

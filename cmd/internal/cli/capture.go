@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,27 +15,6 @@ import (
 )
 
 // The commands that bring sessions to this machine, and let them leave it.
-
-// wholePath makes a path absolute. It also takes a ~ that no shell has expanded.
-func wholePath(path string) (string, error) {
-	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || rest[0] == '/') {
-		path = os.Getenv("HOME") + rest
-	}
-	return filepath.Abs(path)
-}
-
-// harnessFolder takes a harness's name for its own folder.
-func harnessFolder(word string) (string, error) {
-	switch strings.ToLower(word) {
-	case proto.Claude:
-		word = cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), "~/.claude")
-	case proto.Codex:
-		word = cmp.Or(os.Getenv("CODEX_HOME"), "~/.codex")
-	case "":
-		return "", usage("the folder is empty; give claude, codex or a path")
-	}
-	return wholePath(word)
-}
 
 func describeChoice(c proto.SyncChoice) string {
 	what := map[proto.Holding]string{proto.HoldsSummary: "summaries", proto.HoldsTranscript: "full transcripts, with well-known secrets masked"}[c.Send]
@@ -68,7 +45,7 @@ func (a *app) captureCommand() *cobra.Command {
 		c, err := a.client.Capture(ctx, proto.CaptureArgs{})
 		for i := 0; err == nil && i < len(words); i++ {
 			args := proto.CaptureArgs{Off: off}
-			if args.Folder, err = harnessFolder(words[i]); err == nil {
+			if args.Folder, err = client.HarnessFolder(words[i]); err == nil {
 				c, err = a.client.Capture(ctx, args)
 			}
 		}
@@ -83,7 +60,7 @@ func (a *app) captureCommand() *cobra.Command {
 
 func (a *app) importCommand() *cobra.Command {
 	return a.command("import FILE", "Keep a copy of one transcript of Claude Code or Codex, and print its id", 1, 1, func(ctx context.Context, args []string) error {
-		path, err := wholePath(args[0])
+		path, err := client.Folder(args[0])
 		if err != nil {
 			return err
 		}
@@ -91,7 +68,7 @@ func (a *app) importCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, flaw := range flaws(s) {
+		for _, flaw := range s.Flaws.Says() {
 			note("purser: %s: %s", args[0], flaw)
 		}
 		return a.result(s, s.ID)
@@ -150,7 +127,7 @@ func (a *app) syncCommand() *cobra.Command {
 // withFolders returns a list with those that were typed added to it.
 func withFolders(list, typed []string) ([]string, error) {
 	for _, word := range typed {
-		folder, err := wholePath(word)
+		folder, err := client.Folder(word)
 		if err != nil || strings.TrimSpace(word) == "" {
 			return nil, cmp.Or(err, usage("a folder is empty; give its path"))
 		} else if !slices.Contains(list, folder) {
@@ -172,7 +149,7 @@ func (a *app) continueCommand() *cobra.Command {
 		}
 		s, err := a.client.Session(ctx, words[0])
 		if args.BaseEnv = a.envFor(ctx, machine); err == nil && args.BaseEnv != nil && args.Dir != "" {
-			args.Dir, err = wholePath(args.Dir)
+			args.Dir, err = client.Folder(args.Dir)
 		}
 		if err != nil {
 			return err

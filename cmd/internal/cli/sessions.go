@@ -66,7 +66,7 @@ func (f *sessionFilter) parse(zone *time.Location) (filter proto.SessionFilter, 
 	}
 	filter = f.SessionFilter
 	if filter.Since, filter.Until = moment(f.since, 0), moment(f.until, 1); err == nil && f.Dir != "" {
-		filter.Dir, err = wholePath(f.Dir)
+		filter.Dir, err = client.Folder(f.Dir)
 	}
 	return filter, err
 }
@@ -148,24 +148,6 @@ func (a *app) sessionListing(found []proto.Session, searched bool, none string) 
 	return a.result(nil, strings.Join(lines, "\n"))
 }
 
-// flaws says what of a session's file could not be read.
-func flaws(s proto.Session) (lines []string) {
-	if s.Broken > 0 {
-		var numbers []string
-		for _, n := range s.BrokenLines {
-			numbers = append(numbers, strconv.FormatInt(n, 10)+when(n == s.Unfinished, " (half written)"))
-		}
-		lines = append(lines, fmt.Sprintf("%d broken line%s left out: line %s%s", s.Broken, cmp.Or(when(s.Broken == 1, " is"), "s are"), strings.Join(numbers, ", "), when(s.Broken > len(numbers), ", and more")))
-	}
-	if s.Unknown > 0 {
-		lines = append(lines, fmt.Sprintf("records of unknown types, which are kept but not shown: %d", s.Unknown))
-	}
-	if s.Unindexed {
-		lines = append(lines, "it has more different words than a search covers, so the last are not found")
-	}
-	return lines
-}
-
 func describeSession(s proto.Session) string {
 	var shares []string
 	for _, h := range s.Shared {
@@ -179,7 +161,7 @@ func describeSession(s proto.Session) string {
 		{"when", s.Started.Local().Format("2 Jan 2006 15:04") + ", last active " + ago(s.Updated) + " ago"}, {"model", s.Model}, {"continues", s.From},
 		{"tokens", fmt.Sprintf("%d in, %d out, %d from cache, %d to cache", s.InputTokens, s.OutputTokens, s.CacheReadTokens, s.CacheWriteTokens)}, {"cost", s.Cost()},
 		{"file", s.Path}, {"catalog", catalog + when(s.Behind, ", but not the latest turns") + when(s.Masked > 0, fmt.Sprintf("; secrets masked: %d", s.Masked))},
-		{"shared", strings.Join(shares, ", ")}, {"flaws", strings.Join(flaws(s), "; ")},
+		{"shared", strings.Join(shares, ", ")}, {"flaws", strings.Join(s.Flaws.Says(), "; ")},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(&b, "%-10s %s\n", row[0], row[1])

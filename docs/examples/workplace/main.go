@@ -1,4 +1,4 @@
-// Command workplace is the smallest web app that embeds Purser's viewer: the other side of docs/delegation.md.
+// Command workplace is the smallest web app that embeds Purser's viewer, and shows a session: the other side of docs/delegation.md.
 // It keeps nothing on disk and has no login. You are whoever ?as= says, so it listens only on loopback.
 //
 //	go run ./docs/examples/workplace
@@ -41,6 +41,7 @@ type workplace struct {
 
 	mu       sync.Mutex
 	surfaces []surface
+	bindings []proto.Binding
 	// removed holds the people who were put out of a room, by the room and their name.
 	removed map[[2]string]bool
 }
@@ -68,18 +69,28 @@ func main() {
 	routes.HandleFunc("GET /rooms/{room}", w.showRoom)
 	routes.HandleFunc("POST /rooms/{room}/tokens/{key}", w.issue)
 	routes.HandleFunc("POST /rooms/{room}/leave", w.leave)
-	fmt.Printf(`purser apps add example --issuer %[1]s --consent delegation.surfaces
+	routes.HandleFunc("POST /bindings", w.forPublishers(w.addBinding))
+	all := http.NewServeMux()
+	all.HandleFunc("GET /messages/{resource}", w.showMessages)
+	all.HandleFunc("GET /messages/{resource}/open", w.toPurser(proto.RouteBound))
+	all.HandleFunc("GET /messages/{resource}/events", w.toPurser(proto.RouteBoundEvents))
+	all.HandleFunc("POST /messages/{resource}/turns", w.toPurser(proto.RouteBoundTurns))
+	all.HandleFunc("/", func(rw http.ResponseWriter, r *http.Request) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		routes.ServeHTTP(rw, r)
+	})
+	fmt.Printf(`purser apps add example --issuer %[1]s --consent delegation.surfaces,delegation.sessions
 echo %[2]s | purser publish pane PANE --room demo --workplace %[1]s --token-stdin
 open %[1]s/rooms/demo?as=dana&access=control
+purser sessions bind SESSION --room demo --agent helper --workplace %[1]s --json | curl -H 'Authorization: Bearer %[2]s' -d @- %[1]s/bindings
 `, w.origin, w.publisherToken)
 	log.Fatal(http.Serve(listener, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if "http://"+r.Host != w.origin { // another site, whose name was pointed at loopback
 			http.Error(rw, "open this at "+w.origin, http.StatusMisdirectedRequest)
 			return
 		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		routes.ServeHTTP(rw, r)
+		all.ServeHTTP(rw, r)
 	})))
 }
 
@@ -134,7 +145,8 @@ func (w *workplace) retire(rw http.ResponseWriter, r *http.Request) {
 
 func (w *workplace) status(rw http.ResponseWriter, r *http.Request) {
 	var q proto.StatusQuestion
-	known := json.NewDecoder(r.Body).Decode(&q) == nil && slices.ContainsFunc(w.surfaces, func(s surface) bool { return s.Publication == q.Publication })
+	known := json.NewDecoder(r.Body).Decode(&q) == nil && (slices.ContainsFunc(w.surfaces, func(s surface) bool { return s.Publication == q.Publication }) ||
+		slices.ContainsFunc(w.bindings, func(b proto.Binding) bool { return b.ID == q.Binding }))
 	answer(rw, http.StatusOK, proto.StatusAnswer{Active: new(known && !w.removed[[2]string{q.Room, q.Subject}])})
 }
 
@@ -144,7 +156,7 @@ func (w *workplace) leave(rw http.ResponseWriter, r *http.Request) {
 }
 
 // sign makes a token for whoever the request says that it is from.
-func (w *workplace) sign(s surface, r *http.Request) (string, error) {
+func (w *workplace) sign(claims proto.Claims, audience string, r *http.Request) (string, error) {
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: w.key}, nil)
 	if err != nil {
 		return "", err
@@ -152,11 +164,11 @@ func (w *workplace) sign(s surface, r *http.Request) (string, error) {
 	now, person := time.Now(), struct {
 		Access string `json:"access"`
 	}{"view"}
-	if r.FormValue("access") == "control" {
+	if r.URL.Query().Get("access") == "control" {
 		person.Access = "control"
 	}
-	return jwt.Signed(signer).Claims(s.Claims).Claims(person).Claims(jwt.Claims{
-		Issuer: w.origin, Audience: jwt.Audience{s.Audience}, Subject: r.FormValue("as"),
+	return jwt.Signed(signer).Claims(claims).Claims(person).Claims(jwt.Claims{
+		Issuer: w.origin, Audience: jwt.Audience{audience}, Subject: r.URL.Query().Get("as"),
 		IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(w.tokenLife)),
 	}).Serialize()
 }
@@ -164,7 +176,7 @@ func (w *workplace) sign(s surface, r *http.Request) (string, error) {
 func (w *workplace) issue(rw http.ResponseWriter, r *http.Request) {
 	if i := w.find(r.PathValue("key")); i < 0 || w.surfaces[i].Room != r.PathValue("room") {
 		refuse(rw, http.StatusNotFound, "there is no such surface")
-	} else if token, err := w.sign(w.surfaces[i], r); err != nil {
+	} else if token, err := w.sign(w.surfaces[i].Claims, w.surfaces[i].Audience, r); err != nil {
 		refuse(rw, http.StatusInternalServerError, err.Error())
 	} else {
 		answer(rw, http.StatusOK, token)

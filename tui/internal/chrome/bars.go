@@ -43,6 +43,7 @@ func TabAt(tabs []Tab, banner, context string, width, x int) int {
 // drawTabs also returns the column at which each tab ends.
 func drawTabs(tabs []Tab, banner, context string, width int) (string, []int) {
 	ends := make([]int, len(tabs))
+	gap := " "
 	draw := func(names bool) (line string) {
 		for i, t := range tabs {
 			var badge string
@@ -53,7 +54,7 @@ func drawTabs(tabs []Tab, banner, context string, width int) (string, []int) {
 			case t.Active:
 				line += theme.Selected.Render(" " + t.Key + " " + t.Name + " " + badge)
 			case names:
-				line += " " + theme.Accent.Render(t.Key) + " " + t.Name + " " + theme.Warn.Render(badge)
+				line += gap + theme.Accent.Render(t.Key) + " " + t.Name + " " + theme.Warn.Render(badge)
 			default:
 				line += " " + theme.Accent.Render(t.Key) + " " + theme.Warn.Render(badge)
 			}
@@ -76,6 +77,10 @@ func drawTabs(tabs []Tab, banner, context string, width int) (string, []int) {
 		banner = strings.TrimRight(banner, ":,")
 	}
 	right := corner()
+	if banner+context == "" && ansi.StringWidth(line) > width {
+		gap = ""
+		line = draw(true)
+	}
 	if ansi.StringWidth(line+right) >= width && (banner+context != "" || ansi.StringWidth(line) > width) {
 		line = draw(false)
 	}

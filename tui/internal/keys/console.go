@@ -18,7 +18,7 @@ const (
 	OnDevice    Scope = "On a device"
 	OnCode      Scope = "On a code"
 	OnContext   Scope = "On a context"
-	InSections  Scope = "In Audit and Team"
+	InSections  Scope = "In Sessions, Audit and Team"
 
 	InFilter  Scope = "In the filter"
 	InPalette Scope = "In the palette"
@@ -32,7 +32,7 @@ const (
 // Listed returns the console's scopes that help and the manual list, in their order.
 func Listed() []Scope {
 	return []Scope{
-		Everywhere, InList, OnPane, InShare, OnFile, InFile, OnPort, OnAttention, InAnswer, OnRequest, OnChat, InChat, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
+		Everywhere, InList, OnPane, InShare, OnFile, InFile, OnPort, OnAttention, InAnswer, OnRequest, OnChat, InChat, OnSession, InSession, OnMachine, OnGrant, OnReach, OnSeen, InSections, OnEntry,
 		OnMember, OnGroup, OnDevice, OnCode, OnContext, InForm, OnWall, InTile, OnFound, InReplay,
 	}
 }
@@ -129,6 +129,7 @@ func consoleKeys() []Binding {
 		{Everywhere, ShowAttention, []string{"3"}, "", "Attention"},
 		{Everywhere, ShowGrants, []string{"4"}, "", "Grants"},
 		{Everywhere, ShowChats, []string{"5"}, "", "Chats"},
+		{Everywhere, ShowSessions, []string{"6"}, "", "Sessions"},
 		{Everywhere, ShowAudit, []string{"7"}, "", "Audit"},
 		{Everywhere, ShowTeam, []string{"8"}, "", "Team"},
 		{Everywhere, NextView, []string{"tab"}, "", "next view"},

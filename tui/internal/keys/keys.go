@@ -116,5 +116,5 @@ func For(scope Scope, action Action) string {
 }
 
 func table() []Binding {
-	return slices.Concat(consoleKeys(), answerKeys(), wallKeys(), logKeys(), fileKeys(), portKeys(), chatKeys(), attachedKeys())
+	return slices.Concat(consoleKeys(), answerKeys(), wallKeys(), logKeys(), fileKeys(), portKeys(), chatKeys(), sessionKeys(), attachedKeys())
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/tui/internal/markdown"
@@ -19,7 +20,13 @@ func (l *Log) draw(b *block) []string {
 	var head, body []string
 	width := l.width - 2
 	name := func(who string, tone theme.Tone, more string) []string {
-		return []string{"", theme.Cut(tone.Render(theme.Clean(who))+theme.Dim.Render(more+"  "+b.Time.Local().Format("15:04")), l.width)}
+		when := b.Time.Local().Format("2 Jan 15:04")
+		if b.Time.IsZero() {
+			when = ""
+		} else if time.Since(b.Time) < 20*time.Hour {
+			when = when[len(when)-len("15:04"):]
+		}
+		return []string{"", theme.Cut(tone.Render(theme.Clean(who))+theme.Dim.Render(more+"  "+when), l.width)}
 	}
 	if b.leads {
 		head = name(cmp.Or(l.Agent, "agent"), theme.Good, "")

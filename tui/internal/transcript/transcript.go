@@ -219,6 +219,14 @@ func (l *Log) Scroll(lines int) {
 	l.scrolled = l.top < endTop || l.top == endTop && l.topLine < endLine
 }
 
+// Hold keeps the view where it is when records are added. In an empty log that is their start.
+func (l *Log) Hold() {
+	if !l.scrolled {
+		l.top, l.topLine = l.tail()
+		l.scrolled = true
+	}
+}
+
 // Follow shows the end, and keeps it in view.
 func (l *Log) Follow() { l.scrolled = false }
 
