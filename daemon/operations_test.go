@@ -91,8 +91,8 @@ func TestEveryOperationHasARefusalCase(t *testing.T) {
 	for _, op := range operations() {
 		_, ok := refusals[op.name]
 		_, chatted := chatCases[op.name]
-		cases := len(refusals) + len(targetCases) + len(chatCases)
-		if _, aimed := targetCases[op.name]; !ok && !aimed && !chatted || len(operations()) != cases {
+		cases := len(refusals) + len(targetCases) + len(chatCases) + len(sessionCases)
+		if _, aimed := targetCases[op.name]; !ok && !aimed && !chatted && sessionCases[op.name] == "" || len(operations()) != cases {
 			t.Errorf("%s: the table has %d rows, and there are %d refusal cases", op.name, len(operations()), cases)
 		}
 	}

@@ -104,7 +104,7 @@ func TestAProductIsToldWhoCallsAndWhatTheyHold(t *testing.T) {
 	} {
 		b.grant(grant)
 		stream := b.openAsGuest(args)
-		wantFrame(t, stream, proto.FrameData, `notes:todo {ID:guest Name:guest Device: Guest:false Watching:false Local:false Agent:false} `+caps+` {"page":2}`)
+		wantFrame(t, stream, proto.FrameData, `notes:todo {ID:guest Name:guest Device: Guest:false Watching:false Delegate:false Local:false Agent:false} `+caps+` {"page":2}`)
 		if code := ending(t, stream); code != proto.CodeClosed {
 			t.Errorf("a product that has finished: %s", code)
 		}

@@ -18,6 +18,7 @@ type world struct {
 	tokens                                          map[string]string
 	pane                                            access.Target
 	invite, device, grantID, requestID, publication string
+	session, ingest, binding                        string
 }
 
 // The members who call in the table, and those whom no member's route admits.
@@ -44,7 +45,11 @@ func newWorld(t *testing.T) *world {
 	w.requestID = must(hal.request(proto.GrantRequest{Machine: "lab", Caps: access.Control, On: w.pane})).ID
 	must(ask[proto.App](f.ann.api(), http.MethodPost, proto.RouteApps, app("work")))
 	w.publication = must(cam.publish(app("work").Issuer, w.pane, "r1")).ID
-	cam.host(panes...).report(proto.Report{Chats: &[]proto.Chat{{ID: proto.NewID('c'), Name: "fix"}}})
+	lab := cam.host(panes...)
+	lab.report(proto.Report{Chats: &[]proto.Chat{{ID: proto.NewID('c'), Name: "fix"}}})
+	w.session = lab.shelf().add(f.session("Fix it", "hello"))
+	must(cam.shareSession(w.session, proto.SessionShareRequest{To: "hal"}))
+	w.ingest, w.binding = cam.ingestToken(false).ID, must(cam.bind(w.session, app("work").Issuer, "helper")).ID
 	for seen := cam.watch(); len(seen.last.Chats) == 0; {
 		seen.next()
 	}
@@ -52,7 +57,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func app(name string) proto.AppRequest {
-	return proto.AppRequest{Name: name, Issuer: "https://" + name + ".example", Scopes: []string{proto.ScopeSurfaces}}
+	return proto.AppRequest{Name: name, Issuer: "https://" + name + ".example", Scopes: []string{proto.ScopeSurfaces, proto.ScopeSessions}}
 }
 
 // routeCase is a good request, and what each insider gets for it.
@@ -113,6 +118,28 @@ func (w *world) cases() map[string]routeCase {
 		"GET /view":            {want: "....."},
 		"GET /view/":           {arg: "main.js", want: "....."},
 
+		"GET /v1/sessions":                            {want: "....."},
+		"GET /v1/sessions/":                           {arg: w.session, want: "n..nn"},
+		"DELETE /v1/sessions/":                        {arg: w.session, want: "nd..."},
+		"GET /v1/usage":                               {want: ".....", shows: "-++--"},
+		"GET /v1/retention":                           {want: "....."},
+		"PUT /v1/retention":                           {body: proto.Retention{Seconds: 1e6}, want: "ddd.."},
+		"GET /v1/ingest-tokens":                       {want: ".....", shows: "--+++"},
+		"POST /v1/ingest-tokens":                      {body: proto.IngestRequest{Name: "all", Team: true}, want: "ddd.."},
+		"DELETE /v1/ingest-tokens/":                   {arg: w.ingest, want: "nn..."},
+		"POST /v1/logs":                               {want: "uuuuu"},
+		"POST /v1/metrics":                            {want: "uuuuu"},
+		"POST /v1/traces":                             {want: "uuuuu"},
+		"GET /v1/bindings":                            {want: ".....", shows: "--+++"},
+		"POST /v1/bindings":                           {body: proto.BindRequest{Session: w.session, Issuer: app("work").Issuer, Room: "r1", Conversation: "c"}, want: "nd.nn"},
+		"DELETE /v1/bindings/":                        {arg: w.binding, want: "nn..."},
+		"GET /v1/bound":                               {want: "mmmmm"},
+		"GET /v1/bound/events":                        {want: "mmmmm"},
+		"POST /v1/bound/turns":                        {want: "mmmmm"},
+		"GET /v1/sessions/{session}/records":          {want: "n..nn"},
+		"GET /v1/sessions/{session}/native":           {want: "nd.nn"},
+		"POST /v1/sessions/{session}/shares":          {body: proto.SessionShareRequest{To: "sam"}, want: "nd.nn"},
+		"DELETE /v1/sessions/{session}/shares":        {want: "nd..."},
 		"GET /v1/machines/{machine}/publications":     {want: "n....", shows: " -+++"},
 		"POST /v1/machines/{machine}/publications":    {body: proto.PublishRequest{On: w.pane, Issuer: app("work").Issuer, Room: "r2"}, want: "nd.dd"},
 		"PATCH /v1/machines/{machine}/publications/":  {arg: w.publication, body: proto.Surface{Key: "k"}, want: "nn.dd"},
@@ -122,14 +149,18 @@ func (w *world) cases() map[string]routeCase {
 
 func (w *world) call(r route, caller string) (answer json.RawMessage, err error) {
 	c, server := w.cases()[r.method+" "+r.path], w.as(w.tokens[caller])
-	if r.path == proto.RouteWatch || r.path == proto.RouteLink || r.path == proto.RouteRelay+"/" {
-		return nil, failure(dial(w.t, server, r.path+c.arg))
+	path := strings.NewReplacer("{machine}", "lab", "{session}", w.session).Replace(r.path) + c.arg
+	if r.path == proto.RouteWatch || r.path == proto.RouteLink || r.path == proto.RouteRelay+"/" || r.path == proto.RouteSessionNative {
+		return nil, failure(dial(w.t, server, path))
+	} else if r.needs == ingestToken { // whose refusals are OTLP's
+		same(w.t, w.report(path, w.tokens[caller], "application/json", "", "{}").status, http.StatusUnauthorized)
+		return nil, proto.Errorf(proto.CodeUnauthenticated, "as it says")
 	}
 	if r.needs == nothing { // which are not JSON
 		same(w.t, w.fetch(r.method, r.path+c.arg, nil).status, http.StatusOK)
 		return nil, nil
 	}
-	return ask[json.RawMessage](server, r.method, strings.Replace(r.path, machineStep, "lab", 1)+c.arg, c.body)
+	return ask[json.RawMessage](server, r.method, path, c.body)
 }
 
 func TestEveryRouteForEveryCaller(t *testing.T) {

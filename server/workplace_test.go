@@ -89,7 +89,7 @@ func (w *workplace) install(by person, name string, strict bool, scopes ...strin
 }
 
 func publicationsOn(machine string) string {
-	return strings.Replace(proto.RouteMachinePublications, machineStep, machine, 1)
+	return strings.Replace(proto.RouteMachinePublications, "{machine}", machine, 1)
 }
 
 func (p person) publish(issuer string, on access.Target, room string) (proto.Publication, error) {

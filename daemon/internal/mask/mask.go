@@ -77,7 +77,7 @@ var table = sync.OnceValue(func() *byStart {
 // reach bounds a secret, and a private key with whatever is between its lines.
 const reach = 16 << 10
 
-var keyLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\(?:u[0-9a-fA-F]{4}|.)|[A-Za-z0-9+/]{28,}=*`) })
+var keyLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\+(?:u[0-9a-fA-F]{4}|[^"])?|"|[A-Za-z0-9+/]{4,}=*`) })
 
 func marker(kind string) []byte { return []byte("[purser-masked:" + kind + "]") }
 
@@ -124,12 +124,13 @@ func (r rule) find(text []byte, i int) (from, to int, with []byte) {
 	}
 	// A key's lines may be numbered, or be strings of their own, so each is taken out by itself.
 	body, _, _ := bytes.Cut(rest[match[1]:], []byte("-----END"))
-	found := false
+	const fullLine = 28
+	found, inKey := false, false
 	with = keyLine().ReplaceAllFunc(body, func(run []byte) []byte {
-		if run[0] == '\\' {
+		if inKey = inKey && run[0] != '"'; run[0] == '\\' || run[0] == '"' || len(run) < fullLine && !inKey {
 			return run
 		}
-		found = true
+		found, inKey = true, true // so a short last line goes too, but not the name of the next field
 		return marker(r.kind)
 	})
 	if !found || !bytes.Contains(text[max(i-24, 0):i], []byte("BEGIN ")) {

@@ -147,7 +147,7 @@ func (p *Pane) publish() {
 	p.noteTurn()
 	if was := p.info.Swap(info); !reflect.DeepEqual(info, was) {
 		p.recordChange(was, info)
-		if was != nil && was.State == proto.Working && info.State != proto.Working && p.ruled {
+		if was != nil && was.State == proto.Working && info.State != proto.Working && (p.ruled || info.Source == proto.SourceStatus) {
 			go p.reg.run(p.LookForSession)
 		}
 		p.wakeReaders()
