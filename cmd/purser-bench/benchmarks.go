@@ -41,6 +41,8 @@ func benchmarks() []benchmark {
 		{"viewer-crowd", (*bench).viewerCrowd},
 		{"chat-open", (*bench).chatOpen},
 		{"chat-viewers", (*bench).chatViewers},
+		{"sessions-import", (*bench).importing},
+		{"sessions-catalog", (*bench).catalog},
 		{"access-decide", (*bench).decide},
 		{"access-cut", (*bench).cutOff},
 		{"console-keys", (*bench).consoleKeys},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/segmentio/encoding/json"
 
@@ -113,10 +114,34 @@ func parse(data []byte) (l line, err error) {
 
 // textOf returns a string's text, and any other value as it is written.
 func textOf(raw json.RawMessage) (text string) {
-	if decode(raw, &text) != nil {
+	if plain, ok := unescape(raw); ok {
+		return plain
+	} else if decode(raw, &text) != nil {
 		return string(raw)
 	}
 	return text
+}
+
+// unescape reads a string that is sound and has only short escapes, as most output is, several times as fast as the parser.
+func unescape(raw []byte) (string, bool) {
+	if len(raw) < 256 || raw[0] != '"' || !utf8.Valid(raw) {
+		return "", false
+	}
+	var b strings.Builder
+	b.Grow(len(raw))
+	for rest := raw[1 : len(raw)-1]; ; {
+		at := bytes.IndexByte(rest, '\\')
+		if at < 0 {
+			b.Write(rest)
+			return b.String(), true
+		}
+		kind := strings.IndexByte(`n"\t/r`, rest[at+1])
+		if b.Write(rest[:at]); kind < 0 {
+			return "", false
+		}
+		b.WriteByte("\n\"\\\t/\r"[kind])
+		rest = rest[at+2:]
+	}
 }
 
 // block is a piece of content in either format.

@@ -303,3 +303,13 @@ func TestResume(t *testing.T) {
 		t.Errorf("an id that is a flag gives %s", got)
 	}
 }
+
+func TestTextOfAgreesWithTheStandardParser(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{`\n`, `\"`, `\\`, `\t`, `\/`, `\r`, `\b`, `\u00e9`, "n", "é", "\xff", strings.Repeat("long ", 60)})
+	rapid.Check(t, func(t *rapid.T) {
+		raw, want := []byte(`"`+strings.Join(rapid.SliceOfN(pieces, 0, 8).Draw(t, "pieces"), "")+`"`), ""
+		if must(0, json.Unmarshal(raw, &want)); textOf(raw) != want {
+			t.Fatalf("%s gives %q", raw, textOf(raw))
+		}
+	})
+}

@@ -3,7 +3,6 @@ package sessions
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strings"
 
@@ -61,15 +60,14 @@ func (s *Store) List(ctx context.Context, q proto.SessionQuery) (proto.SessionPa
 	if err = cmp.Or(tooMany, err, s.settle(ctx)); err != nil {
 		return page, err
 	}
-	for _, v := range s.views() {
-		if q.After != 0 && v.rank >= q.After || !v.fits(q.SessionFilter) || v.Updated.Before(q.Since) || !q.Until.IsZero() && !v.Updated.Before(q.Until) ||
-			q.IDs != nil && !slices.Contains(q.IDs, v.ID) {
+	search := s.newSearch(terms)
+	for _, v := range s.among(q.IDs) {
+		if q.After != 0 && v.rank >= q.After || !v.fits(q.SessionFilter) || v.Updated.Before(q.Since) || !q.Until.IsZero() && !v.Updated.Before(q.Until) {
 			continue
 		}
 		hit, found := uint64(0), true
 		if len(terms) > 0 {
-			stored, _ := os.ReadFile(s.path(wordsDir, v.file.Key)) // one without words has no file
-			hit, found = words.Find(stored, words.About(v.Session), terms)
+			hit, found = search.finds(v)
 		}
 		if ctx.Err() != nil {
 			return page, context.Cause(ctx)
@@ -86,6 +84,22 @@ func (s *Store) List(ctx context.Context, q proto.SessionQuery) (proto.SessionPa
 		}
 	}
 	return page, nil
+}
+
+// among returns the sessions with some ids, or with nil all, newest first.
+func (s *Store) among(ids []string) (views []*view) {
+	if ids == nil {
+		return s.views()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		if g := s.groups[id]; g != nil && g.view != nil {
+			views = append(views, g.view)
+		}
+	}
+	slices.SortFunc(views, newestFirst)
+	return slices.Compact(views)
 }
 
 func (s *Store) withSnippet(v *view, hit uint64, terms []words.Term) proto.Session {

@@ -11,6 +11,7 @@ import (
 	"encoding/base32"
 	"encoding/json"
 	"hash/crc32"
+	"hash/maphash"
 	"log/slog"
 	"maps"
 	"slices"
@@ -75,19 +76,21 @@ type group struct {
 	view *view
 }
 
-// view is a session at one moment. It is never changed.
+// view is a session at one moment. Nothing in it changes, once it is set.
 type view struct {
 	proto.Session
 	file     *entry
 	spend    []proto.UsageRow
 	revision uint32
 	rank     int64
+	sieve    atomic.Pointer[sieve]
 }
 
 // Store holds a machine's sessions.
 type Store struct {
 	settings                   Settings
 	read, partsSent, bytesSent atomic.Int64
+	seed                       maphash.Seed
 	scanner
 	syncer
 
@@ -110,7 +113,7 @@ type Store struct {
 // Open reads what is stored. Run must follow.
 func Open(settings Settings, prices map[string]Price) *Store {
 	s := &Store{
-		settings: settings, prices: prices, entries: map[string]*entry{}, groups: map[string]*group{},
+		settings: settings, seed: maphash.MakeSeed(), prices: prices, entries: map[string]*entry{}, groups: map[string]*group{},
 		links: map[string]Link{}, titles: map[string]string{}, problems: map[string]string{},
 	}
 	s.scanner, s.syncer = newScanner(), newSyncer()
@@ -291,10 +294,12 @@ func (s *Store) views() []*view {
 				s.ordered = append(s.ordered, g.view)
 			}
 		}
-		slices.SortFunc(s.ordered, func(a, b *view) int { return cmp.Compare(b.rank, a.rank) })
+		slices.SortFunc(s.ordered, newestFirst)
 	}
 	return s.ordered
 }
+
+func newestFirst(a, b *view) int { return cmp.Compare(b.rank, a.rank) }
 
 // open opens a session's file.
 func (s *Store) open(v *view) (*native.File, error) {
