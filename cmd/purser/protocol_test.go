@@ -40,7 +40,7 @@ func TestTheProtocolsManualHasEveryOperation(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, page := range []string{"files", "ports", "products", "chats", "briefs"} { // each has the part of the protocol that is its own
+	for _, page := range []string{"files", "ports", "products", "chats", "briefs", "sessions"} { // each has the part of the protocol that is its own
 		more, _ := os.ReadFile("../../docs/" + page + ".md") // without it, its operations are found lacking
 		manual = append(manual, more...)
 	}
