@@ -186,7 +186,7 @@ func (b *bench) catalog() {
 			from.output(slices.Concat([]string{b.purser, "sessions"}, args, []string{"--json"})...)
 			return milliseconds(time.Since(began))
 		}
-		fmt.Printf("| that daemon's first search for a word that is nowhere; its memory then | %.3g ms; %.0f MB | | | | |\n", timed(c.scratch, "search", "nowhere", "--local"), resident(c.servers()[:1]))
+		fmt.Printf("| that daemon's first search for a word that is nowhere; its memory then | %.3g s; %.0f MB | | | | |\n", timed(c.scratch, "search", "nowhere", "--local")/1e3, resident(c.servers()[:1]))
 		laptop := b.scratch()
 		defer laptop.close()
 		defer func() { _ = laptop.command(b.purser, "daemon", "stop", "--panes").Run() }()
