@@ -161,6 +161,8 @@ type Shelf struct {
 	Keep Retention `json:"keep,omitzero"`
 	// More says that another line follows.
 	More bool `json:"more,omitempty"`
+	// Stale may come at any time, by itself, and says that the catalog has deleted some. A new stream gets the rest.
+	Stale bool `json:"stale,omitempty"`
 	// Error says why a batch was not taken. It may be sent again.
 	Error *Error `json:"error,omitempty"`
 }

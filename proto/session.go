@@ -128,8 +128,8 @@ type Flaws struct {
 	Unindexed bool `json:"unindexed,omitempty"`
 }
 
-// Says puts each flaw into words.
-func (f Flaws) Says() (flaws []string) {
+// Warnings puts each flaw into words.
+func (f Flaws) Warnings() (flaws []string) {
 	var numbers []string
 	for _, n := range f.BrokenLines {
 		if numbers = append(numbers, "line "+strconv.FormatInt(n, 10)); n == f.Unfinished {

@@ -78,6 +78,24 @@ func CleanText(s string, limit int) string {
 	return s
 }
 
+// Unstyled takes out whole control sequences such as colours, of which [CleanText] would leave the digits.
+func Unstyled(s string) string {
+	before, rest, found := strings.Cut(s, "\x1b[")
+	if !found {
+		return s
+	}
+	var b strings.Builder
+	for ; found; before, rest, found = strings.Cut(rest, "\x1b[") {
+		b.WriteString(before)
+		if end := strings.TrimLeft(rest, "0123456789;:?"); end != "" && end[0] >= '@' && end[0] <= '~' {
+			rest = end[1:]
+		} else {
+			b.WriteByte('[')
+		}
+	}
+	return b.String() + before
+}
+
 // ParseDuration reads a positive length of time such as 90s, 15m, 1h30m, 2d or 1w.
 func ParseDuration(s string) (time.Duration, error) {
 	bad := Errorf(CodeInvalid, "%q is not a length of time; write one like 90s, 15m, 1h30m, 2d or 1w", s)

@@ -44,6 +44,12 @@ func (s *shelf) send(batch proto.SyncBatch) (answer proto.Shelf) {
 	return answer
 }
 
+func (s *shelf) hearStale() {
+	s.t.Helper()
+	check(s.t, s.ReadLine(&s.Shelf, proto.MaxMessage))
+	same(s.t, s.Stale, true)
+}
+
 func (s *shelf) add(parts ...proto.SessionPart) (first string) {
 	s.t.Helper()
 	if answer := s.send(proto.SyncBatch{Parts: parts}); answer.Error != nil {
@@ -197,6 +203,7 @@ func TestSyncTakesEachPartOnceAndInOrder(t *testing.T) {
 	same(t, lab.send(proto.SyncBatch{Parts: []proto.SessionPart{first}}).Error.Code, proto.CodeInvalid)
 
 	must(remove[proto.Session](f.ann, proto.RouteSessions, id))
+	desk.hearStale()
 	same(t, desk.send(proto.SyncBatch{Parts: []proto.SessionPart{following(rewritten, "again")}}).Sessions[id].Unwanted, true)
 	same(t, f.ann.titles(""), "")
 }
@@ -215,6 +222,7 @@ func TestRetentionAndAMemberWhoHasGone(t *testing.T) {
 	check(t, keep(48*time.Hour))
 	same(t, f.ann.titles(""), "new old")
 	check(t, keep(46*time.Hour))
+	lab.hearStale()
 	same(t, lab.send(proto.SyncBatch{Parts: []proto.SessionPart{old}}).Sessions[old.Session.ID].Unwanted, true)
 	must(ask[proto.Member](f.ann.api(), http.MethodDelete, proto.RouteMembers+"/cam?machines=remove", nil))
 	check(t, f.server.catalog.Sweep(t.Context()))

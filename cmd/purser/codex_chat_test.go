@@ -56,10 +56,15 @@ func TestTheRealCodexAdapterChatsAsksReloadsAndForks(t *testing.T) {
 	}
 
 	h.Run("chat", "new", "fix", "--profile", "codex", "--cwd", work)
+	h.Run("sessions", "capture", "codex")
 	waiting := fleettest.Background(t, h.Command("chat", "prompt", "fix", "make it", "--wait"))
 	if ask := waitChat(t, h, "fix", "asking", isAsking).Asking; !strings.Contains(ask.Title+ask.Input, "tee made.txt") {
 		t.Errorf("it asks %+v", ask)
 	}
+	fleettest.Until(t, "its session to be linked", func() (bool, any) {
+		found := sessionsOf(h, "ls")
+		return len(found) == 1 && found[0].RanIn == "fix", found
+	})
 	h.Run("chat", "permit", "fix", "allow")
 	if r := waiting.Wait(); r.Code != 0 || !strings.HasSuffix(r.Stdout, "It is **done**.\n") || h.ReadFile("work/made.txt") != "42\n" {
 		t.Fatalf("%+v\n%s", r, h.Run("chat", "transcript", "fix"))

@@ -74,11 +74,11 @@ func TestCaptureTailsAFolderWithNoServer(t *testing.T) {
 		t.Errorf("it lists %+v", s)
 	}
 
-	next := promptLine("\x1b[2Jand now a zebra")
+	next := promptLine("\x1b[2Jand now a \x1b[1;32mzebra\x1b")
 	appendTo(t, path, next[:30])
 	fleettest.Until(t, "half a line", func() (bool, any) { s = sessionsOf(h, "ls")[0]; return s.Unfinished == 16 && s.Broken == 1, s })
 	appendTo(t, path, next[30:])
-	if s = waitFound(t, h, "ZEBRA", 1)[0]; s.Broken != 0 || s.Snippet != "[2Jand now a zebra" || strings.Contains(h.Run("sessions", "show", s.ID), "\x1b") {
+	if s = waitFound(t, h, "ZEBRA", 1)[0]; s.Broken != 0 || s.Snippet != "and now a zebra" || strings.Contains(h.Run("sessions", "show", s.ID), "\x1b") {
 		t.Errorf("it finds %+v", s)
 	}
 	appendTo(t, path, promptLine(strings.Repeat("long ", 100_000)+"okapi"))
@@ -220,6 +220,11 @@ func TestOnlyWhatWasChosenLeavesAMachine(t *testing.T) {
 	has("", "claude transcript", "codex summary")
 	has("migration")
 	alice.Run("sessions", "sync", "--off", "--withdraw")
+	has("", "claude transcript")
+	alice.Run("sessions", "sync", "--full")
+	alice.Run("sessions", "rm", sessionsOf(alice, "ls", "--local")[0].ID)
+	fleettest.Until(t, "the machine to hear of that", func() (bool, any) { c := capture(alice, "capture"); return c.Synced == 0 && len(c.Problems) == 0, c })
+	alice.Run("sessions", "sync")
 	has("", "claude transcript")
 }
 

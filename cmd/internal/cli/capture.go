@@ -68,7 +68,7 @@ func (a *app) importCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, flaw := range s.Flaws.Says() {
+		for _, flaw := range s.Warnings() {
 			note("purser: %s: %s", args[0], flaw)
 		}
 		return a.result(s, s.ID)

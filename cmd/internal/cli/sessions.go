@@ -161,7 +161,7 @@ func describeSession(s proto.Session) string {
 		{"when", s.Started.Local().Format("2 Jan 2006 15:04") + ", last active " + ago(s.Updated) + " ago"}, {"model", s.Model}, {"continues", s.From},
 		{"tokens", fmt.Sprintf("%d in, %d out, %d from cache, %d to cache", s.InputTokens, s.OutputTokens, s.CacheReadTokens, s.CacheWriteTokens)}, {"cost", s.Cost()},
 		{"file", s.Path}, {"catalog", catalog + when(s.Behind, ", but not the latest turns") + when(s.Masked > 0, fmt.Sprintf("; secrets masked: %d", s.Masked))},
-		{"shared", strings.Join(shares, ", ")}, {"flaws", strings.Join(s.Flaws.Says(), "; ")},
+		{"shared", strings.Join(shares, ", ")}, {"flaws", strings.Join(s.Warnings(), "; ")},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(&b, "%-10s %s\n", row[0], row[1])

@@ -23,8 +23,9 @@ import (
 const (
 	// File is the brief itself.
 	File = "AGENTS.md"
-	// PIDFile and PanesFile are kept beside it.
-	PIDFile   = "agent.pid"
+	// PIDFile is kept beside it.
+	PIDFile = "agent.pid"
+	// PanesFile is too.
 	PanesFile = "panes.tsv"
 	// MaxSize bounds a brief.
 	MaxSize = 1 << 20

@@ -125,7 +125,7 @@ func (a *agent) Update(session string, u acp.Update) {
 }
 
 func (a *agent) piece(kind proto.RecordKind, u acp.Update) {
-	text, follows := uncoloured(blockText(u.Block())), a.lastKind == u.SessionUpdate
+	text, follows := proto.Unstyled(blockText(u.Block())), a.lastKind == u.SessionUpdate
 	r := proto.ChatRecord{Kind: kind, Starts: follows && u.MessageID != a.lastMessage}
 	if kind == proto.RecordMessage {
 		if !follows || r.Starts {

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/rogpeppe/go-internal/diff"
@@ -34,16 +32,6 @@ func blockText(b acp.Block) string {
 		return "[" + proto.Clean(cmp.Or(b.Name, b.URI, b.Resource.URI), proto.MaxTitle) + "]"
 	}
 	return "[" + proto.Clean(b.Type+" "+b.MimeType, proto.MaxName) + "]"
-}
-
-var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;:]*m") })
-
-// uncoloured takes out the sequences of which some digits would be left once their controls are dropped.
-func uncoloured(text string) string {
-	if !strings.Contains(text, "\x1b") {
-		return text
-	}
-	return colours().ReplaceAllString(text, "")
 }
 
 // callOf returns what an update says of a tool call. dir is the chat's.

@@ -37,10 +37,10 @@ type claudeMessage struct {
 }
 
 type claudeUsage struct {
-	Input      int64 `json:"input_tokens"`
-	Output     int64 `json:"output_tokens"`
-	CacheRead  int64 `json:"cache_read_input_tokens,omitempty"`
-	CacheWrite int64 `json:"cache_creation_input_tokens,omitempty"`
+	Input      tokens `json:"input_tokens"`
+	Output     tokens `json:"output_tokens"`
+	CacheRead  tokens `json:"cache_read_input_tokens,omitempty"`
+	CacheWrite tokens `json:"cache_creation_input_tokens,omitempty"`
 }
 
 func (l *line) readClaude(r claudeRecord) {
@@ -74,7 +74,7 @@ func (l *line) readClaudeMessage(r claudeRecord, m claudeMessage) {
 		l.model = m.Model
 	}
 	if u := m.Usage; u != nil {
-		l.usage = &proto.Usage{InputTokens: u.Input, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite}
+		l.usage = &proto.Usage{InputTokens: int64(u.Input), OutputTokens: int64(u.Output), CacheReadTokens: int64(u.CacheRead), CacheWriteTokens: int64(u.CacheWrite)}
 	}
 	for _, b := range blocksOf(m.Content) {
 		it := item{kind: foreign, name: b.Type}

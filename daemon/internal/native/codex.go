@@ -10,10 +10,10 @@ import (
 )
 
 type codexUsage struct {
-	Input      int64 `json:"input_tokens"`
-	Cached     int64 `json:"cached_input_tokens"`
-	CacheWrite int64 `json:"cache_write_input_tokens"`
-	Output     int64 `json:"output_tokens"`
+	Input      tokens `json:"input_tokens"`
+	Cached     tokens `json:"cached_input_tokens"`
+	CacheWrite tokens `json:"cache_write_input_tokens"`
+	Output     tokens `json:"output_tokens"`
 }
 
 // neutral takes the cached tokens out of the input, which Codex has them in.
@@ -21,7 +21,7 @@ func (u *codexUsage) neutral() *proto.Usage {
 	if u == nil {
 		return nil
 	}
-	return &proto.Usage{InputTokens: max(u.Input-u.Cached-u.CacheWrite, 0), OutputTokens: u.Output, CacheReadTokens: u.Cached, CacheWriteTokens: u.CacheWrite}
+	return &proto.Usage{InputTokens: int64(max(u.Input-u.Cached-u.CacheWrite, 0)), OutputTokens: int64(u.Output), CacheReadTokens: int64(u.Cached), CacheWriteTokens: int64(u.CacheWrite)}
 }
 
 // codexSetting has the fields of the records that are not conversation.
@@ -95,9 +95,10 @@ func (l *line) readCompaction(s codexSetting) {
 	var kept []string
 	for _, raw := range s.History {
 		for _, it := range codexItems(raw) {
-			if it.kind == foreign {
+			switch it.kind {
+			case foreign:
 				return
-			} else if it.kind == prompt || it.kind == answer {
+			case prompt, answer:
 				kept = append(kept, it.text)
 			}
 		}

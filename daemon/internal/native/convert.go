@@ -82,9 +82,10 @@ func livePath(f *File, from Summary) (func(offset int64) bool, error) {
 			n.parent = parent
 		}
 		for _, it := range l.items {
-			if it.kind == call {
+			switch it.kind {
+			case call:
 				n.calls = append(n.calls, strings.Clone(it.id))
-			} else if it.kind == result {
+			case result:
 				n.answers = append(n.answers, strings.Clone(it.id))
 			}
 		}

@@ -178,7 +178,7 @@ func set(field *string, to string, limit int) {
 
 // titleOf masks before it cuts, or the start of a secret could be left.
 func titleOf(text string) string {
-	return proto.Clean(strings.Join(strings.Fields(mask.String(text[:min(len(text), 8<<10)])), " "), 120)
+	return proto.Clean(strings.Join(strings.Fields(mask.String(proto.Unstyled(text[:min(len(text), 8<<10)]))), " "), 120)
 }
 
 func (d *Digest) take(l line, offset int64) {

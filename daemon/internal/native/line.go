@@ -5,6 +5,7 @@ package native
 import (
 	"bytes"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -142,6 +143,16 @@ func unescape(raw []byte) (string, bool) {
 		b.WriteByte("\n\"\\\t/\r"[kind])
 		rest = rest[at+2:]
 	}
+}
+
+// tokens is a count. One that is no number counts for nothing, and does not cost its record.
+type tokens int64
+
+func (t *tokens) UnmarshalJSON(text []byte) error {
+	if n, err := strconv.ParseFloat(string(bytes.Trim(text, `"`)), 64); err == nil && n > 0 && n < maxTokens {
+		*t = tokens(n)
+	}
+	return nil
 }
 
 // block is a piece of content in either format.

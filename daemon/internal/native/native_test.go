@@ -35,7 +35,9 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func sample(harness string) string { return string(must(os.ReadFile("testdata/" + harness + ".jsonl"))) }
+func sample(harness string) string {
+	return string(must(os.ReadFile("testdata/" + harness + ".jsonl")))
+}
 
 func opened(t *testing.T, text string) *File {
 	path := filepath.Join(t.TempDir(), "s.jsonl")
@@ -73,6 +75,7 @@ func TestSummaries(t *testing.T) {
 		packer := must(zstd.NewWriter(nil))
 		for name, variant := range map[string]string{
 			"clean": text, "crlf": strings.ReplaceAll(text, "\n", "\r\n"), "bom": "\ufeff" + text, "blank": "\n" + strings.ReplaceAll(text, "\n", "\n \n"),
+			"loose":   strings.NewReplacer(`"output_tokens":40`, `"output_tokens":"40"`, `"output_tokens":16`, `"output_tokens":16.0`, `"input_tokens":10,"output_tokens":1,`, `"input_tokens":"n/a",`).Replace(text),
 			"unended": strings.TrimSpace(text), "packed": string(packer.EncodeAll([]byte(text), nil)),
 		} {
 			s, _ := digested(t, variant)

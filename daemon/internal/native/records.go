@@ -43,7 +43,7 @@ func (l line) records(offset int64, room int) (records []proto.ChatRecord) {
 		if r.Time.Year() > 9999 || r.Time.Year() < 0 {
 			r.Time = r.Time.AddDate(1-r.Time.Year(), 0, 0)
 		}
-		text := fit(it.text) + strings.Repeat("\n[image]", len(it.images))
+		text := fit(proto.Unstyled(it.text)) + strings.Repeat("\n[image]", len(it.images))
 		if it.text == "" {
 			text = strings.TrimSpace(text)
 		}

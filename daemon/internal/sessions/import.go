@@ -108,7 +108,7 @@ func (s *Store) adopt(ctx context.Context, e *entry, source string) (id string, 
 	case err != nil:
 		return "", err
 	case e.Harness == "" && e.Broken > 0:
-		return "", proto.Errorf(proto.CodeInvalid, "%q has no record of Claude Code or Codex, and %d broken lines, the first at line %d; give a harness's own .jsonl file, in UTF-8", source, e.Broken, e.BrokenLines[0])
+		return "", proto.Errorf(proto.CodeInvalid, "%q has no record of Claude Code or Codex, and its line %d is not a JSON object; give a harness's own .jsonl file: one record a line, in UTF-8", source, e.BrokenLines[0])
 	case e.Harness == "":
 		return "", proto.Errorf(proto.CodeInvalid, "%q has no record of Claude Code or Codex; give a harness's own .jsonl file", source)
 	case e.Sidechain:

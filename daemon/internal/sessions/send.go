@@ -25,6 +25,8 @@ type sender struct {
 	packer *zstd.Encoder
 	team   string
 	keep   time.Duration
+	// stale says that the catalog has changed since it said what it has.
+	stale bool
 	// proved has, by session, the Key of the entry whose file was found to begin with what the catalog has.
 	proved map[string]string
 
@@ -35,7 +37,10 @@ type sender struct {
 
 func (x *sender) hear() (shelf proto.Shelf, err error) {
 	_ = x.conn.SetDeadline(time.Now().Add(answerWait)) // a closed connection fails the read
-	if err = x.stream.ReadLine(&shelf, proto.MaxMessage); err == nil && shelf.Error != nil {
+	if err = x.stream.ReadLine(&shelf, proto.MaxMessage); shelf.Stale && !x.stale {
+		x.stale = true
+		return x.hear()
+	} else if err == nil && shelf.Error != nil {
 		err = proto.Errorf(shelf.Error.Code, "%s", proto.Clean(shelf.Error.Message, proto.MaxAlert))
 	}
 	return shelf, err

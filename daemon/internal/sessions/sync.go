@@ -214,22 +214,41 @@ func (s *Store) syncOn(ctx context.Context, team string, open func() (net.Conn, 
 		if asked = nil; err != nil {
 			return nil, err
 		}
-		if next = s.awaitWork(ctx); next != nil || ctx.Err() != nil {
+		if next = x.awaitWork(ctx); next != nil || ctx.Err() != nil {
 			return next, ctx.Err()
+		} else if x.stale {
+			return &round{done: make(chan error, 1)}, nil
 		}
 	}
 }
 
-// awaitWork rests, and then returns when something is dirty. A round does not wait.
-func (s *Store) awaitWork(ctx context.Context) *round {
-	var stirred chan struct{}
+// awaitWork rests, and then returns when something is dirty or the catalog has spoken. A round does not wait.
+func (x *sender) awaitWork(ctx context.Context) *round {
+	spoke := make(chan struct{})
+	_ = x.conn.SetDeadline(time.Time{}) // a closed connection fails the read
+	var heard error
+	go func() {
+		defer close(spoke)
+		_, heard = x.stream.NextFrame()
+	}()
+	defer func() {
+		_ = x.conn.SetReadDeadline(time.Unix(1, 0))
+		<-spoke
+		timeout, ok := errors.AsType[net.Error](heard)
+		x.stale = x.stale || !ok || !timeout.Timeout()
+	}()
+	var stirred, told chan struct{}
 	for rested := time.After(syncRest); ; {
 		select {
-		case r := <-s.rounds:
+		case r := <-x.rounds:
 			return &r
 		case <-rested:
-			stirred = s.stir
+			if stirred, told = x.stir, spoke; x.stale {
+				return nil
+			}
 		case <-stirred:
+			return nil
+		case <-told:
 			return nil
 		case <-ctx.Done():
 			return nil

@@ -95,6 +95,7 @@ func (c *Catalog) Sweep(ctx context.Context) error {
 			}
 			past, err := tx.SessionsPast(oldest, c.clock.Now(), sweepStep)
 			for deleted = 0; err == nil && deleted < len(past); deleted++ {
+				tx.Notify(store.ShelfTopic(past[deleted].MachineID))
 				err = tx.DeleteSession(past[deleted], false)
 			}
 			return err

@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -29,7 +30,21 @@ const (
 // ServeSync serves a stream that a machine has opened on its link, until either ends.
 func (c *Catalog) ServeSync(ctx context.Context, machineID string, conn net.Conn) {
 	stream := link.NewStream(conn)
+	deleted, stop := c.store.Listen(store.ShelfTopic(machineID))
+	defer stop()
+	ctx, cancel := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	defer telling.Wait()
+	defer conn.Close()
+	defer cancel()
 	err := c.sendShelf(ctx, machineID, stream)
+	telling.Go(func() {
+		select {
+		case <-deleted:
+			_ = stream.WriteLine(proto.Shelf{Stale: true}) // it may have gone
+		case <-ctx.Done():
+		}
+	})
 	for err == nil {
 		err = c.serveBatch(ctx, machineID, conn, stream)
 	}
@@ -103,7 +118,7 @@ func (c *Catalog) serveBatch(ctx context.Context, machineID string, conn net.Con
 		return conn.SetReadDeadline(time.Now().Add(stallLimit))
 	}
 	defer func() {
-		if _ = conn.SetReadDeadline(time.Time{}); heavy { // a closed connection fails the next read
+		if _ = conn.SetDeadline(time.Time{}); heavy { // a closed connection fails the next read
 			<-c.heavy
 		}
 	}()

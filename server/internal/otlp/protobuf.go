@@ -104,5 +104,5 @@ func unmarshal(data []byte, message reflect.Value, room *int) error {
 
 // Status encodes a google.rpc.Status.
 func Status(code int, message string) []byte {
-	return append(binary.AppendUvarint([]byte{1<<3 | varint, byte(code), 2<<3 | delimited}, uint64(len(message))), message...)
+	return append(binary.AppendUvarint([]byte{1<<3 + varint, byte(code), 2<<3 + delimited}, uint64(len(message))), message...)
 }

@@ -237,9 +237,10 @@ func (r *Report) readMetrics(scopes []scopeMetrics, shared []keyValue) {
 }
 
 func measured(name string, a attributes, value float64) (u proto.Usage) {
-	if name == "claude_code.cost.usage" {
+	switch name {
+	case "claude_code.cost.usage":
 		u.CostUSD = value
-	} else if name == "claude_code.token.usage" || name == "gen_ai.client.token.usage" {
+	case "claude_code.token.usage", "gen_ai.client.token.usage":
 		counts := map[string]*int64{"input": &u.InputTokens, "output": &u.OutputTokens, "cacheRead": &u.CacheReadTokens, "cacheCreation": &u.CacheWriteTokens}
 		if count := counts[a.text("type gen_ai.token.type")]; count != nil {
 			*count = int64(value)

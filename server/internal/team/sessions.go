@@ -191,6 +191,7 @@ func (t *Team) DeleteSession(ctx context.Context, who Caller, ref string) (proto
 			return proto.Session{}, err
 		}
 		c.logSession(sessionDeleted, s, audit.Entry{ToID: s.OwnerID})
+		c.Notify(store.ShelfTopic(s.MachineID))
 		if err = c.DeleteSession(s, true); s.Access != proto.MayOwn {
 			return proto.Session{ID: s.ID}, err
 		}

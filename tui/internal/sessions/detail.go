@@ -36,7 +36,7 @@ func (v *View) Detail(width int) (string, []string) {
 		add("shared", h.To+": "+h.Access+", "+v.env.Left(h.Until), theme.Busy)
 	}
 	add("catalog", standing(s), theme.Dim)
-	add("flaws", strings.Join(s.Flaws.Says(), "; "), theme.Warn)
+	add("flaws", strings.Join(s.Warnings(), "; "), theme.Warn)
 	most := max(s.InputTokens, s.OutputTokens, s.CacheReadTokens+s.CacheWriteTokens)
 	for i, n := range [...]int64{s.InputTokens, s.OutputTokens, s.CacheReadTokens + s.CacheWriteTokens} {
 		if most > 0 {
