@@ -114,7 +114,7 @@ func TestAProductIsToldWhoCallsAndWhatTheyHold(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer local.Close()
-	if got, _ := local.Receive(); !strings.HasSuffix(got, "Local:true} view,observe,interact,control,files,ports ") || local.Caps().Has(access.Operate) {
+	if got, _ := local.Receive(); !strings.HasSuffix(got, "Local:true Agent:false} view,observe,interact,control,files,ports ") || local.Caps().Has(access.Operate) {
 		t.Errorf("a local caller: %q", got)
 	} else if _, err := local.Receive(); !errors.Is(err, io.EOF) {
 		t.Errorf("at the end: %v", err)

@@ -195,6 +195,8 @@ type SessionPart struct {
 	To   Mark `json:"to,omitzero"`
 	// Records are neutral. Native is the length of the zstd frame that holds the run's own bytes, with Masked secrets taken out.
 	Records []ChatRecord `json:"records,omitempty"`
-	Native  int          `json:"native,omitempty"`
-	Masked  int          `json:"masked,omitempty"`
+	// Rest holds the words of records whose text was cut. They are searched, and not shown.
+	Rest   []ChatRecord `json:"rest,omitempty"`
+	Native int          `json:"native,omitempty"`
+	Masked int          `json:"masked,omitempty"`
 }

@@ -104,12 +104,16 @@ type Session struct {
 	// Path is the native file's, and Synced what the catalog has of it. Only its machine says these.
 	Path   string  `json:"path,omitempty"`
 	Synced Holding `json:"synced,omitempty"`
+	// Withheld says that the folders chosen there keep it out of the catalog. So is any session that continues it.
+	Withheld bool `json:"withheld,omitempty"`
 	// Masked counts the secrets that were taken out of the catalog's copy. Behind says that it lacks the latest turns.
 	Masked int  `json:"masked,omitempty"`
 	Behind bool `json:"behind,omitempty"`
 	// Shared is shown to its custodian.
 	Shared []SessionShare `json:"shared,omitempty"`
 
+	// Place is its place in a listing, and as After asks for what follows it.
+	Place int64 `json:"place,omitempty"`
 	// Snippet is the text around a word that was searched for, and Hit the Seq of its record, if it is in one.
 	Snippet string `json:"snippet,omitempty"`
 	Hit     uint64 `json:"hit,omitempty"`
@@ -262,7 +266,9 @@ type SessionQuery struct {
 	// After is the Next of the page before.
 	After int64 `json:"after,omitempty"`
 	Limit int   `json:"limit,omitempty"`
-	// IDs, on a machine, has only those listed.
+	// Holds, in the catalog, has only those of which it holds that.
+	Holds Holding `json:"holds,omitempty"`
+	// IDs, on a machine, has only those listed, by either id.
 	IDs []string `json:"ids,omitempty"`
 }
 
@@ -274,7 +280,7 @@ func (q SessionQuery) PageSize() (int, error) {
 	return cmp.Or(q.Limit, DefaultSessionPage), nil
 }
 
-// SessionPage is a page of sessions.
+// SessionPage is a page of sessions. It may run past its limit, rather than end between two at one Place.
 type SessionPage struct {
 	Sessions []Session `json:"sessions"`
 	// Next is 0 on the last page.
@@ -289,8 +295,9 @@ type UsageQuery struct {
 	SessionFilter
 	// By holds any of person, machine, model and day.
 	By []string `json:"by"`
-	// Unsynced, on a machine, leaves out the sessions that the catalog has.
-	Unsynced bool `json:"unsynced,omitempty"`
+	// Unsynced, on a machine, leaves out the sessions that it has sent, and those whose harness's ids are in Reported.
+	Unsynced bool     `json:"unsynced,omitempty"`
+	Reported []string `json:"reported,omitempty"`
 }
 
 // Check refuses a grouping that there is not.

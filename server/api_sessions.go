@@ -41,7 +41,7 @@ func (s *Server) listSessions(c *call) error {
 	if err := cmp.Or(badFilter, badAfter, badLimit); err != nil {
 		return err
 	}
-	return c.answer(s.catalog.List(c.ctx, c.who, proto.SessionQuery{SessionFilter: filter, Text: c.query("q"), After: int64(after), Limit: int(min(limit, proto.MaxSessionPage+1))}))
+	return c.answer(s.catalog.List(c.ctx, c.who, proto.SessionQuery{SessionFilter: filter, Text: c.query("q"), Holds: proto.Holding(c.query("holds")), After: int64(after), Limit: int(min(limit, proto.MaxSessionPage+1))}))
 }
 
 func (c *call) answerSession(s store.Session, err error) error { return c.answer(s.Session, err) }

@@ -164,7 +164,7 @@ func (b *bench) catalog() {
 			must(err)
 			_, err = own.ShareSession(ctx, page.Sessions[0], proto.SessionShareRequest{To: "guest"})
 			must(err)
-			places, q.After = append(places, page.Sessions[0].Rank()), page.Next
+			places, q.After = append(places, page.Sessions[0].Place), page.Next
 		}
 		rank := func(from, to int) string { return word(uint64(from + a.random.IntN(to-from))) }
 		kinds := map[string][]func() []string{

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -412,4 +413,45 @@ func TestConsoleFindsReadsSharesAndContinuesASession(t *testing.T) {
 	x.Type("c\r")
 	x.Wait("Panes ─", "ran with: --resume")
 	quitConsole(t, x)
+}
+
+func TestWhatIsLeftOutStaysOutAndIsListedOnce(t *testing.T) {
+	t.Parallel()
+	team := fleettest.NewTeam(t)
+	alice := team.Alice
+	alice.WriteFile(claudeFile, transcriptOf(t, proto.Claude))
+	for i := range 120 { // at one moment, so that some share a place
+		alice.WriteFile(fmt.Sprint(".claude/projects/p/", i, ".jsonl"), `{"type":"user","cwd":"/w","timestamp":"2026-01-01T00:00:00Z","message":{"content":"alike"}}`)
+	}
+	alice.WriteFile(".claude/projects/p/long.jsonl", `{"type":"user","cwd":"/w","message":{"content":"`+strings.Repeat("filler ", 200_000)+`ending"}}`)
+	alice.Run("sessions", "capture", "claude")
+	alice.Run("sessions", "sync", "--full", "--exclude", "/srv/shop")
+	made := fleettest.JSON[proto.Continued](alice, "sessions", "continue", claudeID, "--as", "codex", "--cwd", ".", "--no-open")
+	if c := capture(alice, "sync"); c.Synced != 121 || c.Sessions != 123 || len(made.Notes) != 1 {
+		t.Errorf("after continuing one that is left out: %+v, %+v", c, made)
+	}
+	if page, err := alice.Client().CatalogSessions(t.Context(), proto.SessionQuery{Text: "ending"}); len(page.Sessions) != 1 {
+		t.Errorf("the end of a long line finds %+v, %v", page, err)
+	}
+	request, _ := http.NewRequest(http.MethodPost, alice.Status().Server+proto.RouteLogs, strings.NewReader(`{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"attributes":[
+		{"key":"session.id","value":{"stringValue":"`+claudeID+`"}},{"key":"output_tokens","value":{"intValue":97}}]}]}]}]}`))
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + alice.Run("sessions", "token", "new", "t")}}
+	response, err := http.DefaultClient.Do(request)
+	orFatal(t, err)
+	response.Body.Close()
+	if rows := fleettest.JSON[[]proto.UsageRow](alice, "sessions", "usage", "--by", "person"); response.StatusCode != http.StatusOK || rows[0].OutputTokens != 97 {
+		t.Errorf("with telemetry of it (%s), the usage is %+v", response.Status, rows)
+	}
+	seen := map[string]int{}
+	for q, more := (proto.SessionQuery{Limit: 1}), true; more; {
+		page, err := alice.Client().Sessions(t.Context(), q)
+		orFatal(t, err)
+		for _, s := range page.Sessions {
+			seen[s.NativeID]++
+		}
+		q.After, more = page.Next, page.Next != 0
+	}
+	if len(seen) != 123 || slices.Max(slices.Collect(maps.Values(seen))) != 1 {
+		t.Errorf("the pages have %v", seen)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/link"
 )
 
@@ -41,7 +42,9 @@ func (c *Client) Continue(ctx context.Context, s proto.Session, machine string, 
 	}
 	defer from.Close()
 	to, err := c.open(ctx, machine, proto.Request{Op: proto.OpSessionContinue}, args, nil)
-	if err != nil {
+	if proto.CodeOf(err) == proto.CodeDenied {
+		return made, proto.Errorf(proto.CodeDenied, "continuing a session needs operate on %s; ask its custodian for that, with `%s`", machine, access.Ask(machine, access.Machine, access.Operate))
+	} else if err != nil {
 		return made, err
 	}
 	defer to.Close()

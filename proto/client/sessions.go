@@ -58,16 +58,40 @@ func (c *Client) MachineSessions(ctx context.Context, machine string, q proto.Se
 
 // CatalogSessions returns a page of those in the team's catalog that the caller may see.
 func (c *Client) CatalogSessions(ctx context.Context, q proto.SessionQuery) (proto.SessionPage, error) {
-	route := filtered(proto.RouteSessions, q.SessionFilter, "q", q.Text, "after", number(q.After), "limit", number(q.Limit))
+	route := filtered(proto.RouteSessions, q.SessionFilter, "q", q.Text, "holds", string(q.Holds), "after", number(q.After), "limit", number(q.Limit))
 	return inertSessions(askTeam[proto.SessionPage](ctx, c, http.MethodGet, route, nil))
 }
 
 // withCatalog returns a machine's session with what only the catalog knows of it.
 func withCatalog(own, kept proto.Session) proto.Session {
-	if own.Shared, own.Synced, own.Masked = kept.Shared, kept.Holds, kept.Masked; kept.Unpriced == 0 && kept.CostUSD > 0 {
+	if own.ID == kept.ID {
+		own.Shared, own.Synced, own.Masked = kept.Shared, kept.Holds, kept.Masked
+	}
+	if kept.Unpriced == 0 && kept.CostUSD > 0 {
 		own.CostUSD, own.Unpriced = kept.CostUSD, 0
 	}
 	return own
+}
+
+// ownTelemetry reports whether a session may be one that this machine has, and has not sent.
+func ownTelemetry(s proto.Session) bool {
+	return s.Holds == proto.HoldsTelemetry && s.Access == proto.MayOwn
+}
+
+// reported lists the harnesses' ids of the latest such sessions, as many as a request holds.
+func (c *Client) reported(ctx context.Context) (ids []string, err error) {
+	for q, pages := (proto.SessionQuery{Holds: proto.HoldsTelemetry, Limit: proto.MaxSessionPage}), 0; pages == 0 || q.After != 0 && pages < 20; pages++ {
+		page, err := c.CatalogSessions(ctx, q)
+		if q.After = page.Next; err != nil {
+			return nil, err
+		}
+		for _, s := range page.Sessions {
+			if ownTelemetry(s) && len(s.NativeID) <= 40 {
+				ids = append(ids, s.NativeID)
+			}
+		}
+	}
+	return ids, nil
 }
 
 // Sessions returns a page of this machine's sessions and the catalog's together. If only the catalog fails, it
@@ -89,25 +113,30 @@ func (c *Client) Sessions(ctx context.Context, q proto.SessionQuery) (proto.Sess
 	for _, s := range kept.Sessions {
 		if s.MachineID == me.MachineID && s.MachineID != "" {
 			ours = append(ours, s.ID)
+		} else if ownTelemetry(s) {
+			ours = append(ours, s.NativeID)
 		}
 	}
 	var here proto.SessionPage
 	if len(ours) > 0 && err == nil {
-		here, err = c.MachineSessions(ctx, "", proto.SessionQuery{IDs: ours, Limit: len(ours)})
+		here, err = c.MachineSessions(ctx, "", proto.SessionQuery{IDs: ours, Limit: min(len(ours), proto.MaxSessionPage)})
 	}
 	for _, s := range kept.Sessions {
-		same := func(other proto.Session) bool { return other.ID == s.ID }
+		same := func(other proto.Session) bool {
+			return other.ID == s.ID || ownTelemetry(s) && other.NativeID == s.NativeID && other.Path != ""
+		}
 		if i := slices.IndexFunc(page.Sessions, same); i >= 0 {
 			page.Sessions[i] = withCatalog(page.Sessions[i], s)
 		} else if !slices.ContainsFunc(here.Sessions, same) {
 			page.Sessions = append(page.Sessions, s)
 		}
 	}
-	slices.SortStableFunc(page.Sessions, func(a, b proto.Session) int { return cmp.Compare(b.Rank(), a.Rank()) })
+	slices.SortStableFunc(page.Sessions, func(a, b proto.Session) int { return cmp.Compare(b.Place, a.Place) })
 	page.Total, page.AtLeast, page.Next = max(page.Total, kept.Total, len(page.Sessions)), page.AtLeast || kept.Next != 0 || page.Next != 0 && kept.Total > 0, max(page.Next, kept.Next)
-	page.Sessions = slices.DeleteFunc(page.Sessions, func(s proto.Session) bool { return s.Rank() < page.Next })
+	page.Sessions = slices.DeleteFunc(page.Sessions, func(s proto.Session) bool { return s.Place < page.Next })
 	if limit, _ := q.PageSize(); len(page.Sessions) > limit { // both have taken it
-		page.Sessions, page.Next = page.Sessions[:limit], page.Sessions[limit-1].Rank()
+		page.Next = page.Sessions[limit-1].Place
+		page.Sessions = slices.DeleteFunc(page.Sessions, func(s proto.Session) bool { return s.Place < page.Next })
 	}
 	return page, err
 }
@@ -185,7 +214,12 @@ func inertUsage(rows []proto.UsageRow) []proto.UsageRow {
 // it returns all of this machine's with that error.
 func (c *Client) Usage(ctx context.Context, q proto.UsageQuery) ([]proto.UsageRow, error) {
 	kept, catalogErr := askTeam[[]proto.UsageRow](ctx, c, http.MethodGet, filtered(proto.RouteUsage, q.SessionFilter, "by", strings.Join(q.By, ",")), nil)
-	q.Unsynced = catalogErr == nil
+	if catalogErr == nil {
+		q.Reported, catalogErr = c.reported(ctx)
+	}
+	if q.Unsynced = catalogErr == nil; !q.Unsynced {
+		kept = nil
+	}
 	rows, err := c.MachineUsage(ctx, "", q)
 	if err == nil && proto.CodeOf(catalogErr) != proto.CodeNoTeam {
 		err = catalogErr

@@ -26,7 +26,7 @@ func (a *app) captured(c proto.Capture) error {
 		note("purser: %s", problem)
 	}
 	if c.Beyond > 0 {
-		note("The catalog has more of %d sessions than that covers. `purser sessions sync --withdraw` takes it out.", c.Beyond)
+		note("Sessions of which the catalog has more than that covers: %d. `purser sessions sync --withdraw` takes it out.", c.Beyond)
 	}
 	lines := []string{
 		"folders    " + cmp.Or(strings.Join(c.Folders, ", "), "none"),

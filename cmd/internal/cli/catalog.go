@@ -98,7 +98,8 @@ func (a *app) removeSession(ctx context.Context, args []string) error {
 	_, err = a.client.DeleteSession(ctx, s.ID)
 	code, here := proto.CodeOf(err), s.Path != "" && a.client.IsLocal(ctx, s.MachineID)
 	if !here || err != nil && code != proto.CodeNoTeam && code != proto.CodeNotFound {
-		return a.done(s, err, "Deleted %s from the catalog. Its machine will not send it again.", s.ID)
+		return a.done(s, err, "Deleted %s from the catalog. %s", s.ID,
+			cmp.Or(when(s.Holds == proto.HoldsTelemetry, "More telemetry of it would list it anew."), "Its machine will not send it again."))
 	}
 	_, kept := a.client.ForgetSession(ctx, s.ID)
 	if err == nil && proto.CodeOf(kept) == proto.CodeRefused {

@@ -106,7 +106,8 @@ func (a *app) sessionListCommand(use, short string, most int) *cobra.Command {
 				return err
 			}
 		}
-		none := "No session matches."
+		none := "No session matches." + when(strings.Contains(q.Text, "*"), " A word's start needs three letters before its *.") +
+			when(q.Harness != "" && !strings.EqualFold(q.Harness, proto.Claude) && !strings.EqualFold(q.Harness, proto.Codex), " The harnesses that are captured are claude and codex.")
 		if q.Text == "" && q.SessionFilter == (proto.SessionFilter{}) {
 			none = "There are no sessions. `purser sessions capture claude` or `codex` has this machine read its own."
 		}

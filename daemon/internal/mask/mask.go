@@ -20,13 +20,17 @@ type rule struct {
 const privateKey = "private-key"
 
 func rules() []rule {
-	const awsSecret = `(?i:secret_?access_?key)[\\"' ]{0,6}[:=][\\"' ]{0,6}([A-Za-z0-9/+]{40})`
+	const awsSecret = `(?i:secret_?access_?key)[\\"' :=]{1,12}([A-Za-z0-9/+]{40})`
+	const basic = `[Bb]asic ([A-Za-z0-9+/]{8,}=*)`
 	return []rule{
 		{start: "AKIA", kind: "aws-key-id", pattern: `AKIA[A-Z0-9]{16}\b`},
 		{start: "ASIA", kind: "aws-key-id", pattern: `ASIA[A-Z0-9]{16}\b`},
 		{start: "secret_access", kind: "aws-secret", pattern: awsSecret},
 		{start: "SECRET_ACCESS", kind: "aws-secret", pattern: awsSecret},
 		{start: "SecretAccess", kind: "aws-secret", pattern: awsSecret},
+		{start: "secretAccess", kind: "aws-secret", pattern: awsSecret},
+		{start: "GOCSPX-", kind: "google-secret", pattern: `GOCSPX-[\w-]{20,}`},
+		{start: "whsec_", kind: "stripe-key", pattern: `whsec_[A-Za-z0-9+/]{20,}=*`},
 		{start: "gh", kind: "github-token", pattern: `gh[pousr]_\w{20,}`},
 		{start: "github_pat_", kind: "github-token", pattern: `github_pat_\w{22,}`},
 		{start: "glpat-", kind: "gitlab-token", pattern: `glpat-[\w.-]{19,}\w`},
@@ -47,8 +51,8 @@ func rules() []rule {
 		{start: "eyJ", kind: "jwt", pattern: `eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}`},
 		{start: "Bearer ", kind: "bearer-token", pattern: `Bearer ([\w.~+/-]{20,}=*)`},
 		{start: "bearer ", kind: "bearer-token", pattern: `bearer ([\w.~+/-]{20,}=*)`},
-		{start: "Authorization: Basic", kind: "password", pattern: `Authorization: Basic ([A-Za-z0-9+/]{8,}=*)`},
-		{start: "://", kind: "password", pattern: `://[\w.%+-]{0,100}:([^\s"\\/@]{1,200})@`, anywhere: true},
+		{start: "uthorization", kind: "password", pattern: `uthorization[\\"' :=]{1,12}` + basic, anywhere: true},
+		{start: "://", kind: "password", pattern: `://[\w.%+-]{0,100}:([^\s"\\/]{1,200})@`, anywhere: true},
 		{start: "purser_", kind: "purser-token", pattern: `purser_[a-z]+_[A-Z2-7]{26}`},
 		{start: "purser1", kind: "purser-code", pattern: `purser1[a-z2-7]{60,}`},
 		{start: "PRIVATE KEY", kind: privateKey, pattern: `PRIVATE KEY(?: BLOCK)?-----`},

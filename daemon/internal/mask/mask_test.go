@@ -27,6 +27,7 @@ func samples() []string {
 		"xoxb-1234-" + fill(24), "xapp-1-" + fill(24), "https://hooks.slack.com/services/T0/B0/" + fill(24), "AIza" + fill(34) + "x", "ya29." + fill(60), "npm_" + fill(36),
 		"pypi-AgE" + fill(60), "hf_" + fill(34), "SG." + fill(22) + "." + fill(42), "AGE-SECRET-KEY-1" + fill(58), "eyJ" + fill(20) + ".eyJ" + fill(20) + "." + fill(40),
 		"Authorization: Bearer " + fill(30), "authorization: bearer " + fill(30), "Authorization: Basic " + fill(20), "postgres://app:" + fill(8) + "@db/app",
+		`{"authorization": "Basic ` + fill(20) + `"}`, `secretAccessKey: "` + fill(40), "aws configure set aws_secret_access_key " + fill(40), "GOCSPX-" + fill(28), "whsec_" + fill(32), "postgres://u:p@" + fill(8) + "@db",
 		"purser_member_" + fill(26), "purser1" + strings.Repeat("q7", 40), key, key[:len(key)-40], strings.NewReplacer("     2→", "", "     3→", "").Replace(key),
 	}
 }

@@ -24,7 +24,13 @@ type claudeRecord struct {
 	CustomTitle   string          `json:"customTitle"`
 	AITitle       string          `json:"aiTitle"`
 	Message       json.RawMessage `json:"message"`
-	Compaction    struct {
+	Content       json.RawMessage `json:"content"`
+	ForkedFrom    json.RawMessage `json:"forkedFrom"`
+	Attachment    struct {
+		Type   string          `json:"type"`
+		Prompt json.RawMessage `json:"prompt"`
+	} `json:"attachment"`
+	Compaction struct {
 		Preserved json.RawMessage `json:"preservedSegment"`
 	} `json:"compactMetadata"`
 }
@@ -45,6 +51,7 @@ type claudeUsage struct {
 
 func (l *line) readClaude(r claudeRecord) {
 	l.uuid, l.parent, l.sidechain = r.UUID, cmp.Or(r.Parent, r.LogicalParent), r.Sidechain
+	l.copied = len(r.ForkedFrom) > len("null")
 	switch l.kind {
 	case "user", "assistant":
 		var m claudeMessage
@@ -60,8 +67,15 @@ func (l *line) readClaude(r claudeRecord) {
 		l.title, l.titleRank = r.CustomTitle, titledByPerson
 	case "system":
 		l.compacts = r.Subtype == "compact_boundary" && len(r.Compaction.Preserved) == 0
+		if r.Subtype == "local_command" {
+			l.readClaudeMessage(r, claudeMessage{Content: r.Content})
+		}
 	case "attachment":
-		l.items = []item{{kind: injected}}
+		if r.Attachment.Type == "queued_command" { // what the person typed during a turn
+			l.readClaudeMessage(r, claudeMessage{Content: r.Attachment.Prompt})
+		} else {
+			l.items = []item{{kind: injected}}
+		}
 	case "pr-link", "progress", "file-history-snapshot", "queue-operation", "last-prompt", "permission-mode", "mode", "agent-name", "tag":
 	default:
 		return
@@ -93,7 +107,7 @@ func (l *line) readClaudeMessage(r claudeRecord, m claudeMessage) {
 			it = item{kind: answer, text: b.Text}
 		case r.Digest:
 			it = item{kind: digest, text: b.Text}
-		case r.Meta || startsWithAny(b.Text, "<system-reminder>") && strings.HasSuffix(strings.TrimSpace(b.Text), "</system-reminder>"):
+		case r.Meta || onlyIn(b.Text, "system-reminder"):
 			it = item{kind: injected}
 		default:
 			it = item{kind: prompt, text: b.Text, untitled: startsWithAny(b.Text, "<command-", "<local-command-", "<bash-", "<ide_", "<task-notification>", "[Request interrupted")}

@@ -26,10 +26,13 @@ func (u *codexUsage) neutral() *proto.Usage {
 
 // codexSetting has the fields of the records that are not conversation.
 type codexSetting struct {
-	ID    string `json:"id"`
-	Dir   string `json:"cwd"`
-	Model string `json:"model"`
-	Git   struct {
+	ID     string `json:"id"`
+	Dir    string `json:"cwd"`
+	Model  string `json:"model"`
+	Type   string `json:"type"`
+	Turns  int    `json:"num_turns"`
+	Forked string `json:"forked_from_id"`
+	Git    struct {
 		Branch string `json:"branch"`
 	} `json:"git"`
 	Info struct {
@@ -55,6 +58,9 @@ type codexItem struct {
 	Action    json.RawMessage `json:"action"`
 	Output    json.RawMessage `json:"output"`
 	Tools     json.RawMessage `json:"tools"`
+	Namespace string          `json:"namespace"`
+	Prompt    string          `json:"revised_prompt"`
+	Result    string          `json:"result"`
 }
 
 // usageRecord repeats what the events say of usage, and counts only in a file that has none of those.
@@ -73,11 +79,14 @@ func (l *line) readCodex(payload json.RawMessage) {
 	}
 	switch l.kind {
 	case "session_meta":
-		l.session, l.dir, l.branch = s.ID, s.Dir, s.Git.Branch
+		l.session, l.dir, l.branch, l.forked = s.ID, s.Dir, s.Git.Branch, s.Forked != ""
 	case "turn_context":
 		l.dir, l.model = s.Dir, s.Model
 	case "event_msg":
 		l.usage, l.last = s.Info.Total.neutral(), s.Info.Last.neutral()
+		if s.Type == "thread_rolled_back" {
+			l.undoes = s.Turns
+		}
 	case usageRecord:
 		l.usage, l.last = s.Thread.neutral(), s.Usage.neutral()
 	case "compacted":
@@ -128,7 +137,12 @@ func codexItems(payload json.RawMessage) []item {
 			c.Output = c.Tools
 		}
 		return []item{resultOf(id, c.Output)}
+	case c.Type == "image_generation_call" && c.Result != "":
+		return []item{{kind: call, id: id, name: "image_generation", input: c.Prompt}, {kind: result, id: id, images: []string{"data:image/png;base64," + c.Result}}}
 	case strings.HasSuffix(c.Type, "_call"):
+		if c.Namespace != "" {
+			c.Name = strings.TrimSuffix(c.Namespace, "__") + "__" + c.Name
+		}
 		return []item{{kind: call, id: id, name: cmp.Or(c.Name, strings.TrimSuffix(c.Type, "_call")), input: cmp.Or(textOf(c.Arguments), textOf(c.Input), textOf(c.Action))}}
 	}
 	return []item{{kind: foreign, name: c.Type}}
@@ -147,7 +161,7 @@ func codexMessage(c codexItem) []item {
 			it = item{kind: foreign, name: b.Type}
 		case c.Role == "assistant":
 			it.kind = answer
-		case startsWithAny(b.Text, "# AGENTS.md instructions", "<environment_context>", "<user_instructions>", "<turn_aborted>", "<skill>", "<recommended_plugins>"):
+		case startsWithAny(b.Text, "# AGENTS.md instructions") || onlyIn(b.Text, "environment_context", "user_instructions", "turn_aborted", "skill", "recommended_plugins"):
 			it = item{kind: injected}
 		default:
 			it.untitled = startsWithAny(b.Text, "<user_shell_command>", "<subagent_notification>", "<image", "</image>")

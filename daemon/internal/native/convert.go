@@ -22,16 +22,15 @@ type writer interface {
 
 // convert writes the conversation that the source's model would be given, and what a compaction hides of it.
 func convert(w *bufio.Writer, f *File, from Summary, place Place, report *Report) error {
-	onPath := func(int64) bool { return true }
 	var out writer
+	var onPath func(offset int64) bool
 	if place.Harness == proto.Claude {
-		out = &claudeWriter{w: w, place: place}
+		out, onPath = &claudeWriter{w: w, place: place}, liveTurns(f)
 	} else {
-		var err error
-		if onPath, err = livePath(f, from); err != nil {
-			return err
-		}
-		out = newCodexWriter(w, place, cmp.Or(from.Started, place.now))
+		out, onPath = newCodexWriter(w, place, cmp.Or(from.Started, place.now)), livePath(f, from)
+	}
+	if err := cmp.Or(f.Err(), f.Jump(proto.Mark{})); err != nil {
+		return err
 	}
 	p := pairer{out: out, report: report, when: cmp.Or(from.Started, place.now), used: map[string]bool{}}
 	report.Drop("records of unknown types", from.Unknown, false)
@@ -61,9 +60,26 @@ func convert(w *bufio.Writer, f *File, from Summary, place Place, report *Report
 	return nil
 }
 
-// livePath finds the records of Claude Code's tree that lead to its last message, and leaves f at its start. Calls
+// liveTurns finds the records of Codex's that are of no turn that was taken back.
+func liveTurns(f *File) func(offset int64) bool {
+	var starts []int64
+	var undone [][2]int64
+	for f.Next() {
+		l, _ := parse(f.Line()) // a broken one has nothing
+		if kept := max(len(starts)-l.undoes, 0); kept < len(starts) {
+			starts, undone = starts[:kept], append(undone, [2]int64{starts[kept], f.Start})
+		} else if slices.ContainsFunc(l.items, func(it item) bool { return it.kind == prompt && !it.untitled }) {
+			starts = append(starts, f.Start)
+		}
+	}
+	return func(offset int64) bool {
+		return !slices.ContainsFunc(undone, func(run [2]int64) bool { return offset >= run[0] && offset < run[1] })
+	}
+}
+
+// livePath finds the records of Claude Code's tree that lead to its last message. Calls
 // made at once branch, so a record also counts if it is of a reply on the path, or answers a call of one.
-func livePath(f *File, from Summary) (func(offset int64) bool, error) {
+func livePath(f *File, from Summary) func(offset int64) bool {
 	type node struct {
 		offset         int64
 		parent         int
@@ -109,7 +125,7 @@ func livePath(f *File, from Summary) (func(offset int64) bool, error) {
 	return func(offset int64) bool {
 		_, isNode := slices.BinarySearchFunc(nodes, offset, func(n node, offset int64) int { return cmp.Compare(n.offset, offset) })
 		return live[offset] || !isNode
-	}, cmp.Or(f.Err(), f.Jump(proto.Mark{}))
+	}
 }
 
 // pairer groups items into messages in which every call is followed at once by its result, as both models' APIs demand.

@@ -15,8 +15,10 @@ import (
 
 const (
 	// How many of the latest records' and replies' ids are remembered, to find one that comes again.
-	recentRecords, recentReplies     = 1 << 16, 1 << 12
-	maxRepeats, maxSpend, maxVisited = 1000, 1000, 256
+	recentRecords, recentReplies = 1 << 16, 1 << 12
+	maxRepeats, maxSpend         = 1000, 1000
+	// MaxVisited bounds a summary's folders.
+	MaxVisited = 1000
 	// maxTokens is a bound that no true count of tokens reaches, and under which no sum overflows.
 	maxTokens = 1 << 40
 )
@@ -98,9 +100,12 @@ type Digest struct {
 	inherited int64
 	breaks    int64
 	titleRank int
-	seed      maphash.Seed
-	records   recent[struct{}]
-	replies   recent[spent]
+	// latest is the last session that a record named. forked says that its first running total includes another's.
+	latest  string
+	forked  bool
+	seed    maphash.Seed
+	records recent[struct{}]
+	replies recent[spent]
 	// The second counts only if the first has nothing.
 	tallies [2]tally
 	// repeating says that the last line was a repeat.
@@ -172,7 +177,7 @@ func (d *Digest) repeats(l line, f *File) (again bool) {
 // set changes a field, to a copy that outlasts the line.
 func set(field *string, to string, limit int) {
 	if to != "" && to != *field {
-		*field = proto.Clean(to, limit)
+		*field = proto.Clean(mask.String(to), limit)
 	}
 }
 
@@ -186,9 +191,15 @@ func (d *Digest) take(l line, offset int64) {
 	if s.Harness = l.harness; s.Session == "" {
 		s.Session, s.Sidechain = proto.Clean(l.session, proto.MaxTitle), l.sidechain
 	}
+	if l.harness == proto.Claude && l.session != "" && !l.sidechain && l.session != d.latest {
+		if d.latest != "" { // a fork, which began with a copy of another session
+			d.tallies = [2]tally{}
+		}
+		d.latest = strings.Clone(l.session)
+	}
 	if s.Dir == "" { // where it began, which is where its harness looks for it
 		set(&s.Dir, l.dir, proto.MaxAlert)
-	} else if l.dir != "" && l.dir != s.Dir && len(s.Visited) < maxVisited && !slices.Contains(s.Visited, l.dir) {
+	} else if l.dir != "" && l.dir != s.Dir && len(s.Visited) < MaxVisited && !slices.Contains(s.Visited, l.dir) {
 		s.Visited = append(s.Visited, proto.Clean(l.dir, proto.MaxAlert))
 	}
 	if set(&s.Branch, l.branch, proto.MaxTitle); !l.sidechain || s.Sidechain {
@@ -205,6 +216,7 @@ func (d *Digest) take(l line, offset int64) {
 	if l.title != "" && l.titleRank >= d.titleRank {
 		s.Title, d.titleRank = titleOf(l.title), l.titleRank
 	}
+	d.forked = d.forked || l.forked
 	if d.count(l, offset); l.sidechain {
 		return
 	}
@@ -240,11 +252,12 @@ func (d *Digest) count(l line, offset int64) {
 		t = &d.tallies[1]
 	}
 	if l.harness == proto.Codex && l.usage != nil {
-		if u, t.total = less(u, t.total), u; !sane(u) { // the total began again
+		first := t.total == proto.Usage{}
+		if u, t.total = less(u, t.total), u; !sane(u) || first && d.forked { // the total began again
 			u = *cmp.Or(l.last, l.usage)
 		}
 	}
-	if !sane(u) || offset < d.inherited {
+	if !sane(u) || offset < d.inherited || l.copied {
 		return
 	}
 	when := l.time

@@ -5,6 +5,7 @@ package native
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -67,6 +68,10 @@ type line struct {
 	// Claude Code's records form a tree. One answer is several records with the same reply, which repeat its usage.
 	uuid, parent, reply string
 	sidechain           bool
+	// copied marks a record of another session's, and forked the start of a session that was made from one.
+	copied, forked bool
+	// undoes is how many turns were taken back.
+	undoes int
 	// compacts marks where the model's context starts afresh.
 	compacts bool
 	// usage is that of the reply, or in Codex a running total; then last is the part that is new.
@@ -229,6 +234,20 @@ func startsWithAny(text string, starts ...string) bool {
 		}
 	}
 	return false
+}
+
+// onlyIn reports whether there is nothing to a text but elements with some names.
+func onlyIn(text string, names ...string) bool {
+	for text = strings.TrimSpace(text); ; {
+		name, _, _ := strings.Cut(strings.TrimPrefix(text[:min(len(text), 64)], "<"), ">")
+		if !strings.HasPrefix(text, "<") || !slices.Contains(names, name) {
+			return false
+		}
+		_, rest, closed := strings.Cut(text, "</"+name+">")
+		if text = strings.TrimSpace(rest); text == "" {
+			return closed
+		}
+	}
 }
 
 // trim takes off a line what is not its record.

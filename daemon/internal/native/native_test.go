@@ -316,3 +316,39 @@ func TestTextOfAgreesWithTheStandardParser(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatAPersonSaidIsKeptInEveryForm(t *testing.T) {
+	item := func(payload string) string { return `{"type":"response_item","payload":{` + payload + "}}\n" }
+	for text, want := range map[string]string{
+		`{"type":"attachment","attachment":{"type":"queued_command","prompt":"also this"}}
+{"type":"system","subtype":"local_command","content":"<command-name>/model</command-name>"}
+{"type":"user","message":{"content":"<system-reminder>a</system-reminder> real <system-reminder>b</system-reminder>"}}
+{"type":"user","message":{"content":"<system-reminder>a</system-reminder>\n<system-reminder>b</system-reminder>"}}
+`: "prompt also this|prompt <command-name>/model</command-name>|prompt <system-reminder>a</system-reminder> real <system-reminder>b</system-reminder>",
+		item(`"type":"message","role":"user","content":"<skill> is a tag"`) + item(`"type":"image_generation_call","id":"i","revised_prompt":"a cat","result":"AAAA"`) +
+			item(`"type":"function_call","namespace":"mcp__x","name":"y","call_id":"c"`) + item(`"type":"function_call_output","call_id":"c","output":"z"`) +
+			item(`"type":"message","role":"user","content":"undone"`) + `{"type":"event_msg","payload":{"type":"thread_rolled_back","num_turns":1}}`: "prompt <skill> is a tag|tool image_generationinput: a cat|tool [image]|tool mcp__x__y|tool z",
+	} {
+		to := proto.Codex
+		if strings.Contains(text, "payload") {
+			to = proto.Claude
+		}
+		there, _, _ := written(t, text, to)
+		if got := strings.Join(said(t, there), "|"); got != want {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestAForkCountsOnlyItsOwnTurns(t *testing.T) {
+	const own = `{"type":"assistant","sessionId":"fork","message":{"id":"own","usage":{"output_tokens":5}}}` + "\n"
+	for _, text := range []string{
+		sample(proto.Claude) + own, `{"type":"assistant","sessionId":"fork","forkedFrom":{"sessionId":"s"},"message":{"usage":{"output_tokens":9}}}` + "\n" + own,
+		`{"type":"session_meta","payload":{"id":"fork","forked_from_id":"s"}}
+{"type":"event_msg","payload":{"info":{"total_token_usage":{"output_tokens":95},"last_token_usage":{"output_tokens":5}}}}`,
+	} {
+		if s, _ := digested(t, text); len(s.Spend) != 1 || s.Spend[0].Tokens() != 5 {
+			t.Errorf("it spent %+v", s.Spend)
+		}
+	}
+}

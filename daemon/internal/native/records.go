@@ -10,6 +10,7 @@ import (
 
 	"github.com/purserhq/purser/daemon/internal/mask"
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/words"
 )
 
 const (
@@ -182,9 +183,10 @@ func Record(f *File, seq uint64) (found proto.ChatRecord) {
 
 // Run is some lines of a file with their secrets masked, and those lines' records.
 type Run struct {
-	Lines   []byte
-	Records []proto.ChatRecord
-	Masked  int
+	Lines []byte
+	// Rest has the different words of each line whose records were cut, so that a search finds them.
+	Records, Rest []proto.ChatRecord
+	Masked        int
 }
 
 // Run reads on from where f is, until it has about so many bytes or is at the extent's end.
@@ -192,6 +194,14 @@ func (e Extent) Run(f *File, size int) (run Run, err error) {
 	for len(run.Lines) < size && f.Mark.Offset < e.Mark.Offset && f.Next() {
 		text, masked := mask.Secrets(f.Line())
 		run.Lines, run.Records, run.Masked = append(append(run.Lines, text...), '\n'), append(run.Records, e.own(f, text)...), run.Masked+masked
+		if len(text) > maxShown {
+			l, _ := parse(text) // a broken one has no records
+			for _, r := range l.records(f.Start, len(text)) {
+				all := words.Load(nil)
+				all.Add(r)
+				run.Rest = append(run.Rest, proto.ChatRecord{Seq: r.Seq, Text: string(words.List(all.Take()))})
+			}
+		}
 	}
 	return run, f.Err()
 }

@@ -123,12 +123,17 @@ func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place nat
 		return c, nil, proto.Errorf(proto.CodeTooLarge, "the session is over the limit of %d GiB, so nothing was written", proto.MaxSessionFile>>30)
 	} else if source.Messages == 0 {
 		return c, nil, proto.Errorf(proto.CodeRefused, "the session has no message yet, so there is nothing to continue")
-	} else if source.Harness != place.Harness {
-		a.beside = nil
+	}
+	missed := proto.Loss{What: "files that were kept beside the transcript", Count: max(args.From.Beside-len(a.beside), 0)}
+	partial := missed.Count > 0
+	if source.Harness != place.Harness { // a long result is whole only in its file
+		partial = partial || slices.ContainsFunc(a.beside, func(name string) bool { return !strings.HasPrefix(name, "subagents/") })
+		missed.Count, a.beside = missed.Count+len(a.beside), nil
 	}
 	write := func(w io.Writer) error {
 		report, err := native.Write(w, f, source, place)
-		c = outcome(report, args.From, source.Harness == place.Harness, len(a.beside))
+		report.Drop(missed.What, missed.Count, partial)
+		c = outcome(report, args.From, source.Harness == place.Harness)
 		return err
 	}
 	if args.Lossless {
@@ -138,7 +143,11 @@ func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place nat
 			return c, nil, proto.Errorf(proto.CodeRefused, "nothing was written, since this would lose %s; leave out --lossless to continue all the same", c.Losses())
 		}
 	}
-	if undo, err = s.land(a, place.Path, args.From.ID, write); err == nil {
+	began := origin{From: proto.Clean(args.From.ID, proto.MaxName), At: s.settings.Now().UTC().Truncate(time.Millisecond), Ran: append(source.Visited, source.Dir), Withheld: args.From.Withheld}
+	if v, err := s.find(ctx, args.From.ID); err == nil { // which knows of the sessions before that
+		began.Ran = append(slices.Clone(v.file.Visited), v.Dir)
+	}
+	if undo, err = s.land(a, place.Path, began, write); err == nil {
 		err = s.catchUp(ctx, everything)
 	}
 	if err == nil {
@@ -150,8 +159,10 @@ func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place nat
 	return c, undo, err
 }
 
-func outcome(report native.Report, from proto.Session, sameHarness bool, carried int) proto.Continued {
-	report.Drop("files that were kept beside the transcript", max(from.Beside-carried, 0), sameHarness)
+func outcome(report native.Report, from proto.Session, sameHarness bool) proto.Continued {
+	if from.Withheld {
+		report.Notes = append(report.Notes, "its source is kept out of the catalog, and so is this")
+	}
 	if from.Behind {
 		report.Drop("the latest turns, which the catalog does not have", 1, true)
 	}
@@ -165,7 +176,7 @@ func outcome(report native.Report, from proto.Session, sameHarness bool, carried
 }
 
 // land puts a new session's files in its harness's folder. The transcript appears last, and whole.
-func (s *Store) land(a arrival, path, from string, write func(io.Writer) error) (undo func(), err error) {
+func (s *Store) land(a arrival, path string, from origin, write func(io.Writer) error) (undo func(), err error) {
 	rest, draft := strings.TrimSuffix(path, ".jsonl"), path+".purser-part"
 	undo = func() {
 		_, _, _ = os.Remove(draft), os.Remove(path), os.RemoveAll(rest) // all three have a new id in their names
@@ -187,11 +198,12 @@ func (s *Store) land(a arrival, path, from string, write func(io.Writer) error) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err = s.choose(func(c *choices) {
-		maps.DeleteFunc(c.Written, func(other string, _ origin) bool { return !exists(other) })
+		maps.DeleteFunc(c.Written, func(other string, _ origin) bool { return !exists(other) && s.called(native.IDInName(other)) == nil })
 		if c.Written == nil {
 			c.Written = map[string]origin{}
 		}
-		c.Written[path] = origin{From: proto.Clean(from, proto.MaxName), Inherited: sizeOf(draft), At: s.settings.Now().UTC().Truncate(time.Millisecond)}
+		from.Inherited = sizeOf(draft)
+		c.Written[path] = from
 		for _, name := range slices.DeleteFunc(a.beside, func(name string) bool { return !isCandidate(name) }) {
 			c.Written[filepath.Join(rest, name)] = origin{Inherited: sizeOf(filepath.Join(rest, name))}
 		}

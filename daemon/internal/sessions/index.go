@@ -26,10 +26,11 @@ type entry struct {
 	// Native is the harness's id for the session; for a subagent's file, its parent's.
 	Native string `json:"native,omitempty"`
 	// Named is a title that the harness keeps elsewhere.
-	Named  string `json:"named,omitempty"`
-	From   string `json:"from,omitempty"`
-	Link   Link   `json:"link,omitzero"`
-	Beside int    `json:"beside,omitempty"`
+	Named    string `json:"named,omitempty"`
+	From     string `json:"from,omitempty"`
+	Withheld bool   `json:"withheld,omitempty"`
+	Link     Link   `json:"link,omitzero"`
+	Beside   int    `json:"beside,omitempty"`
 }
 
 type stat struct {

@@ -16,7 +16,7 @@ func (s *Store) show(v *view) proto.Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	shown := v.Session
-	shown.Path, shown.Synced = v.file.Path, s.shelf[v.ID].Holds
+	shown.Path, shown.Synced, shown.Place = v.file.Path, s.shelf[v.ID].Holds, v.rank
 	return shown
 }
 
@@ -27,12 +27,20 @@ func (s *Store) find(ctx context.Context, ref string) (*view, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, id := range [...]string{ref, s.idOf(proto.Claude, ref), s.idOf(proto.Codex, ref)} {
-		if g := s.groups[id]; g != nil && g.view != nil {
-			return g.view, nil
-		}
+	if v := s.called(ref); v != nil {
+		return v, nil
 	}
 	return nil, proto.Errorf(proto.CodeNotFound, "there is no session %.80q; `purser sessions ls` lists them", ref)
+}
+
+// called is find under mu, and returns nil for none.
+func (s *Store) called(ref string) *view {
+	for _, id := range [...]string{ref, s.idOf(proto.Claude, ref), s.idOf(proto.Codex, ref)} {
+		if g := s.groups[id]; g != nil && g.view != nil {
+			return g.view
+		}
+	}
+	return nil
 }
 
 // Get describes one session.
@@ -41,7 +49,12 @@ func (s *Store) Get(ctx context.Context, ref string) (proto.Session, error) {
 	if err != nil {
 		return proto.Session{}, err
 	}
-	return s.show(v), nil
+	shown := s.show(v)
+	s.mu.Lock()
+	choice := s.choices.Sync
+	s.mu.Unlock()
+	shown.Withheld = scopeOf(choice).withholds(v)
+	return shown, nil
 }
 
 // Imported reports whether a session's file is Purser's copy, which its harness does not know of.
@@ -74,11 +87,11 @@ func (s *Store) List(ctx context.Context, q proto.SessionQuery) (proto.SessionPa
 		} else if !found {
 			continue
 		}
-		if page.Total++; page.Total <= limit {
+		if page.Total++; page.Total <= limit || v.rank == page.Sessions[limit-1].Place {
 			page.Sessions = append(page.Sessions, s.withSnippet(v, hit, terms))
 			continue
 		}
-		if page.Next = page.Sessions[limit-1].Rank(); len(terms) > 0 { // counting the rest would cost a read of each
+		if page.Next = page.Sessions[limit-1].Place; len(terms) > 0 { // counting the rest would cost a read of each
 			page.AtLeast = true
 			break
 		}
@@ -94,8 +107,8 @@ func (s *Store) among(ids []string) (views []*view) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, id := range ids {
-		if g := s.groups[id]; g != nil && g.view != nil {
-			views = append(views, g.view)
+		if v := s.called(id); v != nil {
+			views = append(views, v)
 		}
 	}
 	slices.SortFunc(views, newestFirst)
@@ -138,6 +151,11 @@ func (s *Store) Usage(ctx context.Context, q proto.UsageQuery, person, machine s
 	}
 	var rows []proto.UsageRow
 	first, last := q.Days()
+	slices.Sort(q.Reported)
+	reported := func(nativeID string) bool {
+		_, found := slices.BinarySearch(q.Reported, nativeID)
+		return found
+	}
 	named := func(by, name string) string {
 		if slices.Contains(q.By, by) {
 			return name
@@ -145,7 +163,7 @@ func (s *Store) Usage(ctx context.Context, q proto.UsageQuery, person, machine s
 		return ""
 	}
 	for _, v := range s.views() {
-		if !v.fits(q.SessionFilter) || q.Unsynced && s.show(v).Synced != "" {
+		if !v.fits(q.SessionFilter) || q.Unsynced && (s.show(v).Synced != "" || reported(v.NativeID)) {
 			continue
 		}
 		var own []proto.UsageRow

@@ -142,7 +142,7 @@ func (x *sender) sendRuns(v *view, from proto.Mark, part proto.SessionPart, choi
 		}
 		before := len(x.native)
 		x.native, x.weight = x.packer.EncodeAll(run.Lines, x.native), x.weight+len(run.Lines)
-		part.To, part.Records, part.Native, part.Masked = f.Mark, run.Records, len(x.native)-before, run.Masked
+		part.To, part.Records, part.Rest, part.Native, part.Masked = f.Mark, run.Records, run.Rest, len(x.native)-before, run.Masked
 		if x.batch.Parts = append(x.batch.Parts, part); x.weight >= batchBytes || len(x.batch.Parts) >= proto.MaxSyncParts {
 			if err := x.flush(choice); err != nil || x.held(v.ID).Mark != f.Mark {
 				return err

@@ -59,6 +59,21 @@ type origin struct {
 	From      string    `json:"from"`
 	Inherited int64     `json:"inherited"`
 	At        time.Time `json:"at"`
+	// Ran holds the folders that the source ran in, and Withheld is as it was of that.
+	Ran      []string `json:"ran,omitempty"`
+	Withheld bool     `json:"withheld,omitempty"`
+}
+
+// originOf also finds that of a file that its harness has moved.
+func (c choices) originOf(path string) origin {
+	if id := native.IDInName(path); id != "" {
+		for written, from := range c.Written {
+			if strings.HasSuffix(written, id+".jsonl") {
+				return from
+			}
+		}
+	}
+	return c.Written[path]
 }
 
 // Link is the pane or chat that a session ran in.

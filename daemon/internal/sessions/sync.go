@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/native"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/link"
 )
@@ -72,18 +73,24 @@ func scopeOf(choice proto.SyncChoice) scope {
 	return scope{Send: choice.Send, Include: resolved(choice.Include), Exclude: resolved(choice.Exclude)}
 }
 
-// allows returns what may be sent of a session. It must have begun in a folder that is included, and never have run in one that is left out.
+// allows returns what may be sent of a session.
 func (c scope) allows(v *view) proto.Holding {
+	if c.withholds(v) {
+		return ""
+	}
+	return c.Send
+}
+
+// withholds reports whether a session did not begin in a folder that is included, or may have run in one that is left out.
+func (c scope) withholds(v *view) bool {
 	within := func(folders []string) func(string) bool {
 		return func(dir string) bool {
 			return slices.ContainsFunc(folders, func(folder string) bool { return proto.Within(filepath.Clean(dir), folder) })
 		}
 	}
 	excluded := within(c.Exclude)
-	if len(c.Include) > 0 && !within(c.Include)(v.Dir) || len(c.Exclude) > 0 && v.Dir == "" || excluded(v.Dir) || slices.ContainsFunc(v.file.Visited, excluded) {
-		return ""
-	}
-	return c.Send
+	unsure := v.Dir == "" || len(v.file.Visited) >= native.MaxVisited
+	return v.file.Withheld || len(c.Include) > 0 && !within(c.Include)(v.Dir) || len(c.Exclude) > 0 && unsure || excluded(v.Dir) || slices.ContainsFunc(v.file.Visited, excluded)
 }
 
 func beyond(held, allowed proto.Holding) bool {

@@ -27,8 +27,19 @@ const (
 // tail is a file's digest, kept while the file is being written.
 type tail struct {
 	*native.Digest
-	edges uint32
-	used  time.Time
+	edges         uint32
+	used, checked time.Time
+}
+
+// continues reports whether a file still begins with what was read of it. Of a large one it checks only the edges, but for once a minute.
+func (t *tail) continues(f *native.File, read proto.Mark) bool {
+	const small = 256 << 10
+	if read.Offset > small && time.Since(t.checked) < time.Minute {
+		return f.Edges(read.Offset) == t.edges
+	}
+	same, _ := f.Reach(read) // reading it again says what is wrong
+	t.checked = time.Now()
+	return same
 }
 
 // visit reads a file, if it has changed.
@@ -36,7 +47,7 @@ func (s *Store) visit(ctx context.Context, path string, info fs.FileInfo) {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	s.mu.Lock()
-	old, from, files := s.entries[path], s.choices.Written[path], len(s.entries)
+	old, from, files := s.entries[path], s.choices.originOf(path), len(s.entries)
 	s.mu.Unlock()
 	e := &entry{Path: path, Stat: statOf(info)}
 	var err error
@@ -79,10 +90,10 @@ func (s *Store) digest(ctx context.Context, e, old *entry, from origin) error {
 	if old != nil {
 		e.Link, e.Named = old.Link, old.Named
 	}
-	if t != nil && old != nil && old.From == from.From && old.Stat.Inode == e.Stat.Inode && e.Stat.Size > old.Stat.Size && !f.Packed() && f.Edges(old.Mark.Offset) == t.edges {
+	if t != nil && old != nil && old.From == from.From && old.Stat.Inode == e.Stat.Inode && e.Stat.Size > old.Stat.Size && !f.Packed() && t.continues(f, old.Mark) {
 		e.Key = old.Key
 	} else {
-		t, e.Key = &tail{Digest: native.NewDigest(from.Inherited)}, rand.Text()
+		t, e.Key = &tail{Digest: native.NewDigest(from.Inherited), checked: time.Now()}, rand.Text()
 	}
 	if err := cmp.Or(t.Read(f, func() bool { return ctx.Err() == nil }), ctx.Err()); err != nil {
 		return fmt.Errorf("%s cannot be read: %w", e.Path, err)
@@ -90,6 +101,7 @@ func (s *Store) digest(ctx context.Context, e, old *entry, from origin) error {
 	if e.Summary, e.From = t.Summary(), from.From; from.At.After(e.Updated) {
 		e.Updated = from.At
 	}
+	e.Visited, e.Withheld = slices.Concat(e.Visited, from.Ran), from.Withheld
 	if e.identify(); e.Harness == "" || e.Sidechain {
 		t.Words.Take()
 	} else if err := s.addWords(e.Key, t.Words.Take()); err != nil {

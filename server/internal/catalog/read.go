@@ -36,7 +36,7 @@ func (c *Catalog) List(ctx context.Context, who team.Caller, q proto.SessionQuer
 		return proto.SessionPage{}, err
 	}
 	return look(ctx, c, who, func(tx store.Tx, reader team.Reader) (proto.SessionPage, error) {
-		found, total, err := tx.Search(store.Filter{SessionFilter: q.SessionFilter, MemberID: who.ID, Now: c.clock.Now()}, terms, q.After, limit, proto.MaxSessionCount+1)
+		found, total, err := tx.Search(store.Filter{SessionFilter: q.SessionFilter, Holds: q.Holds, MemberID: who.ID, Now: c.clock.Now()}, terms, q.After, limit, proto.MaxSessionCount+1)
 		page := proto.SessionPage{Sessions: []proto.Session{}, Total: min(total, proto.MaxSessionCount), AtLeast: total > proto.MaxSessionCount}
 		if total > limit && err == nil {
 			page.Next = found[limit-1].Place

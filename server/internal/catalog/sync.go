@@ -170,7 +170,7 @@ func (c *Catalog) prepare(sent proto.SessionPart, bulk []byte) (p part, err erro
 	if latest := c.clock.Now().Add(maxAhead); s.Updated.After(latest) {
 		s.Updated = latest
 	}
-	s.Harness, s.Path, s.Synced, s.Shared, s.Snippet, s.Hit = strings.ToLower(s.Harness), "", "", nil, "", 0
+	s.Harness, s.Path, s.Synced, s.Shared, s.Snippet, s.Hit, s.Place, s.Withheld = strings.ToLower(s.Harness), "", "", nil, "", 0, 0, false
 	sent.Session, sent.Spend = s, sound(sent.Spend)
 	p = part{SessionPart: sent, native: bulk[:sent.Native]}
 	p.chunks, err = c.pack(sent.Records)
@@ -237,6 +237,7 @@ func takePart(tx store.Tx, m store.Machine, p part, strip bool, oldest time.Time
 		}
 		s.Mark, s.Generation, masked = proto.Mark{}, s.Generation+1, 0
 	}
+	p.Session.Place = s.Place
 	s.Session, s.OwnerID, s.Revision = p.Session, m.CustodianID, p.Revision
 	s.MachineID, s.Machine, s.Masked, s.Holds = m.ID, m.Name, masked, proto.HoldsSummary
 	if s.Evidence == nil {
@@ -264,7 +265,7 @@ func takePart(tx store.Tx, m store.Machine, p part, strip bool, oldest time.Time
 func addRun(tx store.Tx, s *store.Session, p part) error {
 	stored, err := tx.Words(s.ID)
 	index := words.Load(stored)
-	for _, r := range p.Records {
+	for _, r := range slices.Concat(p.Records, p.Rest) {
 		index.Add(r)
 	}
 	if fresh := index.Take(); err == nil && len(fresh) > 0 {

@@ -24,6 +24,7 @@ const (
 	tagMachine  = 'm'
 	tagHarness  = 'h'
 	tagFolder   = 'f'
+	tagHolds    = 'k'
 )
 
 func tag(kind byte, value string) string {
@@ -43,7 +44,7 @@ func (t Tx) index(s Session, was int64) error {
 	if err = cmp.Or(err, t.unindex(was)); err != nil {
 		return err
 	}
-	doc := append(words.Of(words.About(s.Session)), tag(tagPerson, s.personKey()), tag(tagMachine, cmp.Or(s.MachineID, NameKey(s.Machine))), tag(tagHarness, s.Harness))
+	doc := append(words.Of(words.About(s.Session)), tag(tagPerson, s.personKey()), tag(tagMachine, cmp.Or(s.MachineID, NameKey(s.Machine))), tag(tagHarness, s.Harness), tag(tagHolds, string(s.Holds)))
 	for _, id := range append(audiences, s.OwnerID) {
 		doc = append(doc, tag(tagAudience, id))
 	}
@@ -65,6 +66,7 @@ func (t Tx) unindex(place int64) error {
 // Filter is a proto.SessionFilter for one member at one time.
 type Filter struct {
 	proto.SessionFilter
+	Holds    proto.Holding
 	MemberID string
 	Now      time.Time
 }
@@ -128,6 +130,7 @@ func (t Tx) Search(f Filter, terms []words.Term, below int64, limit, most int) (
 	anyOf(tagPerson, people...)
 	anyOf(tagMachine, machines...)
 	anyOf(tagHarness, strings.ToLower(f.Harness))
+	anyOf(tagHolds, string(f.Holds))
 	anyOf(tagFolder, path.Clean(f.Dir))
 	if below = cmp.Or(below, math.MaxInt64); !f.Until.IsZero() {
 		below = min(below, placeAt(f.Until))

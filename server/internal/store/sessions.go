@@ -8,11 +8,9 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
-// Session is a session in the catalog. Its Person and Machine are as they are named now, and Access is nobody's.
+// Session is a session in the catalog. Its Person and Machine are as they are named now, and Access is nobody's. Place is 0 until it has been stored.
 type Session struct {
 	proto.Session
-	// Place is 0 until it has been stored.
-	Place   int64
 	OwnerID string
 	// Stranger is the name that telemetry gave someone who is no member. ForTeam says that a token for the whole team reported it.
 	Stranger string
