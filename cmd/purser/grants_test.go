@@ -44,7 +44,7 @@ func TestEveryFormOfTargetCanBeGranted(t *testing.T) {
 		{"root:/srv/reports/", "Files", "root:/srv/reports", "root:/srv/reports/q3/a.csv", "files"},
 		{"port:web/8080", "ports", "port:" + pane + "/8080", "port:web/8080", "ports"},
 		{"port:*", "view", "port:*", "port:web/22", "view"},
-		{"runtime:*", "view", "runtime:*", "runtime:c_aaaaaaaaaaaa", "view"},
+		{"runtime:*", "view", "runtime:*", "runtime:*", "view"},
 		{"browser-profile:work", "observe, control", "browser-profile:work", "browser-profile:work", "control"},
 		{"*", "operate", "*", "browser-profile:work", "view"},
 		{"*", "operate", "*", "web", "operate"},
@@ -60,6 +60,7 @@ func TestEveryFormOfTargetCanBeGranted(t *testing.T) {
 		}
 		alice.Run("revoke", g.ID)
 	}
+	alice.Fails(3, "no chat", "access", "runtime:c_aaaaaaaaaaaa", "--as", "bob")
 	for _, c := range []struct {
 		code      int
 		says, arg string
