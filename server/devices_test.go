@@ -98,7 +98,7 @@ func TestCodesAreListedWithoutTheirSecrets(t *testing.T) {
 }
 
 func (f *fixture) recover(member string, keep bool) (proto.Invite, error) {
-	return Recover(f.t.Context(), RecoverSettings{Data: f.data, Member: member, KeepDevices: keep})
+	return Recover(f.t.Context(), RecoverSettings{Data: f.data, Database: f.database, Member: member, KeepDevices: keep})
 }
 
 func TestRecoveryBesideARunningServer(t *testing.T) {

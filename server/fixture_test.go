@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,13 +29,14 @@ const patience = 30 * time.Second
 
 // fixture is a server on loopback whose owner, ann, keeps the machine "desk".
 type fixture struct {
-	t      *testing.T
-	data   string
-	clock  *skipClock
-	log    bytes.Buffer // read it only after stop
-	server *Server
-	http   *httptest.Server
-	ann    person
+	t        *testing.T
+	data     string
+	database string
+	clock    *skipClock
+	log      bytes.Buffer // read it only after stop
+	server   *Server
+	http     *httptest.Server
+	ann      person
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -43,7 +45,11 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func startFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, data: filepath.Join(t.TempDir(), "team data?#%"), clock: &skipClock{timers: map[*time.Timer]time.Time{}}}
+	return startFixtureOn(t, newSchema(os.Getenv(suiteDatabase)))
+}
+
+func startFixtureOn(t *testing.T, database string) *fixture {
+	f := &fixture{t: t, database: database, data: filepath.Join(t.TempDir(), "team data?#%"), clock: &skipClock{timers: map[*time.Timer]time.Time{}}}
 	f.start()
 	t.Cleanup(f.stop)
 	f.ann = f.mustJoin(f.server.OwnerCode(), proto.JoinRequest{As: "ann", Machine: "desk"})
@@ -60,7 +66,7 @@ func newStillFixture(t *testing.T) *fixture {
 func (f *fixture) start() {
 	f.http = httptest.NewUnstartedServer(nil)
 	f.server = must(New(f.t.Context(), Settings{
-		Data: f.data, Public: proto.Endpoint{URL: "http://" + f.http.Listener.Addr().String()}, Clock: f.clock,
+		Data: f.data, Database: f.database, Public: proto.Endpoint{URL: "http://" + f.http.Listener.Addr().String()}, Clock: f.clock,
 		Log: slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}))
 	f.http.Config.Handler = f.server

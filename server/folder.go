@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,12 +10,15 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/store"
 )
 
 const (
 	databaseFile  = "team.db"
 	lockFile      = "server.lock"
 	ownerCodeFile = "owner.invite"
+	// movedFile is the database of a team that has moved to PostgreSQL.
+	movedFile = "team.moved.db"
 )
 
 // folder is a data folder that this server alone is using.
@@ -66,6 +70,31 @@ func (f *folder) makePrivate() error {
 }
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
+
+// findTeam returns a data folder that holds a team, without its lock, which a running server has.
+func findTeam(dir string) (*folder, error) {
+	abs, err := filepath.Abs(dir)
+	f := &folder{dir: abs}
+	found := false
+	if err == nil && dir != "" {
+		found, err = store.Exists(f.path(databaseFile))
+	}
+	if err != nil {
+		return nil, f.unusable(err)
+	} else if !found {
+		return nil, cmp.Or(f.checkNotMoved(), error(proto.Errorf(proto.CodeNotFound, "there is no team in %s; run this on the server's host, and name its data folder with --data", abs)))
+	}
+	return f, nil
+}
+
+// checkNotMoved keeps a forgotten --db from founding an empty team where one has left.
+func (f *folder) checkNotMoved() error {
+	moved, _ := store.Exists(f.path(movedFile))
+	if here, _ := store.Exists(f.path(databaseFile)); moved && !here {
+		return proto.Errorf(proto.CodeRefused, "the team in %s has moved to PostgreSQL; give its URL with --db, or go back to the team as it left with `purser serve restore %s`", f.dir, f.path(movedFile))
+	}
+	return nil
+}
 
 func (f *folder) unusable(cause error) error {
 	if e, ok := errors.AsType[*fs.PathError](cause); ok {

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,10 +48,7 @@ func TestALinkSaysHowItEnded(t *testing.T) {
 	refused(t, failure(f.open(tokenOf(expired))), proto.CodeForeignToken)
 
 	f.stop()
-	kept := f.log.String()
-	for _, name := range must(filepath.Glob(filepath.Join(filepath.Dir(f.data), "*", "*"))) {
-		kept += string(must(os.ReadFile(name)))
-	}
+	kept := f.log.String() + f.stored()
 	if !strings.Contains(kept, "root:/srv") || strings.Contains(kept, "purser_link_") {
 		t.Error("a link's token is in the log or the store")
 	}

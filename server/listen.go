@@ -29,8 +29,8 @@ const (
 
 // ListenSettings describes a server and its address. Advertise is the caller's to act on.
 type ListenSettings struct {
-	// Data and Log are as in Settings.
-	Data string
+	// Data, Database and Log are as in Settings.
+	Data, Database string
 	proto.HostArgs
 	Log *slog.Logger
 }
@@ -57,7 +57,7 @@ func Listen(ctx context.Context, settings ListenSettings) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, Settings{Data: settings.Data, Log: settings.Log, TrustedProxies: proxies})
+	s, err := open(ctx, Settings{Data: settings.Data, Database: settings.Database, Log: settings.Log, TrustedProxies: proxies})
 	if err != nil {
 		return nil, err
 	}

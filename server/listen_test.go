@@ -133,7 +133,7 @@ func TestWhatStopsTheStart(t *testing.T) {
 	}{
 		{busy, good, proto.CodeExists, "another server"},
 		{future, good, proto.CodeProtocol, "upgrade purser"},
-		{damaged, good, proto.CodeFailed, "restore it"},
+		{damaged, good, proto.CodeFailed, "serve restore"},
 		{filepath.Join(damaged, databaseFile, "under a file"), good, proto.CodeFailed, "--data"},
 		{shared, good, proto.CodeFailed, "shared with other users"},
 		{"", good, proto.CodeInvalid, "--data"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/server/internal/clock"
@@ -14,29 +13,18 @@ import (
 
 // RecoverSettings says whom to let back in.
 type RecoverSettings struct {
-	// Data is the server's data folder.
-	Data string
+	// Data and Database are as in Settings.
+	Data, Database string
 	// Member is a name or an id. If it is empty the team must have one active owner, who is meant.
 	Member string
 	// KeepDevices leaves the member's other devices working once the code is used.
 	KeepDevices bool
 }
 
-// Recover makes a code for a member who has lost every device. Being able to write the data folder is
+// Recover makes a code for a member who has lost every device. Being able to write the database is
 // all the authority that it needs, and the server may be running or not. Every error is a *proto.Error.
 func Recover(ctx context.Context, settings RecoverSettings) (proto.Invite, error) {
-	dir, err := filepath.Abs(settings.Data)
-	f := &folder{dir: dir} // without its lock, which a running server holds
-	found := false
-	if err == nil && settings.Data != "" {
-		found, err = store.Exists(f.path(databaseFile))
-	}
-	if err != nil {
-		return proto.Invite{}, f.unusable(err)
-	} else if !found {
-		return proto.Invite{}, proto.Errorf(proto.CodeNotFound, "there is no team in %s; run this on the server's host, and name its data folder with --data", dir)
-	}
-	s, err := store.Open(ctx, f.path(databaseFile))
+	s, err := openBeside(ctx, settings)
 	if err != nil {
 		return proto.Invite{}, err
 	}
@@ -47,10 +35,21 @@ func Recover(ctx context.Context, settings RecoverSettings) (proto.Invite, error
 		invite, err = t.Recover(ctx, settings.Member, settings.KeepDevices)
 	}
 	if _, explained := errors.AsType[*proto.Error](err); err != nil && !explained {
-		err = f.unusable(err)
+		err = proto.Errorf(proto.CodeFailed, "cannot use the team's database (%s); check --data or --db, and that a server has run there", proto.Clean(err.Error(), 300))
 	}
 	if err != nil {
 		return proto.Invite{}, err
 	}
 	return invite, nil
+}
+
+func openBeside(ctx context.Context, settings RecoverSettings) (*store.Store, error) {
+	if settings.Database != "" {
+		return store.OpenPostgres(ctx, settings.Database, store.Beside)
+	}
+	f, err := findTeam(settings.Data)
+	if err != nil {
+		return nil, err
+	}
+	return store.Open(ctx, f.path(databaseFile))
 }

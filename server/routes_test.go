@@ -1,8 +1,6 @@
 package server
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -52,10 +50,7 @@ func TestSecretsAreNeitherStoredNorLogged(t *testing.T) {
 	refused(t, err, proto.CodeUnauthenticated)
 	f.stop()
 
-	kept := f.log.String()
-	for _, entry := range must(os.ReadDir(f.data)) {
-		kept += string(must(os.ReadFile(filepath.Join(f.data, entry.Name()))))
-	}
+	kept := f.log.String() + f.stored()
 	same(t, strings.Contains(kept, "member.join") && strings.Contains(kept, bob.Member.ID), true)
 	for _, secret := range []string{code, must(proto.ParseJoinCode(code)).Secret, bob.Token, bob.Machine.Token} {
 		if strings.Contains(kept, secret) {

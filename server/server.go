@@ -27,6 +27,8 @@ import (
 type Settings struct {
 	// Data is the data folder. It is made if need be, and made private.
 	Data string
+	// Database is the URL of a PostgreSQL database to keep the team in. If it is empty, SQLite keeps it in Data.
+	Database string
 	// Public is how others reach the server, and goes into every code. If its URL has a path, the
 	// routes are served both with and without that prefix.
 	Public proto.Endpoint
@@ -103,7 +105,12 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 	if s.folder, err = openFolder(settings.Data); err != nil {
 		return nil, err
 	}
-	if s.store, err = store.Open(ctx, s.folder.path(databaseFile)); err != nil {
+	if settings.Database != "" {
+		s.store, err = store.OpenPostgres(ctx, settings.Database, store.Alone)
+	} else if err = s.folder.checkNotMoved(); err == nil {
+		s.store, err = store.Open(ctx, s.folder.path(databaseFile))
+	}
+	if err != nil {
 		_ = s.folder.Close()
 		return nil, err
 	}

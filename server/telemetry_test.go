@@ -8,8 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -100,7 +98,7 @@ func TestTelemetryJoinsByIDAndCountsNothingTwice(t *testing.T) {
 	must(f.ann.setActive("cam", false))
 	same(t, f.report(proto.RouteLogs, own, "application/json", "", "{}").status, http.StatusUnauthorized)
 	f.stop()
-	stored := must(os.ReadFile(filepath.Join(f.data, databaseFile)))
+	stored := []byte(f.stored())
 	if bytes.Contains(stored, []byte("hush")) || strings.Contains(f.log.String(), "hush") || !bytes.Contains(stored, []byte("zoe@")) {
 		t.Error("an attribute that is not on the list was kept, or one that is was not")
 	}

@@ -16,6 +16,7 @@ func (a *app) recoverCommand() *cobra.Command {
 	var settings server.RecoverSettings
 	cmd := a.command("recover [NAME]", "On the server's host, print a code for an owner or member who has lost every device", 0, 1, func(ctx context.Context, args []string) error {
 		settings.Member, settings.Data = strings.Join(args, ""), cmp.Or(settings.Data, a.home.Path("server"))
+		settings.Database = databaseURL(settings.Database)
 		invite, err := server.Recover(ctx, settings)
 		if err != nil {
 			return err
@@ -24,7 +25,8 @@ func (a *app) recoverCommand() *cobra.Command {
 			when(!settings.KeepDevices, ", and their other devices are then signed out"))
 		return a.result(invite, invite.Code)
 	})
-	cmd.Flags().StringVar(&settings.Data, "data", "", "the team's `directory` (default: server, in Purser's home)")
+	dataFlag(cmd, &settings.Data)
+	databaseFlag(cmd, &settings.Database)
 	cmd.Flags().BoolVar(&settings.KeepDevices, "keep-devices", false, "leave their other devices signed in")
 	return cmd
 }

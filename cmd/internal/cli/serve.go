@@ -56,13 +56,14 @@ func (a *app) serveCommand() *cobra.Command {
 			}
 			settings.Data = a.home.Path("server")
 		}
+		settings.Database = databaseURL(settings.Database)
 		settings.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
 		listener, err := listen(ctx, settings)
 		if err != nil {
 			return err
 		}
 		hosting := listener.Hosting()
-		note("Serving at %s, with its data in %s.", hosting.Public.URL, settings.Data)
+		note("Serving at %s, with its data in %s%s.", hosting.Public.URL, when(settings.Database != "", "PostgreSQL and "), settings.Data)
 		noteCertificate(hosting)
 		if hosting.OwnerCode != "" {
 			note("The team has no owner yet. To become it, run `purser join CODE` with this code, which is also in owner.invite there:")
@@ -75,6 +76,7 @@ func (a *app) serveCommand() *cobra.Command {
 	})
 	listenFlags(cmd.Flags(), &settings.HostArgs)
 	cmd.Flags().StringVar(&settings.Data, "data", "", "keep the team in this `directory` (default: server, in Purser's home)")
+	databaseFlag(cmd, &settings.Database)
 	return cmd
 }
 

@@ -17,7 +17,7 @@ import (
 
 func (a *app) teamCommands() []*cobra.Command {
 	serve := a.serveCommand()
-	serve.AddCommand(a.recoverCommand())
+	serve.AddCommand(a.recoverCommand(), a.backupCommand(), a.restoreCommand(), a.migrateCommand())
 	return []*cobra.Command{
 		serve, a.hostCommand(), a.inviteCommand(), a.invitesCommand(), a.joinCommand(), a.leaveCommand(), a.contextCommand(),
 		a.membersCommand(), a.groupsCommand(), a.devicesCommand(), a.machinesCommand(), a.describeCommand(),

@@ -53,7 +53,7 @@ func (t Tx) index(s Session, was int64) error {
 			break
 		}
 	}
-	return t.exec(`INSERT INTO session_index (rowid, doc) VALUES ($1, $2)`, s.Place, string(words.List(stored))+strings.Join(doc, " "))
+	return t.exec(`INSERT INTO session_index (rowid, doc) VALUES ($1, `+t.engine.document("$2")+`)`, s.Place, string(words.List(stored))+strings.Join(doc, " "))
 }
 
 func (t Tx) unindex(place int64) error {
@@ -101,6 +101,23 @@ func (t Tx) keys(f Filter) (people, machines []string, err error) {
 	return people, machines, err
 }
 
+type term = words.Term
+
+// spell writes in an index's own language that a row has a term of every set. No word or tag has a quote.
+func spell(sets [][]term, quote, prefix, or, and string) string {
+	clauses := make([]string, len(sets))
+	for i, set := range sets {
+		terms := make([]string, len(set))
+		for j, t := range set {
+			if terms[j] = quote + t.Word + quote; t.Prefix {
+				terms[j] += prefix
+			}
+		}
+		clauses[i] = "(" + strings.Join(terms, or) + ")"
+	}
+	return strings.Join(clauses, and)
+}
+
 // Search returns the newest sessions that match, from below a place, and counts them up to most.
 func (t Tx) Search(f Filter, terms []words.Term, below int64, limit, most int) (found []Session, total int, err error) {
 	audiences, err := t.Audiences(f.MemberID)
@@ -111,20 +128,18 @@ func (t Tx) Search(f Filter, terms []words.Term, below int64, limit, most int) (
 	if err != nil {
 		return nil, 0, err
 	}
-	var match []string
+	var match [][]term
 	anyOf := func(kind byte, values ...string) {
-		var tags []string
+		var tags []term
 		for _, value := range slices.DeleteFunc(values, func(value string) bool { return value == "" || value == "." }) {
-			tags = append(tags, tag(kind, value))
+			tags = append(tags, term{Word: tag(kind, value)})
 		}
 		if len(tags) > 0 {
-			match = append(match, "("+strings.Join(tags, " OR ")+")")
+			match = append(match, tags)
 		}
 	}
-	for _, term := range terms { // a word has no quote
-		if match = append(match, `"`+term.Word+`"`); term.Prefix {
-			match[len(match)-1] += "*"
-		}
+	for _, word := range terms {
+		match = append(match, []term{word})
 	}
 	anyOf(tagAudience, audiences...)
 	anyOf(tagPerson, people...)
@@ -136,8 +151,8 @@ func (t Tx) Search(f Filter, terms []words.Term, below int64, limit, most int) (
 		below = min(below, placeAt(f.Until))
 	}
 	var q statement
-	const from = ` FROM session_index CROSS JOIN sessions s ON s.place = session_index.rowid `
-	where := `WHERE session_index MATCH ` + q.arg(strings.Join(match, " AND ")) + ` AND session_index.rowid < ` + q.arg(below) +
+	const from = ` FROM session_index CROSS JOIN sessions s ` // which has SQLite begin with the index
+	where := `WHERE s.place = session_index.rowid AND ` + t.engine.match(&q, match) + ` AND session_index.rowid < ` + q.arg(below) +
 		` AND session_index.rowid >= ` + q.arg(placeAt(f.Since)) + ` AND ` + q.visible(f) + ` ORDER BY session_index.rowid DESC LIMIT ` + q.arg(max(most, limit+1))
 	places, err := all(t, oneColumn[int64], `SELECT s.place`+from+where, q.args...)
 	if err != nil || len(places) == 0 {

@@ -1,6 +1,10 @@
 package store
 
-import "github.com/purserhq/purser/proto"
+import (
+	"time"
+
+	"github.com/purserhq/purser/proto"
+)
 
 // Team is the one team that a store holds.
 type Team struct {
@@ -16,6 +20,11 @@ func (t Tx) EnsureTeam(id string) (Team, error) {
 	}
 	team, _, err := first(t, func(team *Team) []any { return []any{&team.ID, &team.Epoch} }, `SELECT id, epoch FROM team`)
 	return team, err
+}
+
+// RaiseEpoch makes the team's policies outrank all that it has sent, and all that a copy of it has sent before now.
+func (t Tx) RaiseEpoch(now time.Time) error {
+	return t.exec(`UPDATE team SET epoch = CASE WHEN epoch < $1 THEN $1 ELSE epoch + 1 END`, now.UnixMilli())
 }
 
 // SetEndpoint records where the server is.

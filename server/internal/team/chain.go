@@ -27,6 +27,8 @@ const (
 	inviteMade        audit.Event = "invite"
 	inviteUsed        audit.Event = "invite.use"
 	inviteCancelled   audit.Event = "invite.cancel"
+	teamRestored      audit.Event = "team.restore"
+	teamMoved         audit.Event = "team.migrate"
 	recoveryBegun     audit.Event = "recover"
 	recovered         audit.Event = "recover.use"
 	groupAdded        audit.Event = "group.add"

@@ -1,0 +1,80 @@
+//go:build unix
+
+// Package pgtest runs a throw-away PostgreSQL cluster for tests. It listens on a private socket only.
+package pgtest
+
+import (
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+)
+
+// nobody runs the cluster when the tests are root's, since PostgreSQL refuses to run as root.
+const nobody = 65534
+
+// Cluster is a cluster that is removed when its test ends.
+type Cluster struct {
+	// URL names its database "postgres".
+	URL      string
+	t        testing.TB
+	bin, dir string
+}
+
+// New starts a cluster, or skips the test if PostgreSQL is not installed.
+func New(t testing.TB) *Cluster {
+	t.Helper()
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps it off the PATH
+	if path, err := exec.LookPath("initdb"); err == nil {
+		found = append(found, path)
+	}
+	if len(found) == 0 {
+		t.Skip("PostgreSQL is not installed")
+	}
+	dir, err := os.MkdirTemp("/tmp", "pg") // short enough for a socket, and within nobody's reach
+	if err == nil && os.Geteuid() == 0 {
+		err = os.Chown(dir, nobody, nobody)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := &Cluster{URL: "postgres://purser@/postgres?port=5432&host=" + url.QueryEscape(dir), t: t, bin: filepath.Dir(found[len(found)-1]), dir: dir}
+	t.Cleanup(func() {
+		_ = c.command("pg_ctl", "stop", "--mode=immediate").Run() // it may be stopped
+		_ = os.RemoveAll(dir)
+	})
+	c.run("initdb", "--username=purser", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+	c.Start()
+	return c
+}
+
+// Start returns once the cluster takes connections.
+func (c *Cluster) Start() {
+	c.t.Helper()
+	c.run("pg_ctl", "start", "--wait", "--log="+filepath.Join(c.dir, "log"), "--options=-F -h '' -p 5432 -N 300 -k "+c.dir)
+}
+
+// Crash ends the cluster with no checkpoint and no goodbye.
+func (c *Cluster) Crash() {
+	c.t.Helper()
+	c.run("pg_ctl", "stop", "--wait", "--mode=immediate")
+}
+
+func (c *Cluster) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(c.bin, program), args...)
+	cmd.Dir, cmd.Env = c.dir, []string{"PGDATA=" + filepath.Join(c.dir, "data"), "PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	return cmd
+}
+
+func (c *Cluster) run(program string, args ...string) {
+	c.t.Helper()
+	if out, err := c.command(program, args...).CombinedOutput(); err != nil {
+		log, _ := os.ReadFile(filepath.Join(c.dir, "log"))
+		c.t.Fatalf("%s: %v\n%s%s", program, err, out, log)
+	}
+}
