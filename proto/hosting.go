@@ -43,11 +43,19 @@ type ACME struct {
 // DefaultListen is where a server listens unless told otherwise.
 const DefaultListen = "127.0.0.1:7433"
 
+// The routes for a load balancer's probes, which take no credential. Each answers 200 or 503.
+const (
+	RouteHealth = "/healthz" // the process serves
+	RouteReady  = "/readyz"  // and its database answers, and it is not draining
+)
+
 // Hosting describes a server that runs in a daemon.
 type Hosting struct {
 	Team string `json:"team"`
 	// Listen is the address that was bound.
 	Listen string `json:"listen"`
+	// Metrics is the address that was bound for Prometheus, if any.
+	Metrics string `json:"metrics,omitempty"`
 	// Public is how others reach it, and Local how this machine does.
 	Public Endpoint `json:"public"`
 	Local  Endpoint `json:"local"`

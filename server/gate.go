@@ -28,7 +28,7 @@ const (
 	// boundToken is a workplace's for a session, and ingestToken one that only reports telemetry.
 	boundToken  credential = "binding"
 	ingestToken credential = "pipeline"
-	// nothing is for the viewer's own files, which are the same for everyone.
+	// nothing is for probes and the viewer's own files, which are the same for everyone.
 	nothing credential = "nothing"
 )
 

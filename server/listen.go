@@ -32,13 +32,16 @@ type ListenSettings struct {
 	// Data, Database and Log are as in Settings.
 	Data, Database string
 	proto.HostArgs
-	Log *slog.Logger
+	// Metrics is an address at which to serve Prometheus's /metrics, to anyone and without TLS; or empty.
+	Metrics string
+	Log     *slog.Logger
 }
 
 // Listener is a server that is serving on an address.
 type Listener struct {
 	server  *Server
 	http    *http.Server
+	metrics *http.Server // nil if there are none
 	hosting proto.Hosting
 	// published is closed when the server knows its public URL, which requests wait for.
 	published chan struct{}
@@ -61,14 +64,20 @@ func Listen(ctx context.Context, settings ListenSettings) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := bind(ctx, args.Listen)
+	socket, err := bind(ctx, args.Listen, "--listen")
 	if err != nil {
 		_ = s.Close() // the first failure is the one to report
 		return nil, err
 	}
 	l := &Listener{server: s, published: make(chan struct{})}
 	l.http = l.newHTTP()
-	if err := l.start(ctx, args, socket); err != nil {
+	if settings.Metrics != "" {
+		err = l.serveMetrics(ctx, settings.Metrics)
+	}
+	if err == nil {
+		err = l.start(ctx, args, socket)
+	}
+	if err != nil {
 		_, _ = l.Close(), socket.Close()
 		return nil, err
 	}
@@ -107,18 +116,18 @@ func checkHostArgs(args proto.HostArgs) error {
 	return nil
 }
 
-func bind(ctx context.Context, address string) (net.Listener, error) {
+func bind(ctx context.Context, address, flag string) (net.Listener, error) {
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err == nil {
 		return link.Listen(socket), nil
 	}
 	if addressInUse(err) {
-		return nil, proto.Errorf(proto.CodeExists, "%s is already in use; stop what is listening there, or choose another port with --listen", address)
+		return nil, proto.Errorf(proto.CodeExists, "%s is already in use; stop what is listening there, or choose another port with %s", address, flag)
 	}
 	if e, ok := errors.AsType[*net.OpError](err); ok {
 		err = e.Err
 	}
-	return nil, proto.Errorf(proto.CodeFailed, "cannot listen on %s (%v); give --listen an address of this machine and a port above 1023", address, err)
+	return nil, proto.Errorf(proto.CodeFailed, "cannot listen on %s (%v); give %s an address of this machine and a port above 1023", address, err, flag)
 }
 
 // start works out how the bound address is reached, serves it, and tells the server.
@@ -140,7 +149,7 @@ func (l *Listener) start(ctx context.Context, args proto.HostArgs, socket net.Li
 	if secure && !public.https && strings.HasSuffix(strings.TrimSuffix(public.URL, public.prefix), ":"+strconv.Itoa(bound.Port)) {
 		return proto.Errorf(proto.CodeInvalid, "port %d serves TLS, and --public-url says http; begin it with https, or give --tls off", bound.Port)
 	}
-	l.hosting = proto.Hosting{Team: s.team.ID, Listen: bound.String(), Local: proto.Endpoint{URL: at(localHost)}}
+	l.hosting.Team, l.hosting.Listen, l.hosting.Local.URL = s.team.ID, bound.String(), at(localHost)
 	var named issued
 	if secure {
 		own, err := s.selfSigned(ctx, public.host, localHost)
@@ -217,6 +226,9 @@ func (l *Listener) Hosting() proto.Hosting {
 
 // Close stops the server and waits for all that it started.
 func (l *Listener) Close() error {
+	if l.metrics != nil {
+		_ = l.metrics.Close() // a scrape is not worth waiting for
+	}
 	err := l.server.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()

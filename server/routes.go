@@ -93,6 +93,8 @@ func (s *Server) routeTable() []route {
 		{http.MethodGet, proto.RouteBound, boundToken, s.openBound},
 		{http.MethodGet, proto.RouteBoundEvents, boundToken, s.boundEvents},
 		{http.MethodPost, proto.RouteBoundTurns, boundToken, s.boundTurn},
+		{http.MethodGet, proto.RouteHealth, nothing, s.health},
+		{http.MethodGet, proto.RouteReady, nothing, s.ready},
 		{http.MethodGet, proto.RouteView, nothing, s.viewerPage},
 		{http.MethodGet, proto.RouteView + "/", nothing, s.viewerFile},
 	}
@@ -147,10 +149,15 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = route.serve(c)
 	}
-	if err != nil && route.needs == ingestToken {
-		c.failTelemetry(s.explain(route, err))
-	} else if err != nil {
-		c.fail(s.explain(route, err))
+	if err == nil {
+		s.ended.add(route, "ok")
+		return
+	}
+	refusal := s.explain(route, err)
+	if s.ended.add(route, refusal.Code); route.needs == ingestToken {
+		c.failTelemetry(refusal)
+	} else {
+		c.fail(refusal)
 	}
 }
 

@@ -66,6 +66,8 @@ type Server struct {
 
 	proxies  []netip.Prefix
 	throttle throttle.Throttle
+	ended    tally
+	draining atomic.Bool
 
 	// life ends when Close begins.
 	life     context.Context

@@ -115,6 +115,8 @@ func (w *world) cases() map[string]routeCase {
 		"GET /v1/publications": {want: ".....", shows: "--+++"},
 		"POST /v1/guest":       {want: "mmmmm"},
 		"GET /v1/guest/stream": {want: "mmmmm"},
+		"GET /healthz":         {want: "....."},
+		"GET /readyz":          {want: "....."},
 		"GET /view":            {want: "....."},
 		"GET /view/":           {arg: "main.js", want: "....."},
 

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,8 +42,13 @@ func (a *app) discoverCommand() *cobra.Command {
 	return cmd
 }
 
+type runningServer interface {
+	daemon.Server
+	Drain(ctx context.Context, notice time.Duration)
+}
+
 // listen starts a server, and advertises it if its settings say so.
-func listen(ctx context.Context, settings server.ListenSettings) (daemon.Server, error) {
+func listen(ctx context.Context, settings server.ListenSettings) (runningServer, error) {
 	advertise := settings.Advertise != nil && *settings.Advertise
 	if advertise {
 		if err := checkAdvertised(settings.HostArgs); err != nil {
@@ -81,8 +87,8 @@ func checkAdvertised(args proto.HostArgs) error {
 }
 
 type advertised struct {
-	daemon.Server
+	runningServer
 	responder *mdns.Responder
 }
 
-func (a advertised) Close() error { return errors.Join(a.responder.Close(), a.Server.Close()) }
+func (a advertised) Close() error { return errors.Join(a.responder.Close(), a.runningServer.Close()) }

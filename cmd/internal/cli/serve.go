@@ -10,7 +10,10 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -46,9 +49,17 @@ func absolute(path *string) func(string) error {
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	var settings server.ListenSettings
+	var (
+		settings  server.ListenSettings
+		logFormat string
+		drain     time.Duration
+	)
 	cmd := a.command("serve", "Run a team's server in the foreground", 0, 0, func(ctx context.Context, _ []string) error {
-		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+		structured := strings.EqualFold(logFormat, "json")
+		if !structured && !strings.EqualFold(logFormat, "text") {
+			return proto.Errorf(proto.CodeInvalid, "there is no log format %q; give --log-format text or json", logFormat)
+		}
+		ctx, hurry, stop := twoSignals(ctx)
 		defer stop()
 		if settings.Data == "" {
 			if err := a.home.Prepare(); err != nil {
@@ -57,19 +68,22 @@ func (a *app) serveCommand() *cobra.Command {
 			settings.Data = a.home.Path("server")
 		}
 		settings.Database = databaseURL(settings.Database)
-		settings.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+		if settings.Log = slog.New(slog.NewTextHandler(os.Stderr, nil)); structured {
+			settings.Log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+		}
 		listener, err := listen(ctx, settings)
 		if err != nil {
 			return err
 		}
 		hosting := listener.Hosting()
-		note("Serving at %s, with its data in %s%s.", hosting.Public.URL, when(settings.Database != "", "PostgreSQL and "), settings.Data)
-		noteCertificate(hosting)
-		if hosting.OwnerCode != "" {
-			note("The team has no owner yet. To become it, run `purser join CODE` with this code, which is also in owner.invite there:")
+		if structured {
+			settings.Log.Info("serving", "url", hosting.Public.URL, "data", settings.Data, "has_owner", hosting.OwnerCode == "", "notice", hosting.Notice)
+		} else {
+			noteServing(hosting, settings)
 		}
 		if err = a.result(hosting, hosting.OwnerCode); err == nil {
 			<-ctx.Done()
+			listener.Drain(hurry, drain)
 		}
 		stop()
 		return errors.Join(err, listener.Close())
@@ -77,7 +91,44 @@ func (a *app) serveCommand() *cobra.Command {
 	listenFlags(cmd.Flags(), &settings.HostArgs)
 	cmd.Flags().StringVar(&settings.Data, "data", "", "keep the team in this `directory` (default: server, in Purser's home)")
 	databaseFlag(cmd, &settings.Database)
+	cmd.Flags().StringVar(&settings.Metrics, "metrics-listen", "", "serve Prometheus's /metrics on this `address`, with no credential")
+	cmd.Flags().StringVar(&logFormat, "log-format", "text", "the log's `format`: text or json")
+	cmd.Flags().Func("drain", "once told to stop, go on serving for this `duration` while /readyz fails", func(value string) (err error) {
+		drain, err = proto.ParseDuration(value)
+		return err
+	})
 	return cmd
+}
+
+// twoSignals returns contexts that end at the first and at the second signal to stop.
+func twoSignals(ctx context.Context) (first, second context.Context, stop func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+	second, endSecond := context.WithCancel(context.WithoutCancel(ctx))
+	first, endFirst := context.WithCancel(ctx)
+	var counting sync.WaitGroup
+	counting.Go(func() {
+		for _, end := range []context.CancelFunc{endFirst, endSecond} {
+			select {
+			case <-signals:
+			case <-second.Done():
+			}
+			end()
+		}
+	})
+	return first, second, func() {
+		signal.Stop(signals)
+		endSecond()
+		counting.Wait()
+	}
+}
+
+func noteServing(hosting proto.Hosting, settings server.ListenSettings) {
+	note("Serving at %s, with its data in %s%s.", hosting.Public.URL, when(settings.Database != "", "PostgreSQL and "), settings.Data)
+	noteCertificate(hosting)
+	if hosting.OwnerCode != "" {
+		note("The team has no owner yet. To become it, run `purser join CODE` with this code, which is also in owner.invite there:")
+	}
 }
 
 func (a *app) hostCommand() *cobra.Command {

@@ -47,6 +47,13 @@ func (s *Server) Start() {
 // Host is the home on the server's host, whose commands find its data.
 func (s *Server) Host() *Home { return s.home }
 
+// Signal sends the server a signal.
+func (s *Server) Signal(signal syscall.Signal) {
+	if err := s.cmd.Process.Signal(signal); err != nil {
+		s.home.t.Fatal(err)
+	}
+}
+
 // Kill ends the server with SIGKILL.
 func (s *Server) Kill() {
 	_ = s.cmd.Process.Signal(syscall.SIGKILL) // it may have been killed already

@@ -1,0 +1,17 @@
+package fleet
+
+// Census counts what a server holds.
+type Census struct{ Machines, Online, Streams, Watchers uint64 }
+
+// Census takes one.
+func (f *Fleet) Census() Census {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c := Census{Machines: uint64(len(f.machines)), Streams: uint64(len(f.passes)), Watchers: uint64(len(f.watchers))}
+	for _, m := range f.machines {
+		if m.online {
+			c.Online++
+		}
+	}
+	return c
+}
