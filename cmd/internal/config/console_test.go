@@ -22,16 +22,16 @@ func TestKeysAreReadInAnySpelling(t *testing.T) {
 
 func TestABadConsoleSettingNamesItsLine(t *testing.T) {
 	for line, want := range map[string]string{
-		`clsoe = "X"`:                   `line 4: "clsoe" is not an action; did you mean`,
-		`accept = "X"`:                  `line 4: "accept" is not an action`,
-		`close = "Cmd-x"`:               `line 4: "Cmd-x" is not a key`,
-		`close = "C-i"`:                 "line 4: a terminal sends Ctrl-I as another key",
-		`close = []`:                    "line 4: close has no key",
-		`close = "j"`:                   "line 4: j would be both close and down",
-		`close = "V"`:                   "line 4: V would be both close and watch",
-		`detach = "n"`:                  "line 4: n would be both detach and next-pane",
-		`detach = "C-]"`:                "line 4: Ctrl-] is the prefix",
-		"[console]\nglyphs = \"fancy\"": `line 5: "fancy" is not a choice`,
+		`clsoe = "X"`:                       `line 4: "clsoe" is not an action; did you mean`,
+		`accept = "X"`:                      `line 4: "accept" is not an action`,
+		`close = "Cmd-x"`:                   `line 4: "Cmd-x" is not a key`,
+		`close = "C-i"`:                     "line 4: a terminal sends Ctrl-I as another key",
+		`close = []`:                        "line 4: close has no key",
+		"down = \"j\"\nclose = \"j\"":       "line 5: j would be both close and down",
+		`close = "V"`:                       "line 4: V would be both close and watch",
+		"next-pane = \"n\"\ndetach = \"n\"": "line 5: n would be both detach and next-pane",
+		`detach = "C-]"`:                    "line 4: Ctrl-] is the prefix",
+		"[console]\nglyphs = \"fancy\"":     `line 5: "fancy" is not a choice`,
 	} {
 		if c, err := load(t, "# mine\n[keys]\nwatch = \"V\"\n"+line+"\n"); err == nil || !strings.Contains(err.Error(), want) || c.Console.Keys != nil {
 			t.Errorf("%s gave %v, want %s", line, err, want)

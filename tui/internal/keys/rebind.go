@@ -25,7 +25,8 @@ func (b Binding) Fixed() bool {
 }
 
 // Rebind returns the table with the changes made, or an error that names the line of a bad one.
-// prefix is the key that an attached pane does not get.
+// prefix is the key that an attached pane does not get. A default key yields to a change that takes
+// it, so one that a later release adds cannot make anyone's settings invalid.
 func Rebind(changes []Change, prefix screen.Key) (*Map, error) {
 	bindings := table()
 	for _, c := range changes {
@@ -33,6 +34,7 @@ func Rebind(changes []Change, prefix screen.Key) (*Map, error) {
 			return nil, fmt.Errorf("line %d: %w", c.Line, err)
 		}
 	}
+	yield(bindings, changes)
 	for _, c := range slices.Backward(changes) {
 		if err := clash(bindings, Action(c.Action), prefix); err != nil {
 			return nil, fmt.Errorf("line %d: %w", c.Line, err)
@@ -41,6 +43,33 @@ func Rebind(changes []Change, prefix screen.Key) (*Map, error) {
 	m := newMap(bindings)
 	m.Changes = changes
 	return m, nil
+}
+
+// Unbound stands for the keys of an action whose last default has yielded.
+const Unbound = "(no key)"
+
+// yield takes from the unchanged bindings each key that a changed one has in the same place.
+func yield(bindings []Binding, changes []Change) {
+	defaults := table()
+	changed := func(b Binding) bool {
+		return !b.Fixed() && slices.ContainsFunc(changes, func(c Change) bool { return c.Action == string(b.Action) })
+	}
+	for j, other := range bindings {
+		if other.Fixed() || changed(other) {
+			continue
+		}
+		for i, b := range bindings {
+			if changed(b) && together(b.Scope, other.Scope) {
+				other.Keys = slices.DeleteFunc(slices.Clone(other.Keys), func(key string) bool {
+					return slices.Contains(b.Keys, key) && !slices.Contains(defaults[i].Keys, key)
+				})
+			}
+		}
+		if len(other.Keys) == 0 {
+			other.Keys, other.Hint = []string{Unbound}, ""
+		}
+		bindings[j] = other
+	}
 }
 
 func (c Change) make(bindings []Binding) error {
@@ -130,8 +159,8 @@ func clash(bindings []Binding, action Action, prefix screen.Key) error {
 
 // together reports whether two scopes can have the keyboard at once.
 func together(a, b Scope) bool {
-	sectioned := []Scope{OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext}
-	lists := append([]Scope{Everywhere, InList, InSections, OnMachine, OnPane, OnAttention, OnRequest, OnGrant, OnReach, OnSeen, OnFound, OnChat}, sectioned...)
+	sectioned := []Scope{OnEntry, OnMember, OnGroup, OnDevice, OnCode, OnContext, OnSession}
+	lists := append([]Scope{Everywhere, InList, InSections, OnMachine, OnPane, OnAttention, OnRequest, OnGrant, OnReach, OnSeen, OnFound, OnChat, OnFile, OnPort}, sectioned...)
 	over := func(a, b Scope) bool {
 		return (a == Everywhere || a == InList) && slices.Contains(lists, b) ||
 			a == InSections && slices.Contains(sectioned, b) || a == OnAttention && b == OnPane
