@@ -47,6 +47,9 @@ func ParseJoinCode(s string) (JoinCode, error) {
 		return -1
 	}, s)
 	body, ok := strings.CutPrefix(s, codePrefix)
+	if n := len(codePrefix) - 1; len(s) > n && s[:n] == codePrefix[:n] && codePrefix[n] < s[n] && s[n] <= '9' {
+		return JoinCode{}, Errorf(CodeInvalid, "that code has format %c, and this release reads up to %c; upgrade purser", s[n], codePrefix[n])
+	}
 	b, err := codeEncoding().DecodeString(strings.ToUpper(body))
 	if !ok || err != nil || len(b) < crc32.Size {
 		return JoinCode{}, bad

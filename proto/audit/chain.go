@@ -58,7 +58,7 @@ func hashOf(body []byte) string {
 }
 
 // Parse reads a line, and checks it against its own hash. Space around it, a carriage return and a
-// byte-order mark are not part of it.
+// byte-order mark are not part of it. For a sound line of a newer format, the error is [errors.ErrUnsupported].
 func Parse(line []byte) (e Entry, err error) {
 	line = trim(line)
 	if len(line) < hashTail || len(line) > MaxLine || json.Unmarshal(line, &e) != nil || e.Seq == 0 {
@@ -67,6 +67,8 @@ func Parse(line []byte) (e Entry, err error) {
 	body, tail := line[:len(line)-hashTail], line[len(line)-hashTail:]
 	if string(tail) != hashOpening+hashOf(body)+`"}` {
 		return e, errors.New("it was changed after it was written")
+	} else if e.Format > Format {
+		return e, fmt.Errorf("%w: it has format %d, and this release reads up to %d; upgrade purser", errors.ErrUnsupported, e.Format, Format)
 	}
 	return e, nil
 }

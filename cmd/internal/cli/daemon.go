@@ -158,11 +158,12 @@ func (a *app) runDaemon(ctx context.Context, self string, keeper []string, ready
 	}
 }
 
-// liveConfig keeps the last good settings through a bad edit.
+// liveConfig keeps the last good settings through a bad edit. Until it has read any, no log is pruned.
 type liveConfig struct {
 	path  string
 	log   *slog.Logger
 	good  daemon.Config
+	read  bool
 	rules config.RuleLoader
 }
 
@@ -181,9 +182,11 @@ func (l *liveConfig) settings() daemon.Config {
 	if err != nil {
 		l.log.Warn("keeping the last good settings", "error", err)
 		kept := l.good
-		kept.Problem = err.Error()
+		if kept.Problem = err.Error(); !l.read { // the file may ask to keep more than the defaults would
+			kept.LogAge, kept.LogSize, kept.AuditKeep = 100*365*24*time.Hour, config.MaxSize, config.MaxCount
+		}
 		return kept
 	}
-	l.good = c.Daemon
+	l.good, l.read = c.Daemon, true
 	return l.good
 }

@@ -33,8 +33,8 @@ func networkEnvDiffers(dir home.Dir) bool {
 
 // keepNetworkEnv makes this process's variables those of the daemons that follow.
 func keepNetworkEnv(dir home.Dir) (changed bool, err error) {
-	if !networkEnvDiffers(dir) {
-		return false, nil
+	if kept, _, err := home.Load[map[string]string](dir.Path(networkEnvFile), networkEnvFormat); err != nil || maps.Equal(kept, networkEnv()) {
+		return false, err
 	} else if err := dir.Prepare(); err != nil {
 		return false, err
 	}

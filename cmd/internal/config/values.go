@@ -11,6 +11,15 @@ import (
 	"github.com/purserhq/purser/proto/screen"
 )
 
+// MaxSize and MaxCount are the most that a size and a count can be set to.
+const (
+	MaxSize  = 1 << 50
+	MaxCount = 10_000
+
+	minSize       = 64 << 10
+	maxScrollback = 1_000_000
+)
+
 // The values below check themselves, so that the decoder can name the line of a bad one.
 
 type formatNumber struct{}
@@ -25,10 +34,9 @@ func (*formatNumber) UnmarshalText(text []byte) error {
 type rows struct{ n int }
 
 func (r *rows) UnmarshalText(text []byte) error {
-	const most = 1_000_000
 	n, unit, ok := quantity(text)
-	if !ok || unit != "" || n > most || n != float64(int(n)) {
-		return fmt.Errorf("%q is not a number of rows; write one from 0 to %d", text, most)
+	if !ok || unit != "" || n > maxScrollback || n != float64(int(n)) {
+		return fmt.Errorf("%q is not a number of rows; write one from 0 to %d", text, maxScrollback)
 	}
 	r.n = int(n)
 	return nil
@@ -37,9 +45,8 @@ func (r *rows) UnmarshalText(text []byte) error {
 type size struct{ bytes int64 }
 
 func (s *size) UnmarshalText(text []byte) error {
-	const least, most = 64 << 10, 1 << 50
 	n, ok := bytesIn(text)
-	if !ok || n < least || n > most {
+	if !ok || n < minSize || n > MaxSize {
 		return fmt.Errorf("%q is not a size of 64KiB or more; write one like \"500MB\" or \"2GiB\"", text)
 	}
 	s.bytes = int64(n)
@@ -90,7 +97,7 @@ func (p *prefix) UnmarshalText(text []byte) error {
 type count struct{ n int }
 
 func (c *count) UnmarshalText(text []byte) (err error) {
-	c.n, err = wholeUpTo(text, 10_000)
+	c.n, err = wholeUpTo(text, MaxCount)
 	return err
 }
 

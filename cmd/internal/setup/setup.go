@@ -64,6 +64,8 @@ type receipt struct {
 	Empty map[string]string `json:"empty"`
 }
 
+const receiptFormat = 1
+
 // Plan works out how to install hooks and a server that run binary, or how to remove them. It changes nothing.
 func Plan(agent Agent, dir home.Dir, binary string, remove bool) (*Change, error) {
 	places, err := agent.places()
@@ -126,10 +128,17 @@ func (f *file) installed() bool {
 }
 
 func (c *Change) edit(f *file, binary string) (err error) {
-	if f.receipt = (receipt{Format: 1, Empty: map[string]string{}}); f.installed() {
-		// Without a receipt, as on another machine, removing is still right but for empty objects and lists.
-		var kept receipt
-		if data, err := os.ReadFile(c.receiptPath(f)); err == nil && json.Unmarshal(data, &kept) == nil && kept.Empty != nil {
+	// Without a receipt, as on another machine, removing is still right but for empty objects and lists.
+	var kept receipt
+	data, unread := os.ReadFile(c.receiptPath(f))
+	if unread == nil {
+		unread = json.Unmarshal(data, &kept)
+	}
+	if kept.Format > receiptFormat {
+		return fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade purser", c.receiptPath(f), kept.Format, receiptFormat)
+	}
+	if f.receipt = (receipt{Format: receiptFormat, Empty: map[string]string{}}); f.installed() {
+		if unread == nil && kept.Empty != nil {
 			f.receipt = kept
 		}
 	} else if c.removing {

@@ -93,8 +93,13 @@ func (l *Log) recover(files files) error {
 	torn := 0
 	for _, f := range slices.Backward(files) {
 		found := false
+		var newer error
 		if err := f.backward(func(line []byte) bool {
 			e, err := audit.Parse(line)
+			if errors.Is(err, errors.ErrUnsupported) {
+				newer = fmt.Errorf("%s: %w", l.path(f.name), err)
+				return false
+			}
 			if found = err == nil; found && e.Seq > l.mark.Head.Seq {
 				l.mark.Head = audit.Head{Seq: e.Seq, Hash: e.Hash}
 				l.syncSoon()
@@ -102,8 +107,8 @@ func (l *Log) recover(files files) error {
 				torn = len(line)
 			}
 			return !found
-		}); err != nil {
-			return err
+		}); err != nil || newer != nil {
+			return errors.Join(err, newer)
 		}
 		if found {
 			break

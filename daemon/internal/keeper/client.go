@@ -83,6 +83,8 @@ func (x *exchange) ask(req request) error {
 	}
 	if err != nil {
 		return fmt.Errorf("hearing from the keeper: %w", err)
+	} else if x.Protocol > protocol {
+		return fmt.Errorf("the keeper speaks protocol %d, and this release up to %d; upgrade purser", x.Protocol, protocol)
 	} else if x.Error != "" {
 		return errors.New(x.Error)
 	}

@@ -6,6 +6,7 @@
 package outlog
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"os"
@@ -92,7 +93,7 @@ func Open(dir string, limits Limits, now func() time.Time) (*Log, error) {
 	return l, nil
 }
 
-// OpenFinished is Open for a log that was finished at the offset end. It reads no file.
+// OpenFinished is Open for a log that was finished at the offset end. It reads no record.
 func OpenFinished(dir string, end int64, limits Limits, now func() time.Time) (*Log, error) {
 	l, err := list(dir, limits, now)
 	if err == nil {
@@ -121,7 +122,29 @@ func list(dir string, limits Limits, now func() time.Time) (*Log, error) {
 		}
 		l.segments = append(l.segments, segment{start, info.Size(), info.ModTime(), info.ModTime(), ext == packedExt})
 	}
-	return l, nil
+	return l, l.refuseNewer()
+}
+
+// refuseNewer looks at the first lines of the files that were written last.
+func (l *Log) refuseNewer() error {
+	magics := map[string]string{l.checkpointPath(): checkpointMagic}
+	if n := len(l.segments); n > 0 {
+		magics[l.path(l.segments[n-1])] = segmentMagic
+	}
+	for path, magic := range magics {
+		file, err := os.Open(path)
+		if err != nil {
+			continue // whoever reads it finds that out
+		}
+		var name string
+		var format, known int
+		_, _ = fmt.Sscan(magic, &name, &known) // it is a constant
+		_, err = fmt.Fscanf(bufio.NewReaderSize(file, 32), name+" %d\n", &format)
+		if file.Close(); err == nil && format > known {
+			return fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade purser", path, format, known)
+		}
+	}
+	return nil
 }
 
 func (l *Log) recoverEnd() error {

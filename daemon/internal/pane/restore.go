@@ -2,6 +2,7 @@ package pane
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -63,7 +64,7 @@ func (r *Registry) restore(id string, alive bool) error {
 		return err
 	}
 	p.mu.Lock()
-	if p.replay(); alive {
+	if err = p.replay(); err == nil && alive {
 		err = p.reconnect()
 	}
 	p.publish()
@@ -80,23 +81,30 @@ func (r *Registry) restore(id string, alive bool) error {
 }
 
 // useCheckpoint replaces the screen with a stored one, if that is sound.
-func (p *Pane) useCheckpoint(state []byte) bool {
+func (p *Pane) useCheckpoint(state []byte) error {
 	term, err := vt.Restore(state)
 	if err != nil {
 		p.reg.settings.Log.Warn("ignoring a checkpoint", "pane", p.ID, "error", err)
-		return false
+		return err
 	}
 	p.term, p.title = term, term.Title()
 	p.offset.Store(term.Offset())
-	return true
+	return nil
 }
 
 // replay rebuilds the screen from the log. Queries in it go unanswered, since they were once.
-func (p *Pane) replay() {
+func (p *Pane) replay() (err error) {
 	if p.log == nil {
-		return
+		return nil
 	}
-	for record := range p.log.Replay(p.useCheckpoint) {
+	records := p.log.Replay(func(state []byte) bool {
+		err = p.useCheckpoint(state)
+		return err == nil
+	})
+	if errors.Is(err, errors.ErrUnsupported) { // the next checkpoint would replace it
+		return err
+	}
+	for record := range records {
 		if lost := record.Offset - p.term.Offset(); lost > 0 {
 			p.term.Skip(lost)
 		}
@@ -106,6 +114,7 @@ func (p *Pane) replay() {
 		p.term.Skip(lost)
 	}
 	p.offset.Store(p.term.Offset())
+	return nil
 }
 
 func (p *Pane) apply(record outlog.Record) {
@@ -131,7 +140,7 @@ func (p *Pane) reconnect() error {
 		return err
 	}
 	// The keeper has a checkpoint only while the disk has none that will do.
-	if p.flow.kept = len(feed.Checkpoint) > 0 && p.useCheckpoint(feed.Checkpoint); p.flow.kept && feed.Start > p.term.Offset() {
+	if p.flow.kept = len(feed.Checkpoint) > 0 && p.useCheckpoint(feed.Checkpoint) == nil; p.flow.kept && feed.Start > p.term.Offset() {
 		_, _ = feed.Close(), feed.TTY.Close()
 		if feed, err = p.reg.settings.Keeper.Follow(p.ID, p.term.Offset()); err != nil {
 			return err

@@ -24,8 +24,6 @@ const (
 
 func (f *File) check(at places) error {
 	switch {
-	case f.Format != format && at.has(top, "format"):
-		return at.errorf(top, "format", "this Purser reads format %d, not %d", format, f.Format)
 	case at.has(top, "rule"):
 		return at.errorf(top, "rule", "begin each rule with a line [[rule]]")
 	case len(f.Rules) > maxRules:

@@ -86,7 +86,10 @@ func decode(text []byte, f *File) error {
 func Parse(path string, text []byte) (*File, error) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	f := &File{Name: nameOf(path), Path: path}
-	if err := decode(text, f); err != nil {
+	// The format goes first: a newer file may have keys that this release does not know.
+	if err := decode(text, f); f.Format > format {
+		return nil, placesIn(path, text).errorf(top, "format", "this Purser reads format %d, not %d; upgrade purser", format, f.Format)
+	} else if err != nil {
 		return nil, explain(path, text, err)
 	}
 	at, base := placesIn(path, text), &File{}

@@ -39,14 +39,33 @@ type stat struct {
 	Inode    uint64 `json:"inode"`
 }
 
-// indexHeader is the index's first line. One with any other is passed over, and the files are read again.
-const indexHeader = `{"format":1}`
+// indexFormat is also that of the files of words.
+const indexFormat = 1
+
+// indexHeader is the index's first line. An index without one is passed over, and the files are read again.
+type indexHeader struct {
+	Format int `json:"format"`
+}
 
 // index is a file with a line for each change to an entry. It only saves reading, so it is not synced.
 type index struct {
 	path  string
 	file  *os.File
 	lines int
+}
+
+// refuseNewer keeps a later release's index from being taken for a damaged one, and written again.
+func (x *index) refuseNewer() error {
+	file, err := os.Open(x.path)
+	if err != nil {
+		return nil // load reports it
+	}
+	defer file.Close()
+	var h indexHeader
+	if json.NewDecoder(file).Decode(&h) == nil && h.Format > indexFormat {
+		return fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade purser, or remove it to have the sessions read again", x.path, h.Format, indexFormat)
+	}
+	return nil
 }
 
 // load returns the last word on each file.
@@ -60,7 +79,8 @@ func (x *index) load() (entries map[string]*entry, err error) {
 	}
 	defer file.Close()
 	lines := bufio.NewScanner(file)
-	if lines.Buffer(nil, 16<<20); !lines.Scan() || lines.Text() != indexHeader {
+	var h indexHeader
+	if lines.Buffer(nil, 16<<20); !lines.Scan() || json.Unmarshal(lines.Bytes(), &h) != nil || h.Format != indexFormat {
 		return entries, nil
 	}
 	for lines.Scan() {
@@ -97,8 +117,8 @@ func (x *index) rewrite(all map[string]*entry) error {
 	}
 	defer func() { _ = next.Cleanup() }() // which does nothing once it is in place
 	w := bufio.NewWriter(next)
-	fmt.Fprintln(w, indexHeader)
 	encoder := json.NewEncoder(w)
+	_ = encoder.Encode(indexHeader{indexFormat}) // Flush reports a failure
 	for _, e := range all {
 		if err := encoder.Encode(e); err != nil {
 			return err

@@ -100,7 +100,7 @@ func (s *Store) Run(ctx context.Context) {
 
 func (s *Store) load() {
 	defer close(s.loaded)
-	if s.choices.Salt == "" {
+	if s.choices.Salt == "" || s.unusable != nil {
 		return
 	}
 	entries, err := s.index.load()

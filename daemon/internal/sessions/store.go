@@ -133,7 +133,9 @@ func Open(settings Settings, prices map[string]Price) *Store {
 	}
 	s.scanner, s.syncer = newScanner(), newSyncer()
 	s.choices, _, s.unusable = home.Load[choices](settings.Home.Path(choicesFile), choicesFormat)
-	s.index = &index{path: s.path("index.jsonl")}
+	if s.index = (&index{path: s.path("index.jsonl")}); s.unusable == nil {
+		s.unusable = s.index.refuseNewer()
+	}
 	return s
 }
 

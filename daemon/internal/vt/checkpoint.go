@@ -19,7 +19,7 @@ func (t *Terminal) Checkpoint() []byte {
 	return binary.BigEndian.AppendUint32(c.data, crc32.ChecksumIEEE(c.data))
 }
 
-// Restore returns the terminal that made a checkpoint.
+// Restore returns the terminal that made a checkpoint. For one of a newer format, the error is [errors.ErrUnsupported].
 func Restore(data []byte) (*Terminal, error) {
 	damaged := errors.New("the checkpoint is damaged")
 	end := len(data) - crc32.Size
@@ -27,7 +27,7 @@ func Restore(data []byte) (*Terminal, error) {
 		return nil, damaged
 	}
 	if data[0] > checkpointFormat {
-		return nil, fmt.Errorf("the checkpoint has format %d, and this release reads up to %d", data[0], checkpointFormat)
+		return nil, fmt.Errorf("%w: the checkpoint has format %d, and this release reads up to %d; upgrade purser", errors.ErrUnsupported, data[0], checkpointFormat)
 	}
 	t, c := New(0, 0, 0), codec{reading: true, data: data[1:end]}
 	if t.transfer(&c); c.short || len(c.data) > 0 {
