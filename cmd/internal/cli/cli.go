@@ -71,7 +71,15 @@ func Main(version string, args []string) int {
 	if !a.json || a.printJSON(proto.Failure{Error: failure}) != nil {
 		fmt.Fprintln(os.Stderr, "purser:", failure.Message)
 	}
-	return cmp.Or(exit.code, exitCode(failure.Code))
+	return cmp.Or(exit.code, ExitCode(failure.Code))
+}
+
+// Tree returns every command, for the tools that describe them.
+func Tree() *cobra.Command {
+	root := new(app).root(nil)
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	return root
 }
 
 // exitWith ends a command with a code of its choosing. err, if there is one, is printed as any other.
@@ -97,7 +105,8 @@ func (o *once) Set(value string) error {
 	return o.Value.Set(value)
 }
 
-func exitCode(code proto.Code) int {
+// ExitCode returns the code with which a command that fails so exits.
+func ExitCode(code proto.Code) int {
 	switch code {
 	case proto.CodeInvalid:
 		return 2

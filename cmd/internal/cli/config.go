@@ -77,10 +77,7 @@ func (a *app) configCommand() *cobra.Command {
 		} else if _, err := new(config.RuleLoader).Load(path); err != nil {
 			return err
 		}
-		d, prefix, mouse := c.Daemon, "Ctrl-]", !c.Console.NoMouse
-		if c.Console.Prefix.Code != 0 {
-			prefix = c.Console.Prefix.String()
-		}
+		d, prefix, mouse := c.Daemon, c.Console.Prefix.String(), !c.Console.NoMouse
 		ceiling := when(d.Ceiling != 0, `"`+strings.Join(d.Ceiling.Implied().Names(), `", "`)+`"`)
 		background, glyphs := cmp.Or(c.Console.Background, "auto"), cmp.Or(c.Console.Glyphs, "auto")
 		rebound, keyLines := map[string][]string{}, ""
@@ -113,19 +110,10 @@ func (a *app) configCommand() *cobra.Command {
 		}{
 			path, d.Scrollback, !d.NoLog, d.LogSize, d.LogAge.Seconds(), prefix, mouse, d.KeyboardIdle.Seconds(), background, glyphs, rebound,
 			d.Ceiling.Implied(), d.MinProtocol, d.Attachments, d.AuditSize, d.AuditKeep, !d.NoMarks, d.Alerts.After.Seconds(), d.EventsKeep,
-		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoMarks, !d.NoLog, byteSize(d.LogSize), proto.FormatDuration(d.LogAge), d.EventsKeep, prefix, mouse,
-			proto.FormatDuration(d.KeyboardIdle), background, glyphs, keyLines, ceiling, d.MinProtocol, d.Attachments, byteSize(d.AuditSize), d.AuditKeep,
+		}, fmt.Sprintf(configForm, path, d.Scrollback, !d.NoMarks, !d.NoLog, config.FormatSize(d.LogSize), proto.FormatDuration(d.LogAge), d.EventsKeep, prefix, mouse,
+			proto.FormatDuration(d.KeyboardIdle), background, glyphs, keyLines, ceiling, d.MinProtocol, d.Attachments, config.FormatSize(d.AuditSize), d.AuditKeep,
 			when(d.Alerts.Webhook == "", "not ")+"set", when(d.Alerts.Ntfy == "", "not ")+"set", proto.FormatDuration(d.Alerts.After), !d.Alerts.SkipDone, !d.Alerts.SkipFailed,
 			!c.Console.NoBell, !c.Console.NoDesktop, !c.Console.NoTitle,
-			proto.FormatDuration(c.Claws.ExecTimeout), c.Claws.PollLimit, c.Claws.MaxEvents, byteSize(int64(c.Claws.MaxOutput)), byteSize(c.Claws.MaxCopy), d.DefaultProfile))
+			proto.FormatDuration(c.Claws.ExecTimeout), c.Claws.PollLimit, c.Claws.MaxEvents, config.FormatSize(int64(c.Claws.MaxOutput)), config.FormatSize(c.Claws.MaxCopy), d.DefaultProfile))
 	})
-}
-
-func byteSize(n int64) string {
-	if n%(1<<20) == 0 {
-		return fmt.Sprintf("%dMiB", n>>20)
-	} else if n%(1<<10) == 0 {
-		return fmt.Sprintf("%dKiB", n>>10)
-	}
-	return fmt.Sprintf("%dB", n)
 }

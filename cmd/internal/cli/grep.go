@@ -195,7 +195,7 @@ func (g *grepping) finish(searches []client.MachineSearch) error {
 		default:
 			note("purser: %s was not searched to the end: %v", cmp.Or(s.Machine, "this machine"), s.Err)
 			if failed == nil && (g.count == 0 || !g.wide()) {
-				failed = exitWith{code: exitCode(code)}
+				failed = exitWith{code: ExitCode(code)}
 			}
 		}
 	}

@@ -9,19 +9,17 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
-const knownAlerts = "[alerts] webhook, ntfy, token, after, done, failed, bell, desktop, title"
-
 // alerts is the table of that name.
 type alerts struct {
-	Webhook address `toml:"webhook"`
-	Ntfy    address `toml:"ntfy"`
-	Token   token   `toml:"token"`
-	After   age     `toml:"after"`
-	Done    bool    `toml:"done"`
-	Failed  bool    `toml:"failed"`
-	Bell    bool    `toml:"bell"`
-	Desktop bool    `toml:"desktop"`
-	Title   bool    `toml:"title"`
+	Webhook address `toml:"webhook"` // Where an [alert](attention.md#alerts) is posted as JSON.
+	Ntfy    address `toml:"ntfy"`    // An ntfy topic to which it is posted.
+	Token   token   `toml:"token"`   // A bearer token, sent to both.
+	After   age     `toml:"after"`   // How long an item must have waited to be posted.
+	Done    bool    `toml:"done"`    // `false` leaves out the items that are done.
+	Failed  bool    `toml:"failed"`  // `false` leaves out those that have failed.
+	Bell    bool    `toml:"bell"`    // Ring your terminal's bell.
+	Desktop bool    `toml:"desktop"` // Have your terminal raise a desktop notification.
+	Title   bool    `toml:"title"`   // Count the items in your terminal's title.
 }
 
 func defaultAlerts() alerts {

@@ -7,15 +7,13 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
-const knownClaws = "[claws] exec_timeout, poll_limit, max_events, max_output, max_copy"
-
 // clawsTable is the table [claws].
 type clawsTable struct {
-	ExecTimeout age        `toml:"exec_timeout"`
-	PollLimit   pageLength `toml:"poll_limit"`
-	MaxEvents   count      `toml:"max_events"`
-	MaxOutput   outputSize `toml:"max_output"`
-	MaxCopy     size       `toml:"max_copy"`
+	ExecTimeout age        `toml:"exec_timeout"` // For a [Claws](claws.md) `exec` with no `timeoutMs`.
+	PollLimit   pageLength `toml:"poll_limit"`   // Events in one reply, up to 1,000<!--proto.MaxEvents-->.
+	MaxEvents   count      `toml:"max_events"`   // How far back `poll` reaches. `events.keep` bounds that too.
+	MaxOutput   outputSize `toml:"max_output"`   // Of one command, in `exec` and `poll`, up to 1 MiB<!--proto.MaxEventOutput-->.
+	MaxCopy     size       `toml:"max_copy"`     // Of each `logPath`.
 }
 
 func defaultClaws() clawsTable {

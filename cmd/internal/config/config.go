@@ -19,6 +19,7 @@ import (
 	"github.com/purserhq/purser/daemon"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/home"
+	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui"
 )
 
@@ -26,9 +27,6 @@ const (
 	fileName = "config.toml"
 	maxFile  = 1 << 20
 	format   = 1
-	known    = "[panes] scrollback, shell_marks; [log] enabled, max_size, max_age; [events] keep; [attach] prefix, mouse, keyboard_idle; " +
-		"[console] background, glyphs; [keys] ACTION; " +
-		"[remote] ceiling, min_protocol; [limits] attachments; [audit] max_size, keep; " + knownAlerts + "; " + knownClaws + "; " + knownProfiles + "; " + knownPrices
 )
 
 // Config is the user's settings.
@@ -38,46 +36,46 @@ type Config struct {
 	Claws   claws.Config
 }
 
-// file is the file's shape.
+// file is the file's shape. The comment after a field is its meaning in docs/settings.md.
 type file struct {
-	Format formatNumber `toml:"format"`
+	Format formatNumber `toml:"format"` // The file's [format](compatibility.md#stored-formats). It may be left out.
 	Panes  struct {
-		Scrollback rows `toml:"scrollback"`
-		ShellMarks bool `toml:"shell_marks"`
+		Scrollback rows `toml:"scrollback"`  // Rows that a pane keeps, up to 1,000,000<!--config.maxScrollback-->; more while the same text is wrapped narrower.
+		ShellMarks bool `toml:"shell_marks"` // New panes' shells [mark their prompts](attention.md#shells).
 	} `toml:"panes"`
 	Alerts alerts `toml:"alerts"`
 	Log    struct {
-		Enabled bool `toml:"enabled"`
-		MaxSize size `toml:"max_size"`
-		MaxAge  age  `toml:"max_age"`
+		Enabled bool `toml:"enabled"`  // New panes' output is [logged](logs.md).
+		MaxSize size `toml:"max_size"` // On disk, for each pane, besides its checkpoint.
+		MaxAge  age  `toml:"max_age"`  // Older output is dropped.
 	} `toml:"log"`
 	Events struct {
-		Keep count `toml:"keep"`
+		Keep count `toml:"keep"` // [Events](scripting.md#events) that the machine keeps.
 	} `toml:"events"`
 	Attach struct {
-		Prefix       prefix `toml:"prefix"`
-		Mouse        bool   `toml:"mouse"`
-		KeyboardIdle age    `toml:"keyboard_idle"`
+		Prefix       prefix `toml:"prefix"`        // The one key that an attached pane does not get.
+		Mouse        bool   `toml:"mouse"`         // `false` leaves clicks, the wheel and selection to your terminal.
+		KeyboardIdle age    `toml:"keyboard_idle"` // After this, the keyboard's holder yields to someone who has asked.
 	} `toml:"attach"`
 	Console console            `toml:"console"`
-	Keys    map[string]keyList `toml:"keys"`
+	Keys    map[string]keyList `toml:"keys" each:"ACTION"` // The key, or keys, of [an action](console.md#keys).
 	Remote  struct {
-		Ceiling     capabilities `toml:"ceiling"`
-		MinProtocol count        `toml:"min_protocol"`
+		Ceiling     capabilities `toml:"ceiling"`      // The most that any remote caller may hold. `operate` includes all.
+		MinProtocol count        `toml:"min_protocol"` // Remote clients that speak an older protocol are refused.
 	} `toml:"remote"`
 	Limits struct {
-		Attachments count `toml:"attachments"`
+		Attachments count `toml:"attachments"` // For each person. All of a console's previews count as one.
 	} `toml:"limits"`
 	Audit struct {
-		MaxSize size  `toml:"max_size"`
-		Keep    count `toml:"keep"`
+		MaxSize size  `toml:"max_size"` // At this size the [audit log](audit.md) is rotated.
+		Keep    count `toml:"keep"`     // Rotated files that are kept.
 	} `toml:"audit"`
 	Claws clawsTable `toml:"claws"`
 	Chats struct {
-		Profile string `toml:"profile"`
+		Profile string `toml:"profile"` // The [profile](chats.md) of a chat that names none. Without it, the first whose program is installed.
 	} `toml:"chats"`
-	Profiles map[string]profile `toml:"profiles"`
-	Prices   map[string]price   `toml:"prices"`
+	Profiles map[string]profile `toml:"profiles" each:"NAME"`
+	Prices   map[string]price   `toml:"prices" each:"MODEL"`
 }
 
 // Path returns where the file is: in PURSER_HOME if that names another place than the default, else
@@ -92,8 +90,7 @@ func Path(dir home.Dir) string {
 	return filepath.Join(home.StandardConfig(), fileName)
 }
 
-// Load reads the file. A missing one gives the defaults; so does a bad one, with an error that names the line.
-func Load(path string) (Config, error) {
+func defaultFile() file {
 	defaults := daemon.DefaultConfig()
 	var f file
 	f.Panes.Scrollback.n, f.Log.MaxSize.bytes, f.Log.MaxAge.length = defaults.Scrollback, defaults.LogSize, defaults.LogAge
@@ -103,6 +100,13 @@ func Load(path string) (Config, error) {
 	f.Audit.MaxSize.bytes, f.Audit.Keep.n = defaults.AuditSize, defaults.AuditKeep
 	f.Panes.ShellMarks, f.Alerts, f.Events.Keep.n = !defaults.NoMarks, defaultAlerts(), defaults.EventsKeep
 	f.Claws = defaultClaws()
+	f.Attach.Prefix.key = screen.Key{Code: ']', Mod: screen.Ctrl}
+	return f
+}
+
+// Load reads the file. A missing one gives the defaults; so does a bad one, with an error that names the line.
+func Load(path string) (Config, error) {
+	defaults, f := daemon.DefaultConfig(), defaultFile()
 	data, err := read(path)
 	if err == nil {
 		err = decode(data, &f)
@@ -155,7 +159,7 @@ func explain(path string, data []byte, err error) error {
 	lines := bytes.SplitAfter(data, []byte("\n"))
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok && len(unknown.Errors) > 0 {
 		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("%s, line %d: %q is not a setting; there are %s", path, line, strings.Join(unknown.Errors[0].Key(), "."), known)
+		return fmt.Errorf("%s, line %d: %q is not a setting; there are %s", path, line, strings.Join(unknown.Errors[0].Key(), "."), known())
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
@@ -165,7 +169,7 @@ func explain(path string, data []byte, err error) error {
 		} else if strings.Contains(cause, "type []string") {
 			cause = `write a list of words, as in ["my-agent", "--acp"]`
 		} else if strings.HasPrefix(cause, "cannot ") {
-			cause = "that is the wrong kind of value; the settings are " + known
+			cause = "that is the wrong kind of value; the settings are " + known()
 		} else if strings.Contains(cause, "U+") { // it names a byte, not the character that the person sees
 			cause = fmt.Sprintf("cannot read %+.60q; write NAME = VALUE, with text in plain \"quotes\"", bytes.TrimSpace(lines[min(line, len(lines))-1]))
 		}

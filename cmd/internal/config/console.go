@@ -16,8 +16,8 @@ import (
 
 // console is the [console] table.
 type console struct {
-	Background background `toml:"background"`
-	Glyphs     glyphs     `toml:"glyphs"`
+	Background background `toml:"background"` // `"auto"`, `"dark"` or `"light"`.
+	Glyphs     glyphs     `toml:"glyphs"`     // `"auto"`, `"unicode"` or `"ascii"`.
 }
 
 type background struct{ choice string }

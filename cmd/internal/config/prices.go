@@ -8,14 +8,12 @@ import (
 	"github.com/purserhq/purser/daemon"
 )
 
-const knownPrices = "[prices.MODEL] input, output, cache_read, cache_write"
-
 // price is a table [prices.MODEL].
 type price struct {
-	Input      dollars  `toml:"input"`
-	Output     dollars  `toml:"output"`
-	CacheRead  *dollars `toml:"cache_read"`
-	CacheWrite *dollars `toml:"cache_write"`
+	Input      dollars  `toml:"input"`       // [Dollars](sessions.md#tokens-and-cost) for a million tokens of the models whose names start with MODEL.
+	Output     dollars  `toml:"output"`      // The same for output.
+	CacheRead  *dollars `toml:"cache_read"`  // The same for tokens read from a cache; by default as `input`.
+	CacheWrite *dollars `toml:"cache_write"` // The same for tokens written to one; by default as `input`.
 }
 
 // dollars is for a million tokens.

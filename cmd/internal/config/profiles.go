@@ -12,20 +12,18 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
-const knownProfiles = "[chats] profile; [profiles.NAME] command, pane_command, guidance_args, pane_guidance_args, env, guidance, brief, auth, start_timeout, silence_after"
-
 // profile is a table [profiles.NAME].
 type profile struct {
-	Command          []string          `toml:"command"`
-	PaneCommand      []string          `toml:"pane_command"`
-	GuidanceArgs     []string          `toml:"guidance_args"`
-	PaneGuidanceArgs []string          `toml:"pane_guidance_args"`
-	Env              map[string]string `toml:"env"`
-	Guidance         string            `toml:"guidance"`
-	Brief            string            `toml:"brief"`
-	Auth             string            `toml:"auth"`
-	StartTimeout     age               `toml:"start_timeout"`
-	SilenceAfter     age               `toml:"silence_after"`
+	Command          []string          `toml:"command"`            // Runs the agent as an ACP agent. A built-in profile keeps the keys that are left out.
+	PaneCommand      []string          `toml:"pane_command"`       // Runs it in a pane, for `agent start`.
+	GuidanceArgs     []string          `toml:"guidance_args"`      // Follows `command`. `{guidance}` stands for the guidance, and `{guidance_json}` for that as a JSON string.
+	PaneGuidanceArgs []string          `toml:"pane_guidance_args"` // The same for `pane_command`.
+	Env              map[string]string `toml:"env"`                // Variables for the agent, with the same placeholders.
+	Guidance         string            `toml:"guidance"`           // Added to [Purser's own](briefs.md).
+	Brief            string            `toml:"brief"`              // The file of its brief; by default `profiles/NAME.md` beside `config.toml`.
+	Auth             string            `toml:"auth"`               // The agent's way of logging in, tried if it asks.
+	StartTimeout     age               `toml:"start_timeout"`      // How long it has to answer anything but a prompt; by default 1 minute<!--profile.defaultStart-->.
+	SilenceAfter     age               `toml:"silence_after"`      // How long a turn may be silent before a person is told; by default 5 minutes<!--profile.defaultSilence-->.
 }
 
 // profiles returns the tables by their names in lower case, or an error that names the line of a bad one.

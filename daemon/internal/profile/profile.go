@@ -99,8 +99,10 @@ func Of(command []string) Profile {
 	return Profile{Written: Written{Command: command, PaneCommand: command}}.withDefaults()
 }
 
+const defaultStart, defaultSilence = time.Minute, 5 * time.Minute
+
 func (p Profile) withDefaults() Profile {
-	p.StartTimeout, p.SilenceAfter = cmp.Or(p.StartTimeout, time.Minute), cmp.Or(p.SilenceAfter, 5*time.Minute)
+	p.StartTimeout, p.SilenceAfter = cmp.Or(p.StartTimeout, defaultStart), cmp.Or(p.SilenceAfter, defaultSilence)
 	return p
 }
 

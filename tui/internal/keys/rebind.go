@@ -54,21 +54,18 @@ func yield(bindings []Binding, changes []Change) {
 	changed := func(b Binding) bool {
 		return !b.Fixed() && slices.ContainsFunc(changes, func(c Change) bool { return c.Action == string(b.Action) })
 	}
-	for j, other := range bindings {
-		if other.Fixed() || changed(other) {
+	for i, b := range bindings {
+		if !changed(b) {
 			continue
 		}
-		for i, b := range bindings {
-			if changed(b) && together(b.Scope, other.Scope) {
-				other.Keys = slices.DeleteFunc(slices.Clone(other.Keys), func(key string) bool {
-					return slices.Contains(b.Keys, key) && !slices.Contains(defaults[i].Keys, key)
-				})
+		taken := func(key string) bool { return slices.Contains(b.Keys, key) && !slices.Contains(defaults[i].Keys, key) }
+		for j, other := range bindings {
+			if !other.Fixed() && !changed(other) && together(b.Scope, other.Scope) {
+				if bindings[j].Keys = slices.DeleteFunc(slices.Clone(other.Keys), taken); len(bindings[j].Keys) == 0 {
+					bindings[j].Keys, bindings[j].Hint = []string{Unbound}, ""
+				}
 			}
 		}
-		if len(other.Keys) == 0 {
-			other.Keys, other.Hint = []string{Unbound}, ""
-		}
-		bindings[j] = other
 	}
 }
 
