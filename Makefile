@@ -13,6 +13,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # xterm.js's terminal fixtures are read in place, if they lie in a folder beside the checkout.
 export PURSER_VT_FIXTURES ?= $(firstword $(abspath $(wildcard ../*/vt-fixtures)))
 
+.PHONY: docs docs-check golden fixtures
 .PHONY: build run demo picture test lint fuzz bench install clean
 
 # The wall describes its own terminal, so tcell's database of them is left out.
@@ -46,6 +47,22 @@ lint: bin/js/installed bin/playwright/installed
 	go vet ./...
 	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet ./...
 	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build -o /dev/null ./cmd/purser
+
+# docs writes the references from the code. docs-check fails if they, a quoted figure, a link or a command line is wrong.
+docs:
+	go test ./tui/internal/keys -run TestTheManualListsTheKeys -update
+	go run ./cmd/internal/manual -write
+
+docs-check:
+	go test ./tui/internal/keys -run TestTheManualListsTheKeys
+	go run ./cmd/internal/manual
+
+# See docs/compatibility.md. Only BREAK=1 lets a line be removed or changed.
+golden:
+	go test ./cmd/internal/golden -run TestNothingPromisedHasChanged -record $(if $(BREAK),-break)
+
+fixtures:
+	go test ./cmd/purser -run TestEveryStoredFormatHasAFixture -generation '$(or $(GENERATION),$(error name one, as in GENERATION=2))'
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzTerminal -fuzztime $(FUZZTIME) ./daemon/internal/vt

@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheManualsSettingsLoad(t *testing.T) {
-	for _, page := range []string{"attention.md", "chats.md", "commands.md", "console.md", "security.md"} {
+	for _, page := range []string{"attention.md", "chats.md", "console.md", "security.md", "settings.md"} {
 		text, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", page))
 		if err != nil {
 			t.Fatal(err)

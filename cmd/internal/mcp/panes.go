@@ -132,6 +132,8 @@ func (s *Server) gather(ctx context.Context, machine string) (panes []proto.Pane
 	}), missed, err
 }
 
+const defaultCols, defaultRows = 120, 40
+
 func createTool() tool {
 	return tool{
 		name: "create", title: "Start a pane", effect: runs,
@@ -157,7 +159,7 @@ func (s *Server) create(ctx context.Context, args createArgs) (pane, error) {
 	if err != nil {
 		return pane{}, err
 	}
-	start := proto.NewArgs{Name: name, Command: args.Command, Dir: args.Dir, Env: args.Env, Size: proto.Size{Cols: cmp.Or(args.Cols, 120), Rows: cmp.Or(args.Rows, 40)}}
+	start := proto.NewArgs{Name: name, Command: args.Command, Dir: args.Dir, Env: args.Env, Size: proto.Size{Cols: cmp.Or(args.Cols, defaultCols), Rows: cmp.Or(args.Rows, defaultRows)}}
 	if s.Client.IsLocal(ctx, machine) {
 		if start.BaseEnv = s.Env; !filepath.IsAbs(args.Dir) && !strings.HasPrefix(args.Dir, "~") {
 			start.Dir = filepath.Join(s.Dir, args.Dir)

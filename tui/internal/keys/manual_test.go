@@ -14,7 +14,7 @@ import (
 var update = flag.Bool("update", false, "write the key reference into the manual")
 
 func TestTheManualListsTheKeys(t *testing.T) {
-	const path, marker = "../../../docs/console.md", "<!-- The rest is generated: go test ./tui/internal/keys -update -->\n"
+	const path, marker = "../../../docs/console.md", "<!-- The rest is generated: make docs -->\n"
 	manual, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
@@ -40,6 +40,6 @@ func TestTheManualListsTheKeys(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if string(manual) != want {
-		t.Error("the key reference in docs/console.md is stale; run go test ./tui/internal/keys -update")
+		t.Error("the key reference in docs/console.md is stale; run make docs")
 	}
 }

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/purserhq/purser/cmd/internal/cli"
+)
+
+// expect checks pages of one line each. A line that is sound wants "".
+func expect(t *testing.T, name string, check func(page) []string, cases map[string]string) {
+	t.Helper()
+	for text, want := range cases {
+		if got := strings.Join(check(parsePage(name, text)), "\n"); (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%q gave %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestFigures(t *testing.T) {
+	value := func(expression string) (float64, error) {
+		if n, ok := map[string]float64{"p.size": 1 << 20, "p.wait": 60e9, "p.count": 2000, "p.few": 4}[expression]; ok {
+			return n, nil
+		}
+		return 0, errors.New("no such constant")
+	}
+	check := func(p page) []string { return checkFigures(p, value, false) }
+	expect(t, "docs/limits.md", check, map[string]string{
+		"| 1 MiB<!--p.size--> in 60 s<!--p.wait-->; 2,000<!--p.count--> |": "",
+		"| a minute<!--p.wait-->; four<!--p.few--> times |":                "",
+		"| OSC 52, IPv6 /64, UTF-8, `5 s` and exit 6 |":                    "",
+		"| 2 MiB<!--p.size--> |":                                           "says 2 MiB, and p.size is 1",
+		"| 2,001<!--p.count--> |":                                          "p.count is 2000",
+		"| 1 MiB<!--p.gone--> |":                                           "no such constant",
+		"| 2,000<!--p.count-->; 16 |":                                      "16 is tied to no constant",
+		"| 2,000<!--p.count-->x500 |":                                      "500 is tied to no constant",
+		"| a minute |":                                                     "a minute is tied to no constant",
+		"| 4<!--p.few--> rows<!--p.count--> |":                             "follows no figure",
+	})
+	expect(t, "README.md", check, map[string]string{"It took 27 ms. <!-- a remark -->": "", "five<!--p.few-->": "p.few is 4"})
+}
+
+func TestCommandLines(t *testing.T) {
+	tree := cli.Tree()
+	expect(t, "README.md", func(p page) []string { return checkCommandLines(p, tree) }, map[string]string{
+		"    purser new build --cwd x -- make --jobs 8  # --any": "",
+		"`purser --context work ls --fleet | jq --raw-output`":   "",
+		"`purser send x '--no flag' --key C-c` and `purser`":     "",
+		"`purser daemon start\\|stop` or `purser COMMAND --foo`": "",
+		"purser frobs, in prose":                                 "",
+		"```text\npurser product 1\n```":                         "",
+		"`purser frob`":                                          "no command frob",
+		"`purser daemon start|halt`":                             "no command halt",
+		"    id=$(purser new --colour red)":                      "has no --colour",
+		"```\npurser ls && purser grep -Z x\n```":                "has no -Z",
+		"`purser share PANE (--to WHO | --lnk)`":                 "has no --lnk",
+		"`purser --context work lss`":                            "no command lss",
+	})
+}
+
+func TestLinksAndStaleness(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "a.md")
+	if err := os.WriteFile(path, []byte("# The `server's` log\n\n    # a comment\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "a.md", func(p page) []string { return checkLinks(p, dir) }, map[string]string{
+		"[x](a.md#the-servers-log) [y](#the-servers-log) [z](https://example.com/b.md) `f[0](b)`": "",
+		"[x](b.md)":           "there is no b.md",
+		"[x](a.md#a-comment)": "no heading",
+	})
+	for i, step := range []struct {
+		text         string
+		write, stale bool
+	}{{"one", false, true}, {"one", true, false}, {"one", false, false}, {"two", false, true}} {
+		if stale, err := regenerate(path, step.text, step.write); err != nil || stale != step.stale {
+			t.Errorf("step %d gave %v, %v", i, stale, err)
+		}
+	}
+}
