@@ -221,19 +221,21 @@ type MachineChange struct {
 	TransferTo *string `json:"transfer_to,omitempty"`
 }
 
-// FleetUpdate changes a caller's picture of the fleet. The first one on a stream is the whole
-// picture. Absent parts are unchanged.
+// FleetUpdate changes a caller's picture of the fleet. A stream begins with the whole picture, up to the first update
+// without More. Absent parts are unchanged.
 type FleetUpdate struct {
+	// More says that the next update follows at once, with other machines.
+	More bool `json:"more,omitempty"`
 	// Machines are new or changed; Gone holds the ids of those no longer visible, with their panes.
 	Machines []Machine `json:"machines,omitempty"`
 	Gone     []string  `json:"gone,omitempty"`
 	// Panes is keyed by machine id.
 	Panes map[string]PaneUpdate `json:"panes,omitempty"`
-	// Chats is keyed likewise, and replaces that machine's list.
-	Chats map[string][]Chat `json:"chats,omitempty"`
-	// Each of these replaces the whole list.
-	Grants   *[]Grant         `json:"grants,omitempty"`
-	Requests *[]AccessRequest `json:"requests,omitempty"`
-	Members  *[]Member        `json:"members,omitempty"`
-	Groups   *[]Group         `json:"groups,omitempty"`
+	// These are keyed likewise, and replace that machine's list. A request can be for a machine that is not visible.
+	Chats    map[string][]Chat          `json:"chats,omitempty"`
+	Grants   map[string][]Grant         `json:"grants,omitempty"`
+	Requests map[string][]AccessRequest `json:"requests,omitempty"`
+	// These replace the whole list.
+	Members *[]Member `json:"members,omitempty"`
+	Groups  *[]Group  `json:"groups,omitempty"`
 }

@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"math/rand/v2"
 	"time"
 
 	"github.com/purserhq/purser/proto/access"
@@ -18,6 +19,13 @@ const (
 	PolicyRenewal = 15 * time.Second
 	PolicyLapse   = 45 * time.Second
 )
+
+// RelinkPause returns how long a daemon waits to dial again, after so many failures since its link was last up. It is drawn
+// from below a bound that doubles to 8 s, so that a fleet does not return to a restarted server all at once.
+func RelinkPause(failures int) time.Duration {
+	bound := 250 * time.Millisecond << min(failures, 5)
+	return bound/4 + rand.N(bound*3/4)
+}
 
 // Report is a line from a daemon. The first holds Hello.
 type Report struct {

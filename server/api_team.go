@@ -111,4 +111,10 @@ func (s *Server) removeMachine(c *call) error {
 	return c.answer(s.fleet.ShowMachine(c.who, m), err)
 }
 
-func (s *Server) listPanes(c *call) error { return c.answer(s.fleet.Panes(c.who, c.query("as"))) }
+func (s *Server) listPanes(c *call) error {
+	limit, err := c.number("limit")
+	if err != nil {
+		return err
+	}
+	return c.answer(s.fleet.Panes(c.who, c.query("as"), c.query("after"), limit))
+}

@@ -162,10 +162,3 @@ func rename(from, to string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
-
-func reason(err error) string {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	}
-	return proto.Clean(err.Error(), 300)
-}

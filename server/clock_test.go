@@ -41,6 +41,9 @@ func (c *skipClock) At(at time.Time, f func()) func() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	timer := time.AfterFunc(c.until(at), f)
+	if c.timers == nil {
+		c.timers = map[*time.Timer]time.Time{}
+	}
 	c.timers[timer] = at
 	return func() {
 		c.mu.Lock()

@@ -30,7 +30,7 @@ func dialLink(t *testing.T, s *link.Server) *daemon {
 
 // link says hello for the person's machine, and no more.
 func (p person) link() *daemon {
-	d := dialLink(p.f.t, p.f.as(p.Machine.Token))
+	d := dialLink(p.f.t, p.f.linkTo(p.Machine.Token))
 	d.hello()
 	return d
 }
@@ -124,6 +124,12 @@ func (h *host) first() proto.PolicyPush {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.pushes[0]
+}
+
+func (h *host) count() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.pushes)
 }
 
 func (h *host) latest() proto.PolicyPush {

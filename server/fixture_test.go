@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -11,7 +12,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,10 +36,31 @@ type fixture struct {
 	data     string
 	database string
 	clock    *skipClock
-	log      bytes.Buffer // read it only after stop
-	server   *Server
-	http     *httptest.Server
-	ann      person
+	// public and peer are its own URL if they are empty.
+	public, peer string
+	log          lockedLog
+	// links is another replica, which takes the machines' links when the whole suite runs on PostgreSQL.
+	links  *fixture
+	server *Server
+	http   *httptest.Server
+	ann    person
+}
+
+type lockedLog struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *lockedLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *lockedLog) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -49,7 +73,7 @@ func startFixture(t *testing.T) *fixture {
 }
 
 func startFixtureOn(t *testing.T, database string) *fixture {
-	f := &fixture{t: t, database: database, data: filepath.Join(t.TempDir(), "team data?#%"), clock: &skipClock{timers: map[*time.Timer]time.Time{}}}
+	f := &fixture{t: t, database: database, data: filepath.Join(t.TempDir(), "team data?#%"), clock: new(skipClock)}
 	f.start()
 	t.Cleanup(f.stop)
 	f.ann = f.mustJoin(f.server.OwnerCode(), proto.JoinRequest{As: "ann", Machine: "desk"})
@@ -65,15 +89,34 @@ func newStillFixture(t *testing.T) *fixture {
 
 func (f *fixture) start() {
 	f.http = httptest.NewUnstartedServer(nil)
-	f.server = must(New(f.t.Context(), Settings{
-		Data: f.data, Database: f.database, Public: proto.Endpoint{URL: "http://" + f.http.Listener.Addr().String()}, Clock: f.clock,
+	own := "http://" + f.http.Listener.Addr().String()
+	settings := Settings{
+		Data: f.data, Database: f.database, Public: proto.Endpoint{URL: cmp.Or(f.public, own)}, Clock: f.clock,
 		Log: slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
-	}))
+	}
+	if f.database != "" {
+		settings.Peer.URL = cmp.Or(f.peer, own)
+	}
+	f.server = must(New(f.t.Context(), settings))
 	f.http.Config.Handler = f.server
 	f.http.Start()
 }
 
+// linkTo returns where a machine with that token links.
+func (f *fixture) linkTo(token string) *link.Server {
+	if os.Getenv(suiteDatabase) == "" {
+		return f.as(token)
+	} else if f.links == nil {
+		f.links = f.replica(f.database)
+	}
+	return f.links.as(token)
+}
+
 func (f *fixture) stop() {
+	if f.links != nil {
+		f.links.stop()
+		f.links = nil
+	}
 	if err := f.server.Close(); err != nil {
 		f.t.Error(err)
 	}
@@ -228,7 +271,9 @@ func (p person) watch() *picture { return watchAt(p.f.t, p.api()) }
 func watchAt(t *testing.T, s *link.Server) *picture {
 	conn := must(dial(t, s, proto.RouteWatch))
 	p := &picture{t: t, conn: conn, stream: link.NewStream(conn), machines: map[string]proto.Machine{}, panes: map[string]*proto.PaneSet{}}
-	p.next()
+	for p.next().More {
+		t.Log("a page of the first picture")
+	}
 	return p
 }
 
@@ -249,12 +294,16 @@ func (p *picture) next() proto.FleetUpdate {
 	for id, u := range p.last.Panes {
 		p.panes[id].Apply(u)
 	}
-	if p.last.Grants != nil {
-		p.grants = *p.last.Grants
+	for id, grants := range p.last.Grants {
+		p.grants = append(slices.DeleteFunc(p.grants, func(g proto.Grant) bool { return g.MachineID == id }), grants...)
 	}
-	if p.last.Requests != nil {
-		p.requests = *p.last.Requests
+	for id, requests := range p.last.Requests {
+		p.requests = append(slices.DeleteFunc(p.requests, func(r proto.AccessRequest) bool { return r.MachineID == id }), requests...)
 	}
+	slices.SortFunc(p.grants, func(a, b proto.Grant) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(p.requests, func(a, b proto.AccessRequest) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
 	if p.last.Groups != nil {
 		p.groups = *p.last.Groups
 	}

@@ -138,7 +138,7 @@ func TestWatchSendsOnlyWhatChangedForItsMember(t *testing.T) {
 	panes := newPanes("one", "two")
 	d, all, w := f.ann.online(panes...), f.ann.watch(), bob.watch()
 	same(t, all.last.Panes[desk].Reset && len(all.last.Panes[desk].Set) == 2, true)
-	same(t, len(*w.last.Grants) == 0 && len(*w.last.Members) == 2 && len(w.machines) == 0, true)
+	same(t, len(w.last.Grants) == 0 && len(*w.last.Members) == 2 && len(w.machines) == 0, true)
 
 	g := f.ann.share("bob", access.View, access.Pane(panes[1].ID))
 	u := w.next()

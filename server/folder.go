@@ -21,13 +21,13 @@ const (
 	movedFile = "team.moved.db"
 )
 
-// folder is a data folder that this server alone is using.
+// folder is a data folder.
 type folder struct {
 	dir  string
-	lock *os.File
+	lock *os.File // nil if others may be using it
 }
 
-func openFolder(dir string) (*folder, error) {
+func makeFolder(dir string) (*folder, error) {
 	if dir == "" {
 		return nil, proto.Errorf(proto.CodeInvalid, "the server needs a data folder; name one with --data")
 	}
@@ -38,6 +38,15 @@ func openFolder(dir string) (*folder, error) {
 	f := &folder{dir: abs}
 	if err := f.makePrivate(); err != nil {
 		return nil, f.unusable(err)
+	}
+	return f, nil
+}
+
+// openFolder returns a folder that this process alone is using.
+func openFolder(dir string) (*folder, error) {
+	f, err := makeFolder(dir)
+	if err != nil {
+		return nil, err
 	}
 	if f.lock, err = os.OpenFile(f.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, f.unusable(err)
@@ -97,11 +106,15 @@ func (f *folder) checkNotMoved() error {
 }
 
 func (f *folder) unusable(cause error) error {
-	if e, ok := errors.AsType[*fs.PathError](cause); ok {
-		cause = e.Err
+	return proto.Errorf(proto.CodeFailed, "cannot use the data folder %s (%s); name a folder of your own that you can write, with --data", f.dir, reason(cause))
+}
+
+// reason is an error without the path that its message names anyway.
+func reason(err error) string {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
 	}
-	return proto.Errorf(proto.CodeFailed, "cannot use the data folder %s (%s); name a folder of your own that you can write, with --data",
-		f.dir, proto.Clean(cause.Error(), 300))
+	return proto.Clean(err.Error(), 300)
 }
 
 // ownerSecret returns the secret in the owner's file, or "" if that is missing or damaged.
@@ -123,4 +136,9 @@ func (f *folder) removeOwnerCode() error {
 }
 
 // Close lets another server have the folder.
-func (f *folder) Close() error { return errors.Join(unlock(f.lock), f.lock.Close()) }
+func (f *folder) Close() error {
+	if f.lock == nil {
+		return nil
+	}
+	return errors.Join(unlock(f.lock), f.lock.Close())
+}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/cluster"
+	"github.com/purserhq/purser/server/internal/fleet"
 	"github.com/purserhq/purser/server/internal/team"
 )
 
@@ -28,6 +30,8 @@ const (
 	// boundToken is a workplace's for a session, and ingestToken one that only reports telemetry.
 	boundToken  credential = "binding"
 	ingestToken credential = "pipeline"
+	// replicaToken is another server's of the same database.
+	replicaToken credential = "replica"
 	// nothing is for probes and the viewer's own files, which are the same for everyone.
 	nothing credential = "nothing"
 )
@@ -67,6 +71,13 @@ func (s *Server) gate(c *call, needs credential) error {
 			c.ingest, err = s.team.IngestByToken(c.ctx, token)
 			return err
 		})
+	case needs == replicaToken:
+		return s.try(c, needs.with(token), func() error {
+			if s.cluster == nil {
+				return cluster.ErrStranger
+			}
+			return s.cluster.Verify(c.ctx, token)
+		})
 	case needs != memberToken && needs != machineToken:
 		return proto.Errorf(proto.CodeDenied, "this route names no credential and admits nobody; report this as a bug")
 	case token == "" || !strings.EqualFold(scheme, "Bearer"):
@@ -84,6 +95,9 @@ func (s *Server) gate(c *call, needs credential) error {
 
 // try checks a secret, unless too many from the caller's address have failed.
 func (s *Server) try(c *call, secret string, check func() error) error {
+	if s.fleet.Lapsed() {
+		return fleet.ErrLapsed
+	}
 	from := s.clientAddress(c.r)
 	if wait := s.throttle.Wait(from, secret, s.clock.Now()); wait > 0 {
 		seconds := int(math.Ceil(wait.Seconds()))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/fleet"
 	"github.com/purserhq/purser/server/internal/store"
 )
 
@@ -24,7 +25,10 @@ func (s *Server) health(c *call) error {
 func (s *Server) ready(c *call) error {
 	if s.draining.Load() {
 		return errStopping()
+	} else if s.fleet.Lapsed() {
+		return fleet.ErrLapsed
 	}
+	s.settle(c.ctx)
 	if err := s.probe(c.ctx); err != nil {
 		s.log.Warn("not ready", "error", err)
 		return proto.Errorf(proto.CodeUnreachable, "the server cannot use its database; its log says why")

@@ -32,6 +32,8 @@ type ListenSettings struct {
 	// Data, Database and Log are as in Settings.
 	Data, Database string
 	proto.HostArgs
+	// PeerURL is how other servers of the database reach this one. If it is empty, that is the address that it binds.
+	PeerURL string
 	// Metrics is an address at which to serve Prometheus's /metrics, to anyone and without TLS; or empty.
 	Metrics string
 	Log     *slog.Logger
@@ -60,6 +62,10 @@ func Listen(ctx context.Context, settings ListenSettings) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	peerURL, err := parsePeerURL(settings.PeerURL, settings.Database)
+	if err != nil {
+		return nil, err
+	}
 	s, err := open(ctx, Settings{Data: settings.Data, Database: settings.Database, Log: settings.Log, TrustedProxies: proxies})
 	if err != nil {
 		return nil, err
@@ -75,7 +81,7 @@ func Listen(ctx context.Context, settings ListenSettings) (*Listener, error) {
 		err = l.serveMetrics(ctx, settings.Metrics)
 	}
 	if err == nil {
-		err = l.start(ctx, args, socket)
+		err = l.start(ctx, args, peerURL, socket)
 	}
 	if err != nil {
 		_, _ = l.Close(), socket.Close()
@@ -131,7 +137,7 @@ func bind(ctx context.Context, address, flag string) (net.Listener, error) {
 }
 
 // start works out how the bound address is reached, serves it, and tells the server.
-func (l *Listener) start(ctx context.Context, args proto.HostArgs, socket net.Listener) error {
+func (l *Listener) start(ctx context.Context, args proto.HostArgs, peerURL string, socket net.Listener) error {
 	s, bound := l.server, socket.Addr().(*net.TCPAddr)
 	secure := args.TLS != "off" && (args.TLS != "auto" || !bound.IP.IsLoopback())
 	at := func(host string) string {
@@ -149,12 +155,15 @@ func (l *Listener) start(ctx context.Context, args proto.HostArgs, socket net.Li
 	if secure && !public.https && strings.HasSuffix(strings.TrimSuffix(public.URL, public.prefix), ":"+strconv.Itoa(bound.Port)) {
 		return proto.Errorf(proto.CodeInvalid, "port %d serves TLS, and --public-url says http; begin it with https, or give --tls off", bound.Port)
 	}
+	if secure && strings.HasPrefix(peerURL, "http:") {
+		return proto.Errorf(proto.CodeInvalid, "port %d serves TLS, and --peer-url says http; begin it with https, or give --tls off", bound.Port)
+	}
 	l.hosting.Team, l.hosting.Listen, l.hosting.Local.URL = s.team.ID, bound.String(), at(localHost)
 	var named issued
 	if secure {
 		own, err := s.selfSigned(ctx, public.host, localHost)
 		if err != nil {
-			return s.folder.unusable(err)
+			return s.unusable(err)
 		}
 		switch args.TLS {
 		case "files":
@@ -186,10 +195,12 @@ func (l *Listener) start(ctx context.Context, args proto.HostArgs, socket net.Li
 		public.Pin = l.hosting.Local.Pin
 	}
 	l.hosting.Public = public.Endpoint
-	if err := s.publish(ctx, public); err != nil {
+	// Replicas have one key between them, so each knows the others by its own pin.
+	if err := s.publish(ctx, public, proto.Endpoint{URL: cmp.Or(peerURL, at(publicHost)), Pin: l.hosting.Local.Pin}); err != nil {
 		return err
 	}
 	close(l.published)
+	s.settle(ctx)
 	return nil
 }
 

@@ -193,6 +193,6 @@ func TestStandingIsCheckedAgainAfterTheGate(t *testing.T) {
 
 	refused(t, failure(f.server.team.Invite(t.Context(), admin, proto.InviteRequest{})), proto.CodeDenied)
 	refused(t, failure(f.server.team.Invite(t.Context(), lost, proto.InviteRequest{Device: true})), proto.CodeUnauthenticated)
-	refused(t, failure(f.server.fleet.Admit(lost, "desk", func() {})), proto.CodeUnauthenticated)
+	refused(t, failure(f.server.fleet.Admit(t.Context(), lost, "desk", func() {})), proto.CodeUnauthenticated)
 	refused(t, failure(f.server.fleet.Watch(lost, func() {})), proto.CodeUnauthenticated)
 }

@@ -28,11 +28,11 @@ type outcome struct {
 }
 
 func (t *tally) add(r route, code proto.Code) {
+	if t == nil {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.counts == nil {
-		t.counts = map[outcome]uint64{}
-	}
 	t.counts[outcome{r.method, r.path, code}]++
 }
 
@@ -57,7 +57,12 @@ func (s *Server) writeMetrics(w http.ResponseWriter, r *http.Request) {
 	gauge("purser_database_up", "Whether the database answers.", flag[s.probe(r.Context()) == nil])
 	gauge("purser_draining", "Whether the server has been told to stop.", flag[s.draining.Load()])
 	gauge("purser_machines", "Machines that are enrolled.", census.Machines)
-	gauge("purser_machines_online", "Machines whose link is up.", census.Online)
+	gauge("purser_machines_online", "Machines whose link is up, on any replica.", census.Online)
+	gauge("purser_links", "Machines whose link is to this server.", census.Links)
+	if s.cluster != nil {
+		gauge("purser_replicas_registered", "Other replicas that the database lists.", s.cluster.Others())
+		gauge("purser_replicas_connected", "Other replicas that this one is connected to.", census.Peers)
+	}
 	gauge("purser_relayed_streams", "Streams that are being relayed to machines.", census.Streams)
 	gauge("purser_watchers", "Consoles and commands that follow the fleet.", census.Watchers)
 	samples := []metrics.Sample{{Name: "/sched/goroutines:goroutines"}, {Name: "/memory/classes/heap/objects:bytes"}}
@@ -78,6 +83,7 @@ func (l *Listener) serveMetrics(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
+	l.server.ended = &tally{counts: map[outcome]uint64{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /metrics", l.server.writeMetrics)
 	l.metrics, l.hosting.Metrics = l.newHTTP(), socket.Addr().String()

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -18,6 +17,7 @@ import (
 // suiteDatabase has the URL of the cluster that fixtures use in place of SQLite.
 const suiteDatabase = "PURSER_TEST_POSTGRES"
 
+// There the machines link to one replica, and everyone else calls another.
 func TestTheSuiteOnPostgreSQL(t *testing.T) {
 	t.Parallel()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.skip=PostgreSQL|SQLite", "-test.timeout=10m")
@@ -80,15 +80,6 @@ func TestAServerOutlastsACrashOfPostgreSQL(t *testing.T) {
 	same(t, bob.grants()[0].ID, granted.ID)
 	must(f.ann.revoke(granted.ID))
 	same(t, len(bob.grants()), 0)
-
-	db := must(sql.Open("pgx", cluster.URL))
-	defer db.Close()
-	for locks, end := 0, time.Now().Add(patience); locks == 0; time.Sleep(10 * time.Millisecond) {
-		if check(t, db.QueryRow(`SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' AND classid = 1886745202`).Scan(&locks)); time.Now().After(end) {
-			t.Fatal("the server did not take its lock again")
-		}
-	}
-	refused(t, failure(New(t.Context(), Settings{Data: t.TempDir(), Database: cluster.URL, Public: proto.Endpoint{URL: f.http.URL}})), proto.CodeExists, "another server")
 }
 
 func TestABadPostgreSQLStopsTheStart(t *testing.T) {

@@ -23,10 +23,10 @@ func newAsker(t *testing.T) (f *fixture, bob person, h *host, panes []proto.Pane
 func TestTheClockStartsAtApproval(t *testing.T) {
 	f, bob, h, panes := newAsker(t)
 	his, hers := bob.watch(), f.ann.watch()
-	same(t, len(*his.last.Requests), 0)
+	same(t, len(his.last.Requests), 0)
 	r := must(bob.request(proto.GrantRequest{Machine: "desk", Caps: access.Control, On: access.Pane(panes[0].ID), Lifetime: lasting(10 * time.Minute), Note: "a\x1b\nfix"}))
 	same(t, r.String()+"; "+r.Note, "bob asks for control on pane:seen for 10m; a fix")
-	for _, shown := range [][]proto.AccessRequest{h.latest().Requests, *his.next().Requests, *hers.next().Requests, bob.requests(), f.ann.requests()} {
+	for _, shown := range [][]proto.AccessRequest{h.latest().Requests, his.next().Requests[f.ann.Machine.ID], hers.next().Requests[f.ann.Machine.ID], bob.requests(), f.ann.requests()} {
 		same(t, shown[0], r)
 	}
 

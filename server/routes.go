@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/server/internal/cluster"
 	"github.com/purserhq/purser/server/internal/otlp"
 	"github.com/purserhq/purser/server/internal/store"
 	"github.com/purserhq/purser/server/internal/team"
@@ -64,6 +65,7 @@ func (s *Server) routeTable() []route {
 		{http.MethodGet, proto.RouteWatch, memberToken, s.watch},
 		{http.MethodGet, proto.RouteRelay + "/", memberToken, s.relay},
 		{http.MethodGet, proto.RouteLink, machineToken, s.link},
+		{http.MethodGet, cluster.Route, replicaToken, s.peer},
 		{http.MethodPost, proto.RouteShareLinks, memberToken, s.makeLink},
 		{http.MethodGet, proto.RouteApps, memberToken, s.listApps},
 		{http.MethodPost, proto.RouteApps, memberToken, s.addApp},

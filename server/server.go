@@ -16,6 +16,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/server/internal/catalog"
 	"github.com/purserhq/purser/server/internal/clock"
+	"github.com/purserhq/purser/server/internal/cluster"
 	"github.com/purserhq/purser/server/internal/delegate"
 	"github.com/purserhq/purser/server/internal/fleet"
 	"github.com/purserhq/purser/server/internal/store"
@@ -29,6 +30,8 @@ type Settings struct {
 	Data string
 	// Database is the URL of a PostgreSQL database to keep the team in. If it is empty, SQLite keeps it in Data.
 	Database string
+	// Peer is how other servers of that database reach this one, and no other. It is Public if it is empty.
+	Peer proto.Endpoint
 	// Public is how others reach the server, and goes into every code. If its URL has a path, the
 	// routes are served both with and without that prefix.
 	Public proto.Endpoint
@@ -56,6 +59,8 @@ type Server struct {
 	team    *team.Team
 	fleet   *fleet.Fleet
 	catalog *catalog.Catalog
+	// cluster is nil with SQLite.
+	cluster *cluster.Cluster
 	// reports has a slot for each body of telemetry that is being read.
 	reports      chan struct{}
 	boundStreams atomic.Int64
@@ -63,10 +68,11 @@ type Server struct {
 	delegates *delegate.Door
 	routes    []route
 	public    publicURL
+	ownerCode string
 
 	proxies  []netip.Prefix
 	throttle throttle.Throttle
-	ended    tally
+	ended    *tally // nil unless there are metrics
 	draining atomic.Bool
 
 	// life ends when Close begins.
@@ -75,8 +81,7 @@ type Server struct {
 	requests sync.WaitGroup
 	close    func() error
 
-	mu        sync.Mutex // orders the start of a request with the end of life, and guards ownerCode
-	ownerCode string
+	mu sync.Mutex // orders the start of a request with the end of life
 }
 
 // New opens the data folder and returns its server. ctx bounds only the start. Every error is a
@@ -87,14 +92,18 @@ func New(ctx context.Context, settings Settings) (*Server, error) {
 		return nil, err
 	}
 	public.Pin = settings.Public.Pin
+	if settings.Peer.URL, err = parsePeerURL(settings.Peer.URL, settings.Database); err != nil {
+		return nil, err
+	}
 	s, err := open(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.publish(ctx, public); err != nil {
+	if err := s.publish(ctx, public, cmp.Or(settings.Peer, public.Endpoint)); err != nil {
 		_ = s.Close() // the first failure is the one to report
 		return nil, err
 	}
+	s.settle(ctx)
 	return s, nil
 }
 
@@ -104,11 +113,16 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 	if s.clock == nil {
 		s.clock = clock.System{}
 	}
-	if s.folder, err = openFolder(settings.Data); err != nil {
+	if settings.Database != "" { // the folder then holds only the owner's code, and replicas may share it
+		s.folder, err = makeFolder(settings.Data)
+	} else {
+		s.folder, err = openFolder(settings.Data)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if settings.Database != "" {
-		s.store, err = store.OpenPostgres(ctx, settings.Database, store.Alone)
+		s.store, err = store.OpenPostgres(ctx, settings.Database, store.Serving)
 	} else if err = s.folder.checkNotMoved(); err == nil {
 		s.store, err = store.Open(ctx, s.folder.path(databaseFile))
 	}
@@ -116,12 +130,17 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 		_ = s.folder.Close()
 		return nil, err
 	}
+	var replica string
+	if s.store.Shared {
+		s.cluster = cluster.New(s.store, s.log)
+		replica = s.cluster.ID()
+	}
 	if s.team, err = team.Open(ctx, s.store, s.clock, s.log); err == nil {
-		s.fleet, err = fleet.Open(ctx, s.store, s.team, s.clock, s.log)
+		s.fleet, err = fleet.Open(ctx, s.store, s.team, replica, s.clock, s.log)
 	}
 	if err != nil {
 		_, _ = s.store.Close(), s.folder.Close()
-		return nil, s.folder.unusable(err)
+		return nil, s.unusable(err)
 	}
 	s.catalog, s.reports = catalog.Open(s.store, s.team, s.clock, s.log), make(chan struct{}, maxReports)
 	s.routes = s.routeTable()
@@ -133,44 +152,57 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 		if s.requests.Wait(); s.delegates != nil {
 			s.delegates.Close()
 		}
-		s.catalog.Close()
+		if s.catalog.Close(); s.cluster != nil {
+			s.cluster.Close()
+		}
 		return errors.Join(s.fleet.Close(), s.store.Close(), s.folder.Close())
 	})
 	return s, nil
 }
 
-// publish fixes the public URL, and offers the owner's code if the team has no owner.
-func (s *Server) publish(ctx context.Context, public publicURL) error {
-	s.public = public
+// publish fixes the public URL, joins any other replicas, and offers the owner's code if the team has no owner.
+func (s *Server) publish(ctx context.Context, public publicURL, peer proto.Endpoint) error {
+	if s.public = public; s.cluster != nil {
+		if err := s.cluster.Join(ctx, peer, public.URL, s.fleet.Mirror); err != nil {
+			return s.unusable(err)
+		}
+	}
 	secret, err := s.team.Announce(ctx, public.Endpoint, s.folder.ownerSecret())
 	switch {
 	case err != nil:
+		return s.unusable(err)
 	case secret == "":
 		err = s.folder.removeOwnerCode()
 	default:
 		s.ownerCode = proto.JoinCode{Server: public.Endpoint, Secret: secret}.String()
 		err = s.folder.writeOwnerCode(s.ownerCode)
 	}
-	if err == nil {
-		s.delegates, err = delegate.Open(ctx, s.team, site(public.URL), s.clock, s.log)
-	}
 	if err != nil {
 		return s.folder.unusable(err)
+	}
+	if s.delegates, err = delegate.Open(ctx, s.team, site(public.URL), s.store.Shared, s.clock, s.log); err != nil {
+		return s.unusable(err)
 	}
 	return nil
 }
 
+// unusable explains a failure of the store while the server starts.
+func (s *Server) unusable(cause error) error {
+	if s.store.Shared {
+		return proto.Errorf(proto.CodeFailed, "cannot use the team's database (%s); read PostgreSQL's log, and start again", reason(cause))
+	}
+	return s.folder.unusable(cause)
+}
+
 // OwnerCode returns the code that makes its holder the first owner, or "" once there is one.
 func (s *Server) OwnerCode() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if len(s.fleet.Roster().Members) > 0 {
+		return ""
+	}
 	return s.ownerCode
 }
 
 func (s *Server) retireOwnerCode() {
-	s.mu.Lock()
-	s.ownerCode = ""
-	s.mu.Unlock()
 	if err := s.folder.removeOwnerCode(); err != nil {
 		s.log.Warn("cannot remove the owner's spent code", "error", err)
 	}

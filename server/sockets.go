@@ -51,7 +51,7 @@ func (s *Server) watch(c *call) error {
 }
 
 func (s *Server) relay(c *call) error {
-	pass, err := s.fleet.Admit(c.who, c.arg, c.cut)
+	pass, err := s.fleet.Admit(c.ctx, c.who, c.arg, c.cut)
 	if err != nil {
 		return err
 	}

@@ -106,6 +106,7 @@ func (w *world) cases() map[string]routeCase {
 		"GET /v1/anchors/":     {arg: "lab", want: "nd.dd"},
 		"GET /v1/watch":        {want: "....."},
 		"GET /v1/relay/":       {arg: "lab", want: "n..dd"},
+		"GET /v1/peer":         {want: "uuuuu"},
 		"GET /v1/link":         {want: "uuuuu"},
 
 		"POST /v1/share-links": {body: proto.LinkRequest{Machine: "lab", On: w.pane}, want: "nd.dd"},

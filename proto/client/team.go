@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -169,9 +170,18 @@ func (c *Client) FleetPanes(ctx context.Context) ([]proto.Pane, error) {
 // PanesAs lists the panes of the caller's own machines as another member sees them, by the server's
 // summary. With no name it lists all that the caller sees.
 func (c *Client) PanesAs(ctx context.Context, member string) ([]proto.Pane, error) {
-	panes, err := askTeam[[]proto.Pane](ctx, c, http.MethodGet, query(proto.RoutePanes, "as", member), nil)
-	for i, p := range panes {
-		panes[i] = inertPane(p)
+	const page = 10_000
+	panes := []proto.Pane{}
+	for after := ""; ; after = panes[len(panes)-1].Machine {
+		more, err := askTeam[[]proto.Pane](ctx, c, http.MethodGet, query(proto.RoutePanes, "as", member, "after", after, "limit", strconv.Itoa(page)), nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range more {
+			panes = append(panes, inertPane(p))
+		}
+		if len(more) < page {
+			return panes, nil
+		}
 	}
-	return panes, err
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -89,43 +88,15 @@ type watcher struct {
 	local      paneList
 	localChats []proto.Chat
 	me         Membership
-	machines   map[string]proto.Machine
-	panes      map[string]*paneList
-	chats      map[string][]proto.Chat
+	team       picture
 	grants     []proto.Grant
 	requests   []proto.AccessRequest
-	members    []proto.Member
-	groups     []proto.Group
+	// panes is the last snapshot's, which the next shares unless it has been set to nil.
+	panes []proto.Pane
 }
 
-// paneList is a machine's panes. It sorts them only when one has come or gone.
-type paneList struct {
-	set proto.PaneSet
-	// sorted is nil while it is out of date.
-	sorted []proto.Pane
-}
-
-func (l *paneList) apply(u proto.PaneUpdate) {
-	if l.set.Apply(u); u.Reset || len(u.Gone) > 0 {
-		l.sorted = nil
-	}
-	for _, p := range u.Set {
-		at, found := slices.BinarySearchFunc(l.sorted, p, func(a, b proto.Pane) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
-		if !found {
-			l.sorted = nil
-			return
-		}
-		l.sorted[at] = p
-	}
-}
-
-// list returns the panes oldest first, in a slice that the next update may change.
-func (l *paneList) list() []proto.Pane {
-	if l.sorted == nil {
-		l.sorted = l.set.List()
-	}
-	return l.sorted
-}
+// forgetTeam is called under the lock.
+func (w *watcher) forgetTeam() { w.team, w.grants, w.requests, w.panes = picture{}, nil, nil, nil }
 
 func (w *watcher) update(change func()) {
 	w.mu.Lock()
@@ -176,7 +147,7 @@ func (w *watcher) followDaemon(ctx context.Context) error {
 			}
 		}
 		w.update(func() {
-			if w.local.apply(u.PaneUpdate); u.Chats != nil {
+			if w.local, w.panes = w.local.with(u.PaneUpdate), nil; u.Chats != nil {
 				w.localChats = *u.Chats
 			}
 			w.heard, w.daemonErr, w.status = true, nil, status
@@ -190,9 +161,9 @@ func (w *watcher) watchServer(ctx context.Context) {
 	if me, _ := w.c.Membership(); me != w.me { // followServer reports the error
 		w.update(func() {
 			if me.Team != w.me.Team {
-				w.machines, w.panes, w.grants, w.requests, w.members, w.groups = nil, nil, nil, nil, nil, nil
+				w.forgetTeam()
 			}
-			w.me, w.connecting, w.serverErr = me, true, nil
+			w.me, w.connecting, w.serverErr, w.panes = me, true, nil, nil
 		})
 	}
 	err := w.followServer(ctx)
@@ -200,8 +171,8 @@ func (w *watcher) watchServer(ctx context.Context) {
 		return
 	}
 	w.fail(&w.serverErr, err)
-	if code := proto.CodeOf(err); code != proto.CodeUnreachable && w.machines != nil { // no longer a member
-		w.update(func() { w.machines, w.panes, w.grants, w.requests, w.members, w.groups = nil, nil, nil, nil, nil, nil })
+	if code := proto.CodeOf(err); code != proto.CodeUnreachable && w.team.machines != nil { // no longer a member
+		w.update(w.forgetTeam)
 	}
 	if w.me.MachineID != "" {
 		if own, err := w.c.LocalAccess(Passive(ctx)); err == nil && (!reflect.DeepEqual(own.Grants, w.grants) || !reflect.DeepEqual(own.Requests, w.requests)) {
@@ -221,59 +192,52 @@ func (w *watcher) followServer(ctx context.Context) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	for stream, first := link.NewStream(conn), true; ; first = false {
-		var u proto.FleetUpdate
-		if stream.ReadLine(&u, 8*proto.MaxMessage) != nil {
-			return proto.Errorf(proto.CodeUnreachable, "the connection to the server at %s was lost; reconnecting", w.me.Server.URL)
+	stream, whole := link.NewStream(conn), newPicture()
+	for more := true; more; { // the last picture stands until this one is whole
+		u, err := w.readUpdate(server, stream)
+		if err != nil {
+			return err
 		}
-		if u.Grants != nil {
-			for i := range *u.Grants {
-				localGrant(server, &(*u.Grants)[i])
-			}
+		whole.apply(u)
+		more = u.More
+	}
+	w.update(func() {
+		w.team, w.grants, w.requests, w.panes = whole, whole.allGrants(), whole.allRequests(), nil
+		w.serverErr, w.connecting = nil, false
+	})
+	for {
+		u, err := w.readUpdate(server, stream)
+		if err != nil {
+			return err
 		}
-		if u.Requests != nil {
-			localRequests(server, *u.Requests)
-		}
-		w.update(func() { w.apply(u, first) })
+		w.update(func() { w.apply(u) })
 	}
 }
 
-func (w *watcher) apply(u proto.FleetUpdate, first bool) {
-	if first {
-		w.machines, w.panes, w.serverErr, w.connecting = map[string]proto.Machine{}, map[string]*paneList{}, nil, false
-		w.chats, w.grants, w.requests, w.members, w.groups = map[string][]proto.Chat{}, nil, nil, nil, nil
+func (w *watcher) readUpdate(server *link.Server, stream *link.Stream) (u proto.FleetUpdate, _ error) {
+	if stream.ReadLine(&u, proto.MaxMessage) != nil {
+		return u, proto.Errorf(proto.CodeUnreachable, "the connection to the server at %s was lost; reconnecting", w.me.Server.URL)
 	}
-	for id, chats := range u.Chats {
-		w.chats[id] = inertChats(chats)
-	}
-	for _, m := range u.Machines {
-		w.machines[m.ID] = m
-	}
-	for id, change := range u.Panes {
-		if w.panes[id] == nil {
-			w.panes[id] = new(paneList)
+	for _, grants := range u.Grants {
+		for i := range grants {
+			localGrant(server, &grants[i])
 		}
-		for i, p := range change.Set {
-			change.Set[i] = inertPane(p)
-		}
-		w.panes[id].apply(change)
 	}
-	for _, id := range u.Gone {
-		delete(w.machines, id)
-		delete(w.panes, id)
-		delete(w.chats, id)
+	for _, requests := range u.Requests {
+		localRequests(server, requests)
 	}
-	if u.Grants != nil {
-		w.grants = *u.Grants
+	return u, nil
+}
+
+func (w *watcher) apply(u proto.FleetUpdate) {
+	if w.team.apply(u); len(u.Panes)+len(u.Gone) > 0 {
+		w.panes = nil
 	}
-	if u.Requests != nil {
-		w.requests = *u.Requests
+	if len(u.Grants) > 0 {
+		w.grants = w.team.allGrants()
 	}
-	if u.Groups != nil {
-		w.groups = *u.Groups
-	}
-	if u.Members != nil {
-		w.members = *u.Members
+	if len(u.Requests) > 0 {
+		w.requests = w.team.allRequests()
 	}
 }
 
@@ -281,33 +245,33 @@ func (w *watcher) snapshot() (Fleet, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f := Fleet{
-		Me: w.me, Grants: w.grants, Requests: w.requests, Members: w.members, Groups: w.groups,
+		Me: w.me, Grants: w.grants, Requests: w.requests, Members: w.team.members, Groups: w.team.groups,
 		DaemonError: w.daemonErr, ServerError: w.serverErr, Connecting: w.connecting && w.serverErr == nil,
 	}
-	if i := slices.IndexFunc(w.members, func(m proto.Member) bool { return m.ID == w.me.Member.ID }); i >= 0 {
-		f.Me.Member = w.members[i] // a name or a role can change after joining
+	if i := slices.IndexFunc(w.team.members, func(m proto.Member) bool { return m.ID == w.me.Member.ID }); i >= 0 {
+		f.Me.Member = w.team.members[i] // a name or a role can change after joining
 	}
 	if w.status.Team == f.Me.Team && w.status.Team != "" { // joining enrols the machine a moment after it stores the context
 		f.Me.Machine, f.Me.MachineID = w.status.Machine, w.status.MachineID
 	}
-	here := w.machines[w.status.MachineID]
+	here := w.team.machines[w.status.MachineID]
 	here.ID, here.Name, here.Version = w.status.MachineID, cmp.Or(w.status.Machine, w.me.Machine, "local"), w.status.Version
 	here.Vitals = cmp.Or(here.Vitals, w.status.Vitals)
 	here.Online, here.Mine, here.Caps = w.daemonErr == nil, true, access.Operate.Implied()
 	if here.Custodian = cmp.Or(here.Custodian, f.Me.Member.Name); w.status.Machine == "" {
 		here.ID = w.me.MachineID
 	}
-	f.Machines, f.Chats = []proto.Machine{here}, slices.Clone(w.localChats)
-	lists := [][]proto.Pane{w.local.list()}
-	for _, m := range slices.SortedFunc(maps.Values(w.machines), func(a, b proto.Machine) int { return cmp.Compare(a.Name, b.Name) }) {
-		if m.ID == here.ID {
-			continue
-		}
-		f.Chats = append(f.Chats, w.chats[m.ID]...)
-		if f.Machines = append(f.Machines, m); w.panes[m.ID] != nil {
-			lists = append(lists, w.panes[m.ID].list())
+	others := w.team.byName()
+	f.Machines, f.Chats = append(make([]proto.Machine, 0, 1+len(others)), here), slices.Clone(w.localChats)
+	lists := append(make([][]proto.Pane, 0, 1+len(others)), w.local)
+	for _, id := range others {
+		if id != here.ID {
+			f.Machines, f.Chats, lists = append(f.Machines, w.team.machines[id]), append(f.Chats, w.team.chats[id]...), append(lists, w.team.panes[id])
 		}
 	}
-	f.Panes = slices.Concat(lists...)
+	if w.panes == nil {
+		w.panes = slices.Concat(lists...)
+	}
+	f.Panes = w.panes
 	return f, w.heard || w.daemonErr != nil
 }

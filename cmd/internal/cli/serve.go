@@ -91,6 +91,7 @@ func (a *app) serveCommand() *cobra.Command {
 	listenFlags(cmd.Flags(), &settings.HostArgs)
 	cmd.Flags().StringVar(&settings.Data, "data", "", "keep the team in this `directory` (default: server, in Purser's home)")
 	databaseFlag(cmd, &settings.Database)
+	cmd.Flags().StringVar(&settings.PeerURL, "peer-url", "", "the `URL` at which other replicas of --db reach this one (default: the address that it listens on)")
 	cmd.Flags().StringVar(&settings.Metrics, "metrics-listen", "", "serve Prometheus's /metrics on this `address`, with no credential")
 	cmd.Flags().StringVar(&logFormat, "log-format", "text", "the log's `format`: text or json")
 	cmd.Flags().Func("drain", "once told to stop, go on serving for this `duration` while /readyz fails", func(value string) (err error) {

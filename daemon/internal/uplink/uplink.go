@@ -18,11 +18,7 @@ import (
 	"github.com/purserhq/purser/proto/link"
 )
 
-// The pause before a new attempt is drawn from below a bound that doubles from minPause to
-// maxPause, so that a fleet does not return to a restarted server all at once.
 const (
-	minPause = 250 * time.Millisecond
-	maxPause = 8 * time.Second
 	// refusedPause keeps a machine whose credential is refused from using up its address's attempts.
 	refusedPause   = time.Minute
 	partingTimeout = 500 * time.Millisecond
@@ -164,26 +160,27 @@ func (l *Link) setFault(err error) {
 
 func (l *Link) keep(ctx context.Context) {
 	server := link.NewServer(l.enrolment.Server, l.enrolment.Token)
-	for bound := minPause; ; bound = min(2*bound, maxPause) {
+	for failures := 0; ; failures++ {
 		began := time.Now()
 		err := l.hold(ctx, server)
 		if ctx.Err() != nil {
 			return
 		}
 		if l.Fault() == nil && time.Since(began) > time.Second {
-			bound = minPause
+			failures = 0
 		}
+		pause := proto.RelinkPause(failures)
 		switch l.setFault(err); proto.CodeOf(err) {
 		case proto.CodeRemoved:
 			l.machine.Removed(l)
 			return
 		case proto.CodeUnauthenticated, proto.CodeRateLimited:
-			bound = refusedPause
+			pause = refusedPause/4 + rand.N(refusedPause*3/4)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(bound/4 + rand.N(bound*3/4)):
+		case <-time.After(pause):
 		}
 	}
 }

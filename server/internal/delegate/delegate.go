@@ -37,18 +37,36 @@ type Door struct {
 	opened map[[2]string]time.Time
 }
 
-// Open returns the door, and takes up asking about the grants that the store holds.
-func Open(ctx context.Context, t *team.Team, audience string, c clock.Clock, log *slog.Logger) (*Door, error) {
-	guests, err := t.Delegates(ctx)
-	if err != nil {
-		return nil, err
-	}
+// Open returns the door, and takes up asking about the grants that the store holds. If that is shared it also takes up those
+// that other replicas make, so that the asking outlasts any one of them.
+func Open(ctx context.Context, t *team.Team, audience string, shared bool, c clock.Clock, log *slog.Logger) (*Door, error) {
 	d := &Door{team: t, clock: c, log: log, audience: audience, rings: map[string]*ring{}, followed: map[string]int{}, opened: map[[2]string]time.Time{}}
 	d.life, d.end = context.WithCancel(context.Background())
-	for _, id := range guests {
-		d.follow(id, c.Now())
+	if err := d.takeUp(ctx); err != nil {
+		d.end()
+		return nil, err
+	}
+	if shared {
+		d.followers.Go(func() {
+			for clock.Wait(c, c.Now().Add(AskEvery), d.life.Done()) {
+				_ = d.takeUp(d.life) // the next round tries again, and package fleet logs that the store is away
+			}
+		})
 	}
 	return d, nil
+}
+
+// takeUp follows every guest who is not followed yet.
+func (d *Door) takeUp(ctx context.Context) error {
+	guests, err := d.team.Delegates(ctx)
+	for _, id := range guests {
+		d.mu.Lock()
+		_, followed := d.followed[id]
+		if d.mu.Unlock(); !followed {
+			d.follow(id, d.clock.Now())
+		}
+	}
+	return err
 }
 
 // Close stops the asking. No Admit may be under way.

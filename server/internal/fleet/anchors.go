@@ -79,6 +79,7 @@ func (in *reader) anchor(ctx context.Context, head audit.Head) error {
 	var kept *audit.Head
 	m.anchors, kept = in.anchoring.add(m.anchors, head, f.now())
 	f.unanchored[m] = struct{}{}
+	f.changed(m)
 	f.mu.Unlock()
 	f.anchorSoon.raise()
 	if kept == nil || in.anchoring.diverged {
@@ -99,6 +100,11 @@ func (f *Fleet) Anchors(who team.Caller, ref string) ([]audit.Head, error) {
 		return nil, proto.Errorf(proto.CodeDenied, "%s", d.Reason(v.Name, access.Machine))
 	}
 	return heads(v.anchors), nil
+}
+
+// newer reports whether one list of anchors goes further than another.
+func newer(a, b []store.Anchor) bool {
+	return len(a) > 0 && (len(b) == 0 || a[len(a)-1].Seq > b[len(b)-1].Seq)
 }
 
 func heads(anchors []store.Anchor) []audit.Head {

@@ -74,7 +74,7 @@ func withFleet(t *testing.T, test func(t *testing.T, f *Fleet, who team.Caller, 
 		log := slog.New(slog.DiscardHandler)
 		rules, err := team.Open(t.Context(), s, clock.System{}, log)
 		check(t, err)
-		f, err := Open(t.Context(), s, rules, clock.System{}, log)
+		f, err := Open(t.Context(), s, rules, "", clock.System{}, log)
 		check(t, err)
 		defer func() { check(t, f.Close()) }()
 		secret, err := rules.Announce(t.Context(), proto.Endpoint{}, "")
@@ -86,7 +86,7 @@ func withFleet(t *testing.T, test func(t *testing.T, f *Fleet, who team.Caller, 
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			m := f.machines[joined.Machine.ID]
-			list[0].Title = title
+			m.own, list[0].Title = true, title
 			m.panes, _ = m.panes.with(proto.PaneUpdate{Set: list})
 			f.summaryChanged(m)
 		})

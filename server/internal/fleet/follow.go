@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -14,51 +16,72 @@ import (
 // applyTimeout bounds the wait for daemons to enforce a change.
 const applyTimeout = 2 * time.Second
 
-// Publish takes in a change. By the time it returns, whoever lost their access can send no more.
-func (f *Fleet) Publish(news team.News) (await func(context.Context)) {
+// Publish takes in a change. By the time it returns, whoever lost their access can send no more through this server.
+func (f *Fleet) Publish(news team.News) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if news.Roster != nil {
+	if f.revision = news.Revision; news.Roster != nil {
 		f.setRoster(news.Roster)
 	}
-	awaited := map[*machine]uint64{}
-	for _, record := range news.Machines {
-		awaited[f.put(record)] = record.PolicyVersion
+	if news.Since == store.Beginning {
+		gone := maps.Clone(f.machines)
+		for _, record := range news.Machines {
+			delete(gone, record.ID)
+		}
+		news.Removed = slices.Collect(maps.Keys(gone))
 	}
 	for _, id := range news.Removed {
-		awaited[f.remove(id)] = 0
+		f.remove(id)
 	}
-	return func(ctx context.Context) {
-		// Every link is pushing already, so one deadline serves them all.
-		timeout, stop := clock.Alarm(f.clock, f.clock.Now().Add(applyTimeout))
-		defer stop()
-		for m, version := range awaited {
-			f.awaitApplied(ctx, m, version, timeout)
+	for _, record := range news.Machines {
+		f.put(record)
+	}
+	for fd := range f.feeds {
+		fd.wake.raise()
+	}
+}
+
+// Await waits until every other replica has a change, and each machine in it that is online enforces it or, if it was removed, hangs up.
+func (f *Fleet) Await(ctx context.Context, news team.News) {
+	// All are at it already, so one deadline serves them all.
+	timeout, stop := clock.Alarm(f.clock, f.clock.Now().Add(applyTimeout))
+	defer stop()
+	for {
+		f.mu.Lock()
+		behind, progress := f.behind(&news), f.progress.next()
+		f.mu.Unlock()
+		if behind == "" {
+			return
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return
+		case <-timeout:
+			f.log.Warn("a machine or replica is slow to apply a change", "name", behind, "revision", news.Revision)
+			return
 		}
 	}
 }
 
-// awaitApplied waits until a machine that is online enforces a version or, if it was removed, hangs up.
-func (f *Fleet) awaitApplied(ctx context.Context, m *machine, version uint64, timeout <-chan struct{}) {
-	for {
-		f.mu.Lock()
-		if !m.online || !m.removed && m.link.applied >= version {
-			f.mu.Unlock()
-			return
-		}
-		name, progress, ended := m.Name, m.link.progress, m.link.mux.Done()
-		f.mu.Unlock()
-		select {
-		case <-progress:
-		case <-ended:
-			return
-		case <-ctx.Done():
-			return
-		case <-timeout:
-			f.log.Warn("a machine is slow to apply its policy", "machine", name, "version", version)
-			return
+// behind names a machine or replica that has yet to enforce news, and takes out of it those before that one.
+func (f *Fleet) behind(news *team.News) string {
+	for ; len(news.Machines) > 0; news.Machines = news.Machines[1:] {
+		if m := f.machines[news.Machines[0].ID]; m != nil && m.online && m.applied < news.Machines[0].PolicyVersion {
+			return m.Name
 		}
 	}
+	for ; len(news.Removed) > 0; news.Removed = news.Removed[1:] {
+		if m := f.leaving[news.Removed[0]]; m != nil && m.online {
+			return m.Name
+		}
+	}
+	for id, p := range f.peers {
+		if p.revision < news.Revision {
+			return id
+		}
+	}
+	return ""
 }
 
 // setRoster cuts off callers who are no longer admitted. Their streams get no grace: a daemon is not
@@ -66,7 +89,7 @@ func (f *Fleet) awaitApplied(ctx context.Context, m *machine, version uint64, ti
 func (f *Fleet) setRoster(roster *team.Roster) {
 	f.roster = roster
 	for p := range f.passes {
-		if _, err := roster.Standing(team.Caller{Device: p.Opening.Caller.Device}); err != nil && !p.Opening.Caller.Guest {
+		if !f.stands(p.who) {
 			p.revoke()
 			p.cut()
 		}
@@ -79,38 +102,44 @@ func (f *Fleet) setRoster(roster *team.Roster) {
 			continue
 		}
 		if who.Role != w.who.Role {
-			w.markAll()
+			for _, m := range f.machines {
+				w.mark(m)
+			}
 		}
 		w.who = who
 		w.wake.raise()
 	}
 }
 
-func (f *Fleet) put(record store.Record) *machine {
+func (f *Fleet) put(record store.Record) {
 	m := f.machines[record.ID]
 	if m == nil {
 		m = f.add(record.ID)
 	}
-	delete(f.named, m.Name)
-	m.Record, f.named[record.Name] = record, m
+	if f.named[m.Name] == m { // another may have taken the name in the same news
+		delete(f.named, m.Name)
+	}
+	m.Record, m.nameKey, f.named[record.Name] = record, store.NameKey(record.Name), m
 	if m.link != nil {
 		m.link.policyChanged.raise()
 	}
 	f.index(m)
-	return m
 }
 
-func (f *Fleet) remove(id string) *machine {
+func (f *Fleet) remove(id string) {
 	m := f.machines[id]
+	if m == nil { // it came and went on another replica
+		return
+	}
 	delete(f.machines, id)
 	delete(f.named, m.Name)
 	m.Record, m.policy, m.removed = store.Record{Machine: m.Machine}, new(access.Policy), true
 	if m.link != nil {
+		f.leaving[id] = m
 		m.link.policyChanged.raise()
 		f.clock.At(f.clock.Now().Add(refusalStays), m.link.cut)
 	}
 	f.accessChanged(m)
-	return m
 }
 
 // index acts on a new record or a new ceiling.
@@ -125,7 +154,7 @@ func (f *Fleet) index(m *machine) {
 func (f *Fleet) accessChanged(m *machine) {
 	now := f.clock.Now()
 	for p := range m.admitted {
-		if !m.policy.Reaches(p.Opening.Caller, now) {
+		if !m.policy.Reaches(p.who, now) {
 			p.revoke()
 		}
 	}
@@ -133,7 +162,8 @@ func (f *Fleet) accessChanged(m *machine) {
 		w.mark(m)
 	}
 	due, next := team.Deadlines(m.Record, now)
-	if due {
+	m.deadline = next
+	if f.changed(m); due {
 		f.expireSoon.raise()
 	}
 	if m.stopExpiry(); !next.IsZero() {
@@ -149,17 +179,10 @@ func (f *Fleet) accessChanged(m *machine) {
 
 // summaryChanged acts on a change to a machine's presence or panes.
 func (f *Fleet) summaryChanged(m *machine) {
-	f.tellWatchers(m)
-	f.unsaved[m] = struct{}{}
-	f.saveSoon.raise()
-}
-
-func (f *Fleet) tellWatchers(m *machine) {
-	now := f.clock.Now()
-	for w := range f.watchers {
-		if team.Sees(w.who, m.policy, now) {
-			w.mark(m)
-		}
+	f.changed(m)
+	if f.tellWatchers(m); m.own {
+		f.unsaved[m] = struct{}{}
+		f.saveSoon.raise()
 	}
 }
 
@@ -177,11 +200,11 @@ func (f *Fleet) Chat(machineID string, on access.Target) proto.Chat {
 }
 
 // stateOf returns a machine's state, which is empty and admits nobody if it has been removed.
-func (f *Fleet) stateOf(machineID string) state {
+func (f *Fleet) stateOf(machineID string) *state {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if m := f.machines[machineID]; m != nil {
-		return m.state
+		return m.snapshot()
 	}
-	return state{policy: new(access.Policy), removed: true}
+	return f.nowhere
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,10 +24,10 @@ func (f *Fleet) views(who team.Caller) []view {
 	f.mu.Lock()
 	views := make([]view, 0, len(f.machines))
 	for _, m := range f.machines {
-		views = append(views, view{m.state, who, now})
+		views = append(views, view{m.snapshot(), who, now})
 	}
 	f.mu.Unlock()
-	slices.SortFunc(views, func(a, b view) int { return team.NameOrder(a.Name, b.Name) })
+	slices.SortFunc(views, func(a, b view) int { return byName(a.state, b.state) })
 	return views
 }
 
@@ -38,13 +39,11 @@ func (f *Fleet) viewOf(who team.Caller, machineID string) view {
 	return view{f.stateOf(machineID), who, f.clock.Now()}
 }
 
+func (f *Fleet) lookUp(ref string) *machine { return cmp.Or(f.machines[ref], f.named[ref]) }
+
 // find returns the machine with an id or an exact name, if who can see it. The caller holds the lock.
 func (f *Fleet) find(who team.Caller, ref string, now time.Time) (*machine, error) {
-	m := f.machines[ref]
-	if m == nil {
-		m = f.named[ref]
-	}
-	if m != nil && team.Sees(who, m.policy, now) {
+	if m := f.lookUp(ref); m != nil && team.Sees(who, m.policy, now) {
 		return m, nil
 	}
 	var names []string
@@ -65,7 +64,7 @@ func (f *Fleet) findView(who team.Caller, ref string) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	return view{m.state, who, now}, nil
+	return view{m.snapshot(), who, now}, nil
 }
 
 // Machines lists the machines that who can see, by name.
@@ -78,9 +77,11 @@ func (f *Fleet) Machines(who team.Caller) []proto.Machine {
 }
 
 // Panes lists the panes that who can see, by machine and then oldest first. If as names a member, it
-// lists those of who's own machines as that member sees them.
-func (f *Fleet) Panes(who team.Caller, as string) ([]proto.Pane, error) {
-	views := f.visible(who)
+// lists those of who's own machines as that member sees them. It begins after the machine with that name, if any, and
+// with a limit it ends with the machine that reaches it.
+func (f *Fleet) Panes(who team.Caller, as, after string, limit uint64) ([]proto.Pane, error) {
+	after = store.NameKey(after)
+	views := slices.DeleteFunc(f.visible(who), func(v view) bool { return v.nameKey <= after })
 	if as != "" {
 		other, err := f.Roster().Member(as)
 		if err != nil {
@@ -93,11 +94,9 @@ func (f *Fleet) Panes(who team.Caller, as string) ([]proto.Pane, error) {
 	}
 	panes := []proto.Pane{}
 	for _, v := range views {
-		m, start := v.machine(), len(panes)
-		for _, p := range v.visiblePanes() {
-			panes = append(panes, p.on(m))
+		if panes = append(panes, v.visiblePanes()...); limit > 0 && uint64(len(panes)) >= limit {
+			break
 		}
-		slices.SortFunc(panes[start:], paneOrder)
 	}
 	return panes, nil
 }
@@ -134,6 +133,7 @@ func (f *Fleet) Requests(who team.Caller) []proto.AccessRequest {
 // ShowMachine returns a machine that who has just changed or removed, as they may see it.
 func (f *Fleet) ShowMachine(who team.Caller, m store.Machine) proto.Machine {
 	v := f.viewOf(who, m.ID)
+	v.state = new(*v.state)
 	v.Machine = m
 	return v.machine()
 }
@@ -158,7 +158,7 @@ func (f *Fleet) InUse(deviceID string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for p := range f.passes {
-		if who := p.Opening.Caller; !who.Guest && who.Device == deviceID {
+		if !p.who.Guest && p.who.Device == deviceID {
 			return true
 		}
 	}

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"context"
+	"errors"
 	"net"
 	"time"
 
@@ -14,69 +16,115 @@ const maxStreams = 256 // for each member
 
 // Pass is one caller's admission to a machine, and a stream to its daemon.
 type Pass struct {
-	// Stream has had nothing written to it; Opening must be first.
-	Stream  net.Conn
-	Opening proto.Opening
+	// Stream is ready for the caller's request.
+	Stream net.Conn
 	// RevokedAt can be read once Revoked is closed.
 	RevokedAt time.Time
 
 	fleet   *Fleet
 	machine *machine
+	// at is the machine when the pass was issued, and mux leads to it: its link or, with a hop, the replica that has that.
+	at  *state
+	mux *link.Mux
+	hop *Hop
+	who access.Principal
+	// hopped says that the caller came through another replica.
+	hopped  bool
 	cut     func()
 	revoked chan struct{}
 }
 
-// Admit opens a stream to the machine with a name or id, or says why not. It reads nothing from the
-// store. cut must break the caller's connection at once, without waiting.
-func (f *Fleet) Admit(who team.Caller, ref string, cut func()) (*Pass, error) {
-	p, mux, err := f.admit(who, ref, cut)
+// Admit opens a stream to the machine with a name or id, or says why not. cut must break the caller's connection at
+// once, without waiting.
+func (f *Fleet) Admit(ctx context.Context, who team.Caller, ref string, cut func()) (*Pass, error) {
+	p, err := f.admit(who, ref, f.locate(ctx, ref), cut)
 	if err != nil {
 		return nil, err
 	}
-	return p.open(mux, offline(ref))
-}
-
-// open gives the pass its stream, or gives the pass back and returns failure.
-func (p *Pass) open(mux *link.Mux, failure error) (_ *Pass, err error) {
-	if p.Stream, err = mux.Open(); err != nil {
-		p.release()
-		return nil, failure
-	}
-	return p, nil
+	return p.open()
 }
 
 // admit decides and registers under one hold of the lock, so no revocation can fall between.
-func (f *Fleet) admit(who team.Caller, ref string, cut func()) (*Pass, *link.Mux, error) {
+func (f *Fleet) admit(who team.Caller, ref string, located *peer, cut func()) (*Pass, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	who, err := f.roster.Standing(who)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	now := f.clock.Now()
 	m, err := f.find(who, ref, now)
 	switch {
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	case !m.policy.Reaches(who.Principal(), now):
-		return nil, nil, proto.Errorf(proto.CodeDenied, "you hold no grant on %s; ask its custodian, %s, for one with `%s`",
+		return nil, proto.Errorf(proto.CodeDenied, "you hold no grant on %s; ask its custodian, %s, for one with `%s`",
 			m.Name, m.CustodianName, access.Ask(m.Name, access.AllPanes, access.Observe))
-	case !m.online:
-		return nil, nil, offline(m.Name)
+	case !m.online && located == nil:
+		return nil, offline(m.Name, who.Principal())
 	case !f.streams.take(who.ID, maxStreams):
-		return nil, nil, proto.Errorf(proto.CodeTooLarge, "you have %d streams open through the server, which is the limit; close some", maxStreams)
+		return nil, proto.Errorf(proto.CodeTooLarge, "you have %d streams open through the server, which is the limit; close some", maxStreams)
+	case !m.online:
+		return f.issueVia(located, m, who.Principal(), cut), nil
 	}
-	return f.issue(m, who.Principal(), cut), m.link.mux, nil
+	return f.issue(m, who.Principal(), cut), nil
 }
 
+// issue makes a pass to a machine that is online.
 func (f *Fleet) issue(m *machine, who access.Principal, cut func()) *Pass {
-	p := &Pass{Opening: proto.Opening{Caller: who, Version: m.PolicyVersion}, fleet: f, machine: m, cut: cut, revoked: make(chan struct{})}
+	return f.issueVia(m.via, m, who, cut)
+}
+
+func (f *Fleet) issueVia(via *peer, m *machine, who access.Principal, cut func()) *Pass {
+	p := &Pass{fleet: f, machine: m, at: m.snapshot(), who: who, cut: cut, revoked: make(chan struct{})}
+	if via != nil {
+		p.mux, p.hop = via.mux, &Hop{Machine: m.ID, Caller: who, Revision: f.revision}
+	} else {
+		p.mux = m.link.mux
+	}
 	m.admitted[p], f.passes[p] = struct{}{}, struct{}{}
 	return p
 }
 
-func offline(name string) error {
+// open gives the pass its stream, or gives the pass back.
+func (p *Pass) open() (_ *Pass, err error) {
+	if p.Stream, err = p.mux.Open(); err != nil {
+		p.release()
+		return nil, offline(p.at.Name, p.who)
+	}
+	if p.hop != nil {
+		err = p.hop.ask(p.Stream)
+	} else {
+		err = link.NewStream(p.Stream).WriteLine(proto.Opening{Caller: p.who, Version: p.at.PolicyVersion})
+	}
+	if err == nil {
+		return p, nil
+	} else if _, explained := errors.AsType[*proto.Error](err); !explained {
+		err = offline(p.at.Name, p.who)
+	}
+	_ = p.Close() // the first failure is the one to report
+	return nil, err
+}
+
+// offline tells each kind of caller what they can use.
+func offline(name string, who access.Principal) error {
+	switch {
+	case who.Guest:
+		return proto.Errorf(proto.CodeUnreachable, "the machine %s is offline", name)
+	case who.Delegate:
+		return proto.Errorf(proto.CodeUnreachable, "the session's machine is offline, so nothing was sent; try again when it is back")
+	}
 	return proto.Errorf(proto.CodeUnreachable, "%s is offline; check that it is on and connected, and run `purser daemon start` there", name)
+}
+
+// stands reports whether the roster still admits someone. Guests and workplaces have no device in it.
+func (f *Fleet) stands(who access.Principal) bool {
+	if who.Delegate && !who.Guest {
+		member := f.roster.ByID(who.ID)
+		return member.ID != "" && !member.Deactivated
+	}
+	_, err := f.roster.Standing(team.Caller{Device: who.Device})
+	return err == nil || who.Guest
 }
 
 // Revoked is closed when the caller no longer holds anything on the machine. A later grant does
@@ -103,9 +151,9 @@ func (p *Pass) release() {
 	defer p.fleet.mu.Unlock()
 	delete(p.machine.admitted, p)
 	delete(p.fleet.passes, p)
-	if who := p.Opening.Caller; who.Guest {
-		p.fleet.releaseBrowser(who)
-	} else {
-		p.fleet.streams.release(who.ID)
+	if p.who.Guest {
+		p.fleet.releaseBrowser(p.who)
+	} else if !p.hopped {
+		p.fleet.streams.release(p.who.ID)
 	}
 }

@@ -117,11 +117,9 @@ func (in *reader) publish(r report) (orphans []string, _ error) {
 	}
 	if v := r.Vitals; v != nil && m.online { // not stored: they are stale by the next start
 		m.vitals = proto.Vitals{Load: max(v.Load, 0), CPUs: max(v.CPUs, 0), LatencyMS: max(v.LatencyMS, 0)}
-		f.tellWatchers(m)
+		f.vitalsChanged(m)
 	}
-	if r.Applied > l.applied {
-		close(l.progress)
-		l.applied, l.progress = r.Applied, make(chan struct{})
-	}
+	m.applied = max(m.applied, r.Applied)
+	f.changed(m)
 	return orphans, nil
 }

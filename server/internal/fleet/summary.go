@@ -69,8 +69,13 @@ func (s summary) with(u proto.PaneUpdate) (next summary, dropped int) {
 	return next, dropped
 }
 
+// is reports whether two summaries are one, without looking at their panes.
+func (s summary) is(other summary) bool {
+	return reflect.ValueOf(s.byID).UnsafePointer() == reflect.ValueOf(other.byID).UnsafePointer()
+}
+
 // nameIn returns the name of the pane or chat in a target, if there is one and it is known.
-func (s state) nameIn(on access.Target) string {
+func (s *state) nameIn(on access.Target) string {
 	if id, one := on.PaneID(); one && s.panes.byID[id] != nil {
 		return s.panes.byID[id].Name
 	}
@@ -78,7 +83,7 @@ func (s state) nameIn(on access.Target) string {
 }
 
 // chatIn returns the chat in a target, or an empty one.
-func (s state) chatIn(on access.Target) proto.Chat {
+func (s *state) chatIn(on access.Target) proto.Chat {
 	if id, one := on.ChatID(); one {
 		if i := slices.IndexFunc(s.Chats, func(c proto.Chat) bool { return c.ID == id }); i >= 0 {
 			return s.Chats[i]

@@ -14,23 +14,21 @@ import (
 func (f *Fleet) Turn(ctx context.Context, machineID string, who access.Principal, args proto.TurnArgs) (turned proto.Turned, err error) {
 	ctx, cut := context.WithCancel(ctx)
 	defer cut()
-	away := proto.Errorf(proto.CodeUnreachable, "the session's machine is offline, so nothing was sent; try again when it is back")
 	var pass *Pass
-	var mux *link.Mux
 	f.mu.Lock()
 	switch m := f.machines[machineID]; {
 	case m == nil || m.CustodianID != who.ID:
 		err = proto.Errorf(proto.CodeRefused, "the session's machine has left the team or changed hands, so it can only be read; its custodian can continue it as a new one")
 	case !m.online:
-		err = away
+		err = offline(m.Name, who)
 	case !f.streams.take(who.ID, maxStreams):
 		err = proto.Errorf(proto.CodeRateLimited, "too many turns are on their way; try again soon")
 	default:
-		pass, mux = f.issue(m, who, cut), m.link.mux
+		pass = f.issue(m, who, cut)
 	}
 	if f.mu.Unlock(); err != nil {
 		return turned, err
-	} else if pass, err = pass.open(mux, away); err != nil {
+	} else if pass, err = pass.open(); err != nil {
 		return turned, err
 	}
 	defer pass.Close()
@@ -41,7 +39,7 @@ func (f *Fleet) Turn(ctx context.Context, machineID string, who access.Principal
 	request.Args, _ = json.Marshal(args) // strings
 	if len(request.Args) > proto.MaxRequest/2 || len(args.Text) > proto.MaxPrompt {
 		return turned, proto.Errorf(proto.CodeTooLarge, "a turn can have %d KiB; shorten it", proto.MaxPrompt>>10)
-	} else if stream.WriteLine(pass.Opening) != nil || stream.WriteLine(request) != nil || stream.ReadLine(&reply, proto.MaxRequest) != nil {
+	} else if stream.WriteLine(request) != nil || stream.ReadLine(&reply, proto.MaxRequest) != nil {
 		return turned, proto.Errorf(proto.CodeUnreachable, "the session's machine did not answer, and may have had the turn; send it again with the same key")
 	} else if reply.Error != nil {
 		return turned, proto.Errorf(reply.Error.Code, "%s", proto.Clean(reply.Error.Message, proto.MaxAlert))

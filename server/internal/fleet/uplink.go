@@ -27,10 +27,6 @@ type uplink struct {
 	control       *link.Stream
 	cut           func()
 	policyChanged signal
-
-	// These are under the fleet's lock. progress is closed and replaced whenever applied rises.
-	applied  uint64
-	progress chan struct{}
 }
 
 // ServeLink runs a machine's link on conn until it ends, replacing any earlier one. cut must end
@@ -51,26 +47,27 @@ func (f *Fleet) ServeLink(ctx context.Context, record store.Machine, conn net.Co
 		cut() // a polite close would wait for a peer that has gone silent
 	})
 
-	l := &uplink{mux: mux, cut: cut, policyChanged: newSignal(), progress: make(chan struct{})}
+	l := &uplink{mux: mux, cut: cut, policyChanged: newSignal()}
 	first, err := f.greet(l)
 	if err == nil && first.Hello.Epoch == f.team.Epoch && first.Hello.Policy > record.PolicyVersion {
 		err = f.team.CatchUp(ctx, record.ID, first.Hello.Policy)
 	}
+	var m *machine
+	var anchors []store.Anchor
 	if err == nil {
-		if m, anchors := f.attach(record.ID, l); m == nil {
-			err = team.Removed(record.Name)
-		} else {
-			log.Info("link up")
-			tasks.Go(func() { f.pushPolicies(m, l, anchors) })
-			tasks.Go(func() {
-				for stream, err := mux.Accept(); err == nil; stream, err = mux.Accept() {
-					serve(stream)
-					stream.Close()
-				}
-			})
-			err = f.readReports(ctx, m, l, first)
-			f.detach(m, l)
-		}
+		m, anchors, err = f.attach(ctx, record, l)
+	}
+	if err == nil {
+		log.Info("link up")
+		tasks.Go(func() { f.pushPolicies(m, l, anchors) })
+		tasks.Go(func() {
+			for stream, err := mux.Accept(); err == nil; stream, err = mux.Accept() {
+				serve(stream)
+				stream.Close()
+			}
+		})
+		err = f.readReports(ctx, m, l, first)
+		f.detach(m, l)
 	}
 	if refusal, ok := errors.AsType[*proto.Error](err); ok {
 		log.Warn("link refused", "reason", proto.Clean(refusal.Message, proto.MaxAlert))
@@ -102,20 +99,39 @@ func (f *Fleet) greet(l *uplink) (first report, err error) {
 	return first, err
 }
 
-// attach returns the machine and its anchors so far, or nil if it was removed since it passed the gate.
-func (f *Fleet) attach(id string, l *uplink) (*machine, []store.Anchor) {
+// attach makes l the machine's link, in place of any on this server or another. It returns the machine and its anchors so far.
+func (f *Fleet) attach(ctx context.Context, record store.Machine, l *uplink) (m *machine, _ []store.Anchor, err error) {
+	var epoch int64
+	var stored []store.Anchor
+	if f.store.Shared {
+		if epoch, stored, err = f.store.TakeLink(ctx, record.ID, f.replica); err != nil {
+			return nil, nil, fmt.Errorf("recording the link: %w", err)
+		}
+		f.anchoring.Lock()
+		defer f.anchoring.Unlock()
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m := f.machines[id]
-	if m == nil {
-		return nil, nil
-	}
-	if m.link != nil {
+	switch m = f.machines[record.ID]; {
+	case m == nil || f.store.Shared && epoch == 0:
+		return nil, nil, team.Removed(record.Name)
+	case epoch < m.epoch:
+		return nil, nil, errReplaced
+	case m.link != nil:
 		m.link.cut()
-		f.setOnline(m, false)
 	}
-	m.link = l
-	return m, m.anchors
+	if f.store.Shared {
+		if m.anchored = stored; newer(m.anchors, stored) { // the last replica may have died before it wrote them
+			f.unanchored[m] = struct{}{}
+			f.anchorSoon.raise()
+		} else {
+			m.anchors = stored
+		}
+	}
+	m.link, m.via, m.own, m.linked, m.epoch, m.applied = l, nil, true, true, epoch, 0
+	f.setOnline(m, false)
+	f.changed(m)
+	return m, m.anchors, nil
 }
 
 // detach first saves the link's last anchor, which may be the last that is ever heard from the machine.
@@ -126,8 +142,10 @@ func (f *Fleet) detach(m *machine, l *uplink) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if m.link == l {
-		m.link = nil
+		m.link, m.linked = nil, false
+		delete(f.leaving, m.ID)
 		f.setOnline(m, false)
+		f.summaryChanged(m)
 	}
 }
 
@@ -142,10 +160,11 @@ func (f *Fleet) setOnline(m *machine, online bool) {
 func (f *Fleet) now() time.Time { return f.clock.Now().UTC().Truncate(store.Precision) }
 
 // pushPolicies keeps a machine told of its policy, starting with the anchors that it must answer to.
+// A policy that may be out of date is not renewed, and so lapses.
 func (f *Fleet) pushPolicies(m *machine, l *uplink, anchors []store.Anchor) {
-	for ; ; anchors = nil {
+	for ; f.awaitCurrent(l.mux.Done()); anchors = nil {
 		f.mu.Lock()
-		s := m.state
+		s := m.snapshot()
 		f.mu.Unlock()
 		now := f.clock.Now()
 		if l.control.WriteLine(s.push(f.team.Epoch, anchors, now)) != nil {
@@ -166,7 +185,7 @@ func (f *Fleet) pushPolicies(m *machine, l *uplink, anchors []store.Anchor) {
 	}
 }
 
-func (s state) push(epoch uint64, anchors []store.Anchor, now time.Time) proto.PolicyPush {
+func (s *state) push(epoch uint64, anchors []store.Anchor, now time.Time) proto.PolicyPush {
 	if s.removed {
 		return proto.PolicyPush{Error: team.Removed(s.Name)}
 	}

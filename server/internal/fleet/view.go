@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -13,7 +14,7 @@ import (
 // view is one machine as one member may see it at one moment. Listings and watchers both go
 // through it, so they cannot disagree about what is hidden.
 type view struct {
-	state
+	*state
 	who team.Caller
 	now time.Time
 }
@@ -38,29 +39,23 @@ func (v view) machine() proto.Machine {
 	return m
 }
 
-// heldPane is a pane and what the member holds on it.
-type heldPane struct {
-	*pane
-	held access.Caps
-}
-
-// visiblePanes returns the panes on which the member holds anything, by id.
-func (v view) visiblePanes() map[string]heldPane {
+// visiblePanes returns the panes on which the member holds anything, oldest first.
+func (v view) visiblePanes() (visible []proto.Pane) {
 	if !v.policy.Reaches(v.who.Principal(), v.now) {
 		return nil
 	}
-	visible := map[string]heldPane{}
 	for id, p := range v.panes.byID {
 		if held := v.held(access.Pane(id)); held != 0 {
-			visible[id] = heldPane{p, held}
+			visible = append(visible, v.pane(p, held))
 		}
 	}
+	slices.SortFunc(visible, paneOrder)
 	return visible
 }
 
-func (p heldPane) on(m proto.Machine) proto.Pane {
-	shown := p.For(p.held)
-	shown.Machine, shown.MachineID = m.Name, m.ID
+func (v view) pane(p *pane, held access.Caps) proto.Pane {
+	shown := p.For(held)
+	shown.Machine, shown.MachineID = v.Name, v.ID
 	return shown
 }
 
@@ -129,7 +124,7 @@ func (v view) request(r store.Request) proto.AccessRequest {
 	return r.AccessRequest
 }
 
-func machineOrder(a, b proto.Machine) int { return team.NameOrder(a.Name, b.Name) }
+func byName(a, b *state) int { return cmp.Compare(a.nameKey, b.nameKey) }
 
 func paneOrder(a, b proto.Pane) int {
 	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))

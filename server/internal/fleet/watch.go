@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -15,9 +16,13 @@ const (
 	maxWatchers = 64 // for each member
 	// watchPause follows each update, so that a burst of changes becomes a few.
 	watchPause = 25 * time.Millisecond
+	// vitalsPause is the same for machines' vitals, which a large fleet reports all the time.
+	vitalsPause = time.Second
+	// An update ends with the machine that takes it past pageSize machines, panes, chats and grants.
+	pageSize = 500
 )
 
-// Watcher keeps one member's picture of the fleet up to date. It queues nothing: it remembers what
+// Watcher keeps one member's picture of the fleet up to date. It queues nothing: it remembers which state of each machine
 // it has sent and which machines have changed since, so a slow one costs no more than a quick one.
 type Watcher struct {
 	fleet *Fleet
@@ -29,16 +34,15 @@ type Watcher struct {
 	stale map[*machine]struct{}
 
 	// What has been sent.
-	machines map[string]shownMachine
-	grants   joinedList[proto.Grant]
-	requests joinedList[proto.AccessRequest]
-	roster   *team.Roster
+	shown  map[*machine]sighting
+	roster *team.Roster
 }
 
-type shownMachine struct {
-	proto.Machine
-	panes map[string]heldPane
-	chats []proto.Chat
+// sighting is all that it takes to work out again what was sent of a machine. The state is shared with other watchers.
+type sighting struct {
+	*state
+	now     time.Time
+	manages bool
 }
 
 // Watch starts to note changes for who. The caller must Close the watcher. cut must end the context
@@ -53,12 +57,13 @@ func (f *Fleet) Watch(who team.Caller, cut func()) (*Watcher, error) {
 	if !f.watches.take(who.ID, maxWatchers) {
 		return nil, proto.Errorf(proto.CodeTooLarge, "you are watching the fleet from %d places, which is the limit; close a console", maxWatchers)
 	}
-	w := &Watcher{
-		fleet: f, who: who, cut: cut, wake: newSignal(), stale: make(map[*machine]struct{}, len(f.machines)), machines: map[string]shownMachine{},
-		grants:   joinedList[proto.Grant]{parts: map[string][]proto.Grant{}},
-		requests: joinedList[proto.AccessRequest]{parts: map[string][]proto.AccessRequest{}},
+	w := &Watcher{fleet: f, who: who, cut: cut, wake: newSignal(), stale: map[*machine]struct{}{}, shown: map[*machine]sighting{}}
+	now := f.clock.Now()
+	for _, m := range f.machines {
+		if w.minds(m, now) {
+			w.mark(m)
+		}
 	}
-	w.markAll()
 	f.watchers[w] = struct{}{}
 	return w, nil
 }
@@ -72,130 +77,97 @@ func (w *Watcher) Close() error {
 	return nil
 }
 
+// minds reports whether a machine may have anything to show.
+func (w *Watcher) minds(m *machine, now time.Time) bool {
+	return len(m.Requests) > 0 || team.Sees(w.who, m.policy, now)
+}
+
 func (w *Watcher) mark(m *machine) {
 	w.stale[m] = struct{}{}
 	w.wake.raise()
 }
 
-func (w *Watcher) markAll() {
-	for _, m := range w.fleet.machines {
-		w.mark(m)
+func (f *Fleet) tellWatchers(m *machine) {
+	now := f.clock.Now()
+	for w := range f.watchers {
+		if team.Sees(w.who, m.policy, now) {
+			w.mark(m)
+		}
 	}
+}
+
+// vitalsChanged leaves the telling to tellVitals.
+func (f *Fleet) vitalsChanged(m *machine) {
+	f.untold[m] = struct{}{}
+	f.vitalsSoon.raise()
+}
+
+func (f *Fleet) tellVitals() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for m := range f.untold {
+		f.tellWatchers(m)
+	}
+	f.untold = map[*machine]struct{}{}
+	return nil
 }
 
 // Run sends the whole picture and then each change, until ctx ends or send fails.
 func (w *Watcher) Run(ctx context.Context, send func(proto.FleetUpdate) error) {
-	if send(w.catchUp()) != nil {
-		return
-	}
-	for {
+	for first := true; ; first = false {
+		if sent, err := w.catchUp(first, send); err != nil {
+			return
+		} else if sent && !first && !clock.Wait(w.fleet.clock, w.fleet.clock.Now().Add(watchPause), ctx.Done()) {
+			return
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-w.wake:
 		}
-		u := w.catchUp()
-		if len(u.Machines)+len(u.Gone)+len(u.Panes)+len(u.Chats) == 0 && u.Grants == nil && u.Requests == nil && u.Members == nil && u.Groups == nil {
-			continue
-		}
-		if send(u) != nil || !clock.Wait(w.fleet.clock, w.fleet.clock.Now().Add(watchPause), ctx.Done()) {
-			return
-		}
 	}
 }
 
-// catchUp returns what has changed, and counts it as sent.
-func (w *Watcher) catchUp() proto.FleetUpdate {
-	w.fleet.mu.Lock()
-	views, now := make([]view, 0, len(w.stale)), w.fleet.clock.Now()
-	for m := range w.stale {
-		views = append(views, view{m.state, w.who, now})
-	}
+// catchUp sends what has changed, in pages, and reports whether that was anything.
+func (w *Watcher) catchUp(first bool, send func(proto.FleetUpdate) error) (sent bool, _ error) {
+	f := w.fleet
+	f.mu.Lock()
+	states, who, roster, now := snapshots(w.stale), w.who, f.roster, f.clock.Now()
 	w.stale = map[*machine]struct{}{} // a cleared map would keep the fleet's size, and cost that to range over
-	roster := w.fleet.roster
-	w.fleet.mu.Unlock()
+	f.mu.Unlock()
 
-	u := proto.FleetUpdate{Panes: map[string]proto.PaneUpdate{}, Chats: map[string][]proto.Chat{}}
-	for _, v := range views {
-		if v.visible() {
-			w.show(v, &u)
-		} else if _, shown := w.machines[v.ID]; shown {
-			delete(w.machines, v.ID)
-			u.Gone = append(u.Gone, v.ID)
-		}
-		w.grants.set(v.ID, v.grants())
-		w.requests.set(v.ID, v.requests())
-	}
-	slices.SortFunc(u.Machines, machineOrder)
-	u.Grants, u.Requests = w.grants.news(grantOrder), w.requests.news(requestOrder)
+	p := newPage()
 	if old := w.roster; roster != old {
 		if old == nil || !slices.Equal(old.Members, roster.Members) {
-			u.Members = &roster.Members
+			p.Members, p.size = &roster.Members, 1
 		}
 		if old == nil || !reflect.DeepEqual(old.Groups, roster.Groups) {
-			u.Groups = &roster.Groups
+			p.Groups, p.size = &roster.Groups, 1
 		}
 		w.roster = roster
 	}
-	return u
-}
-
-// joinedList is a list that is sent whole, and made of a part from each machine.
-type joinedList[T any] struct {
-	parts map[string][]T
-	sent  bool
-}
-
-func (l *joinedList[T]) set(machineID string, part []T) {
-	l.sent = l.sent && reflect.DeepEqual(part, l.parts[machineID])
-	if l.parts[machineID] = part; part == nil {
-		delete(l.parts, machineID)
-	}
-}
-
-// news returns the whole list, unless it has been sent as it is.
-func (l *joinedList[T]) news(order func(a, b T) int) *[]T {
-	if l.sent {
-		return nil
-	}
-	all := []T{}
-	for _, part := range l.parts {
-		all = append(all, part...)
-	}
-	slices.SortFunc(all, order)
-	l.sent = true
-	return &all
-}
-
-// show adds to u whatever differs between a machine and what was last sent of it.
-func (w *Watcher) show(v view, u *proto.FleetUpdate) {
-	before, known := w.machines[v.ID]
-	after := shownMachine{v.machine(), v.visiblePanes(), v.chats()}
-	w.machines[v.ID] = after
-	if !reflect.DeepEqual(after.Machine, before.Machine) {
-		u.Machines = append(u.Machines, after.Machine)
-	}
-	if len(after.chats)+len(before.chats) > 0 && !reflect.DeepEqual(after.chats, before.chats) {
-		u.Chats[v.ID] = after.chats
-	}
-	panes := proto.PaneUpdate{Reset: !known}
-	for id, p := range after.panes {
-		old, had := before.panes[id]
-		if had && old == p && before.Name == after.Name {
-			continue
+	for _, m := range slices.SortedFunc(maps.Keys(states), func(a, b *machine) int { return byName(states[a], states[b]) }) {
+		if p.size >= pageSize {
+			p.More, sent = true, true
+			if err := send(p.FleetUpdate); err != nil {
+				return sent, err
+			}
+			p = newPage()
 		}
-		// A change to a field that this member cannot see is no change to them.
-		if shown := p.on(after.Machine); !had || !reflect.DeepEqual(shown, old.on(before.Machine)) {
-			panes.Set = append(panes.Set, shown)
+		after, before := view{states[m], who, now}, view{f.nowhere, who, now}
+		if last, ok := w.shown[m]; ok {
+			if before.state, before.now, before.who.Role = last.state, last.now, proto.RoleMember; last.manages {
+				before.who.Role = proto.RoleAdmin
+			}
+		}
+		if p.add(before, after); after.visible() || len(after.Requests) > 0 {
+			w.shown[m] = sighting{after.state, now, who.Role.Manages()}
+		} else {
+			delete(w.shown, m)
 		}
 	}
-	for id := range before.panes {
-		if _, still := after.panes[id]; !still {
-			panes.Gone = append(panes.Gone, id)
-		}
+	if p.size == 0 && !sent && !first {
+		return false, nil
 	}
-	if !panes.Empty() {
-		slices.SortFunc(panes.Set, paneOrder)
-		u.Panes[v.ID] = panes
-	}
+	return true, send(p.FleetUpdate)
 }

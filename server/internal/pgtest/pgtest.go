@@ -1,30 +1,40 @@
 //go:build unix
 
 // Package pgtest runs a throw-away PostgreSQL cluster for tests. It listens on a private socket only.
+// The folder of this name under cmd links to these files, since neither tree can import the other's.
 package pgtest
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
-	"testing"
 )
 
 // nobody runs the cluster when the tests are root's, since PostgreSQL refuses to run as root.
 const nobody = 65534
 
+// T is the part of a testing.TB that a cluster needs.
+type T interface {
+	Helper()
+	Skip(...any)
+	Fatal(...any)
+	Cleanup(func())
+}
+
 // Cluster is a cluster that is removed when its test ends.
 type Cluster struct {
 	// URL names its database "postgres".
-	URL      string
-	t        testing.TB
-	bin, dir string
+	URL               string
+	t                 T
+	bin, dir, options string
 }
 
-// New starts a cluster, or skips the test if PostgreSQL is not installed.
-func New(t testing.TB) *Cluster {
+// New starts a cluster, or skips the test if PostgreSQL is not installed. It does not wait for the disk, unless options say so.
+func New(t T, options ...string) *Cluster {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps it off the PATH
 	if path, err := exec.LookPath("initdb"); err == nil {
@@ -40,7 +50,7 @@ func New(t testing.TB) *Cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &Cluster{URL: "postgres://purser@/postgres?port=5432&host=" + url.QueryEscape(dir), t: t, bin: filepath.Dir(found[len(found)-1]), dir: dir}
+	c := &Cluster{URL: "postgres://purser@/postgres?port=5432&host=" + url.QueryEscape(dir), t: t, bin: filepath.Dir(found[len(found)-1]), dir: dir, options: strings.Join(options, " ")}
 	t.Cleanup(func() {
 		_ = c.command("pg_ctl", "stop", "--mode=immediate").Run() // it may be stopped
 		_ = os.RemoveAll(dir)
@@ -53,7 +63,7 @@ func New(t testing.TB) *Cluster {
 // Start returns once the cluster takes connections.
 func (c *Cluster) Start() {
 	c.t.Helper()
-	c.run("pg_ctl", "start", "--wait", "--log="+filepath.Join(c.dir, "log"), "--options=-F -h '' -p 5432 -N 300 -k "+c.dir)
+	c.run("pg_ctl", "start", "--wait", "--log="+filepath.Join(c.dir, "log"), "--options=-F -h '' -p 5432 -N 300 -k "+c.dir+" "+c.options)
 }
 
 // Crash ends the cluster with no checkpoint and no goodbye.
@@ -75,6 +85,6 @@ func (c *Cluster) run(program string, args ...string) {
 	c.t.Helper()
 	if out, err := c.command(program, args...).CombinedOutput(); err != nil {
 		log, _ := os.ReadFile(filepath.Join(c.dir, "log"))
-		c.t.Fatalf("%s: %v\n%s%s", program, err, out, log)
+		c.t.Fatal(fmt.Sprintf("%s: %v\n%s%s", program, err, out, log))
 	}
 }

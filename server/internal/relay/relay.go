@@ -1,4 +1,4 @@
-// Package relay joins a caller's stream to a daemon's. After the opening line it copies bytes, and
+// Package relay joins a caller's stream to a daemon's. It copies bytes, and
 // never looks at them.
 package relay
 
@@ -41,16 +41,14 @@ func Run(ctx context.Context, cut func(), caller net.Conn, pass *fleet.Pass, c c
 		}
 		_ = daemon.Close()
 	})
-	if link.NewStream(daemon).WriteLine(pass.Opening) == nil {
-		tasks.Go(func() {
-			forwardInput(daemon, caller, pass.Revoked())
-			cut()
-		})
-		_ = link.Pump(daemon, outputBuffer, func(p []byte) error { // however it ends, the caller sees a close
-			_, err := caller.Write(p)
-			return err
-		})
-	}
+	tasks.Go(func() {
+		forwardInput(daemon, caller, pass.Revoked())
+		cut()
+	})
+	_ = link.Pump(daemon, outputBuffer, func(p []byte) error { // however it ends, the caller sees a close
+		_, err := caller.Write(p)
+		return err
+	})
 	_ = caller.Close() // delivers what was written
 }
 

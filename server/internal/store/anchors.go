@@ -15,6 +15,11 @@ type Anchor struct {
 
 func anchorColumns(a *Anchor) []any { return []any{&a.Seq, &a.Hash, timeColumn{&a.At}} }
 
+// Anchors lists a machine's, oldest first.
+func (t Tx) Anchors(machineID string) ([]Anchor, error) {
+	return all(t, anchorColumns, `SELECT seq, hash, reported_at FROM anchors WHERE machine_id = $1 ORDER BY seq`, machineID)
+}
+
 // SaveAnchors changes a machine's anchors from old to next. It does nothing for a machine that has
 // been removed.
 func (t Tx) SaveAnchors(machineID string, old, next []Anchor) error {
@@ -30,7 +35,8 @@ func (t Tx) SaveAnchors(machineID string, old, next []Anchor) error {
 	}
 	for _, a := range next {
 		if !slices.Contains(old, a) {
-			err := t.exec(`INSERT INTO anchors (machine_id, seq, hash, reported_at) VALUES ($1, $2, $3, $4)`, machineID, a.Seq, a.Hash, micros(a.At))
+			err := t.exec(`INSERT INTO anchors (machine_id, seq, hash, reported_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+				machineID, a.Seq, a.Hash, micros(a.At))
 			if err != nil {
 				return err
 			}

@@ -82,10 +82,7 @@ type Revocation struct {
 	At              time.Time
 }
 
-func (t Tx) revocations(machineID string) ([]Revocation, error) {
-	return all(t, func(r *Revocation) []any { return []any{&r.GrantID, &r.ByName, timeColumn{&r.At}} },
-		`SELECT grant_id, by_name, revoked_at FROM revocations WHERE machine_id = $1`, machineID)
-}
+func revocationColumns(r *Revocation) []any { return []any{&r.GrantID, &r.ByName, timeColumn{&r.At}} }
 
 // AddRevocation stores a revocation.
 func (t Tx) AddRevocation(machineID string, r Revocation) error {

@@ -64,9 +64,11 @@ func (t Tx) UpdateMachine(m Machine) error {
 	return t.exec(`UPDATE machines SET name = $1, name_key = $2, custodian_id = $3 WHERE id = $4`, m.Name, NameKey(m.Name), m.CustodianID, m.ID)
 }
 
-// DeleteMachine deletes a machine and all that is kept about it, but for what RemovedMachine finds.
+// DeleteMachine deletes a machine and all that is kept about it, but for what RemovedMachine finds. That is a part
+// of the revision that Revise is yet to begin.
 func (t Tx) DeleteMachine(id string) error {
-	if err := t.exec(`INSERT INTO removed_machines (token_hash, name) SELECT token_hash, name FROM machines WHERE id = $1`, id); err != nil {
+	if err := t.exec(`INSERT INTO removed_machines (token_hash, name, id, revision)
+		SELECT token_hash, name, id, (SELECT revision + 1 FROM team) FROM machines WHERE id = $1`, id); err != nil {
 		return err
 	}
 	return t.exec(`DELETE FROM machines WHERE id = $1`, id)

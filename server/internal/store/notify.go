@@ -33,18 +33,34 @@ func (s *Store) Listen(topics ...string) (changed <-chan struct{}, stop func()) 
 	}
 }
 
-// Notify tells a topic's listeners once the transaction has been committed.
+// Notify tells a topic's listeners, in every server, once the transaction has been committed. A topic has no spaces.
 func (t Tx) Notify(topic string) { *t.topics = append(*t.topics, topic) }
 
 func (l *listeners) tell(topics []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, topic := range topics {
-		for c := range l.byTopic[topic] {
-			select {
-			case c <- struct{}{}:
-			default:
-			}
+		wake(l.byTopic[topic])
+	}
+}
+
+func (l *listeners) tellAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, waiting := range l.byTopic {
+		wake(waiting)
+	}
+}
+
+func wake(waiting map[chan struct{}]struct{}) {
+	for c := range waiting {
+		select {
+		case c <- struct{}{}:
+		default:
 		}
 	}
 }
+
+// Reconnected is a topic that is notified only when notices from other servers may have been lost, and so may the
+// database's latest changes.
+const Reconnected = "reconnected"

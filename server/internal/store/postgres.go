@@ -5,138 +5,71 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
-
-	"github.com/purserhq/purser/proto"
 )
 
-const (
-	postgresConnections = 8
-	connectTimeout      = 10 * time.Second
-)
-
-// Advisory locks are named by one of these and the schema, so that teams in one database do not wait for each other.
-const (
-	writeLock  = `1886745201, hashtext(current_schema())`
-	serverLock = `1886745202, hashtext(current_schema())`
-)
-
-// Use says what a process wants with a PostgreSQL database.
-type Use int
-
-const (
-	// Alone keeps out any other process that asks for the same, and brings the schema up to date.
-	Alone Use = iota
-	// Beside leaves the schema as it is, and a server may be running.
-	Beside
-)
-
-// OpenPostgres opens the database at a URL. Every error is a *proto.Error, and none holds the password.
-func OpenPostgres(ctx context.Context, url string, use Use) (*Store, error) {
-	if scheme, _, _ := strings.Cut(url, "://"); scheme != "postgres" && scheme != "postgresql" {
-		return nil, proto.Errorf(proto.CodeInvalid, "a database URL begins with postgres://, as in postgres://USER@HOST/DATABASE; for SQLite give none, and name a folder with --data")
-	}
-	config, err := pgx.ParseConfig(url)
-	if err != nil { // which would quote the URL
-		return nil, proto.Errorf(proto.CodeInvalid, "cannot read the database URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, percent-encode the password, and check any options and the files that they name")
-	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	name := proto.Clean(net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))+"/"+config.Database, 200)
-	// A connection is tried before each use, so that none left from before a restart of PostgreSQL fails a request.
-	db := stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true }))
-	db.SetMaxOpenConns(postgresConnections)
-	db.SetMaxIdleConns(postgresConnections)
-	engine := new(postgres)
-	s := &Store{db: db, engine: engine}
-	if err = checkPostgres(ctx, db, name); err == nil && use == Alone {
-		if s.release, err = engine.claim(ctx, config); err == nil {
-			err = migrate(ctx, db, goose.DialectPostgres, "*.sqlite.sql", name)
-		}
-	}
-	if err != nil {
-		_ = s.Close() // the first failure is the one to report
-		return nil, explainPostgres(name, err)
-	}
-	return s, nil
-}
-
-func checkPostgres(ctx context.Context, db *sql.DB, name string) error {
-	var encoding string
-	var hasSchema bool
-	if err := db.QueryRowContext(ctx, `SELECT current_setting('server_encoding'), current_schema() IS NOT NULL`).Scan(&encoding, &hasSchema); err != nil {
-		return err
-	}
-	switch {
-	case encoding != "UTF8":
-		return proto.Errorf(proto.CodeInvalid, "the database %s is encoded in %s; make one with `createdb -E UTF8 -T template0 NAME`", name, encoding)
-	case !hasSchema:
-		return proto.Errorf(proto.CodeInvalid, "the database %s has no schema that is on the search_path; create it, or leave search_path out of the URL", name)
-	}
-	return nil
-}
-
-func explainPostgres(name string, err error) error {
-	if _, explained := errors.AsType[*proto.Error](err); explained {
-		return err
-	}
-	if errors.Is(err, errClaimed) {
-		return proto.Errorf(proto.CodeExists, "another server is using the database %s; stop it first", name)
-	}
-	code, cause, fix := proto.CodeUnreachable, err.Error(), "check the URL's host, port and sslmode, and that PostgreSQL is running"
-	if e, ok := errors.AsType[*net.OpError](err); ok {
-		cause = e.Err.Error()
-	}
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		code, cause, fix = proto.CodeFailed, e.Message, "read PostgreSQL's log"
-		switch {
-		case strings.HasPrefix(e.Code, "28"):
-			fix = "check the URL's user and password, and pg_hba.conf"
-		case e.Code == "3D000":
-			fix = "make it with createdb, or correct the URL"
-		case e.Code == "42501":
-			fix = "make the URL's user the database's owner"
-		case e.Code == "42P07":
-			fix = "give Purser a database or a schema of its own"
-		}
-	}
-	return proto.Errorf(code, "cannot use the database %s (%s); %s", name, proto.Clean(cause, 300), fix)
-}
-
+// postgres is the engine for PostgreSQL.
 type postgres struct {
-	// displaced says that another server took the claim while this one had lost its connection.
-	displaced atomic.Bool
+	// channel carries the team's notifications, and sender marks this process's own.
+	channel, sender string
+	schema          int64
+	// outdated says that a later release changed the schema while this one had lost its connection.
+	outdated atomic.Bool
 }
 
-func (p *postgres) begin(ctx context.Context, db *sql.DB, write bool) (*sql.Tx, error) {
-	if p.displaced.Load() {
-		return nil, errClaimed
+func (*postgres) watch(ctx context.Context) (context.Context, func(), func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	limit := time.AfterFunc(answerLimit, func() { cancel(errSilent) })
+	return ctx, func() { limit.Reset(answerLimit) }, func() { limit.Stop(); cancel(nil) }
+}
+
+func (p *postgres) begin(ctx context.Context, db *sql.DB, m mode) (tx *sql.Tx, err error) {
+	if p.outdated.Load() {
+		return nil, errOutdated
 	}
-	if !write {
-		return db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
+	// At a writer's level each statement sees all that the last writer committed.
+	options := &sql.TxOptions{Isolation: sql.LevelReadCommitted}
+	if m == reading {
+		options = &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}
 	}
-	// Writers take turns, as in SQLite. At this level each statement sees all that the last writer committed.
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
+	// Every connection in the pool may be from before a restart of PostgreSQL. Each that fails is dropped.
+	for range postgresConnections + 1 {
+		tx, err = db.BeginTx(ctx, options)
+		if _, down := errors.AsType[*pgconn.ConnectError](err); err == nil || down || ctx.Err() != nil {
+			break
+		}
+	}
+	if err != nil || m == reading {
+		return tx, err
+	}
+	statement := `SELECT set_config('idle_in_transaction_session_timeout', $1, TRUE)`
+	if m == writing { // they take turns, as in SQLite
+		statement += `, pg_advisory_xact_lock(` + writeLock + `)`
+	}
+	if _, err := tx.ExecContext(ctx, statement, stallLimit.String()); err != nil {
+		_ = tx.Rollback() // the first failure is the one to report
 		return nil, err
 	}
-	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(`+writeLock+`)`); err != nil {
-		return nil, errors.Join(err, tx.Rollback())
-	}
 	return tx, nil
+}
+
+func (p *postgres) announce(t Tx, topics []string) error {
+	for topics = slices.Compact(slices.Sorted(slices.Values(topics))); len(topics) > 0; {
+		payload := p.sender
+		for ; len(topics) > 0 && len(payload) < maxPayload; topics = topics[1:] {
+			payload += " " + topics[0]
+		}
+		if err := t.exec(`SELECT pg_notify($1, $2)`, p.channel, payload); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // storable replaces NUL and what is not UTF-8, either of which PostgreSQL refuses in text.

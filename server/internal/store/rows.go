@@ -12,13 +12,15 @@ import (
 // exec runs a statement. Here and in all, placeholders must first appear in rising order, because
 // SQLite numbers them by position.
 func (t Tx) exec(statement string, args ...any) error {
-	_, err := t.tx.Exec(statement, t.engine.storable(args)...)
+	t.step()
+	_, err := t.tx.ExecContext(t.ctx, statement, t.engine.storable(args)...)
 	return err
 }
 
 // all returns a query's rows. columns says where in a T each column goes.
 func all[T any](t Tx, columns func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := t.tx.Query(query, t.engine.storable(args)...)
+	t.step()
+	rows, err := t.tx.QueryContext(t.ctx, query, t.engine.storable(args)...)
 	if err != nil {
 		return nil, err
 	}

@@ -104,7 +104,7 @@ func (t Tx) PutSession(s Session, usage []proto.UsageRow) error {
 }
 
 // ShelfTopic is notified when the catalog, and not a machine itself, has deleted one of that machine's sessions.
-func ShelfTopic(machineID string) string { return "shelf " + machineID }
+func ShelfTopic(machineID string) string { return "shelf:" + machineID }
 
 // DeleteSession deletes a session, and all that hangs on it. With forGood, its machine is told not to send it again.
 func (t Tx) DeleteSession(s Session, forGood bool) error {

@@ -58,12 +58,15 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.SetMaxOpenConns(sqliteConnections)
-	db.SetMaxIdleConns(sqliteConnections)
-	if err := migrate(ctx, db, goose.DialectSQLite3, "*.postgres.sql", path); err != nil {
+	s := newStore(db, sqlite{}, sqliteConnections, sqliteConnections-1)
+	found, err := readSchema(ctx, db, goose.DialectSQLite3, "*.postgres.sql", path)
+	if err == nil {
+		err = found.upgrade(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Store{db: db, engine: sqlite{}}, nil
+	return s, nil
 }
 
 func fileURL(path string, options url.Values) string {
@@ -73,9 +76,16 @@ func fileURL(path string, options url.Values) string {
 
 type sqlite struct{}
 
-func (sqlite) begin(ctx context.Context, db *sql.DB, write bool) (*sql.Tx, error) {
-	return db.BeginTx(ctx, &sql.TxOptions{ReadOnly: !write})
+// watch sets no limit on a file, and spares the driver an interrupt to arm for each statement.
+func (sqlite) watch(ctx context.Context) (context.Context, func(), func()) {
+	return context.WithoutCancel(ctx), func() {}, func() {}
 }
+
+func (sqlite) begin(ctx context.Context, db *sql.DB, m mode) (*sql.Tx, error) {
+	return db.BeginTx(ctx, &sql.TxOptions{ReadOnly: m == reading})
+}
+
+func (sqlite) announce(Tx, []string) error { return nil }
 
 func (sqlite) storable(args []any) []any { return args }
 

@@ -5,23 +5,28 @@ package store
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"fmt"
-	"io/fs"
-	"sync"
-
-	"github.com/pressly/goose/v3"
-
-	"github.com/purserhq/purser/proto"
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
+// mode is what a transaction may do.
+type mode int
+
+const (
+	// reading sees one picture of the store.
+	reading mode = iota
+	// writing goes on while no other writer does.
+	writing
+	// besideWriters changes rows that no rule reads, each in one statement.
+	besideWriters
+)
 
 // engine is what the databases do differently.
 type engine interface {
-	// begin starts a transaction that reads one picture, or one that writes while no other does.
-	begin(ctx context.Context, db *sql.DB, write bool) (*sql.Tx, error)
+	// watch returns a context for a transaction, which ends if the database is too long about one step. Call step before each.
+	watch(ctx context.Context) (watched context.Context, step, stop func())
+	begin(ctx context.Context, db *sql.DB, m mode) (*sql.Tx, error)
+	// announce has other servers told of the topics, if the transaction is committed.
+	announce(t Tx, topics []string) error
 	// storable returns a statement's arguments as the database can take them.
 	storable(args []any) []any
 	// document returns the SQL that makes a row of the search index from words with spaces between.
@@ -34,36 +39,20 @@ type engine interface {
 type Store struct {
 	db     *sql.DB
 	engine engine
+	// Shared says that other servers may be changing the store.
+	Shared bool
 	// release gives up what OpenPostgres holds.
 	release func()
-	// writing queues writers here, where they hold no connection and SQLite does not have them sleep and retry.
-	writing   sync.Mutex
-	listeners listeners
+	// writer and readers are queues in which nobody holds a connection. They are fair, as the pool's is not, and
+	// leave connections over, so that a crowd of readers delays neither a revocation nor the news of one.
+	writer, readers chan struct{}
+	listeners       listeners
 }
 
-// migrate brings the schema up to date. others matches the files that are for the other database.
-func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, others, name string) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	excluded, err := fs.Glob(files, others)
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(dialect, db, files, goose.WithDisableGlobalRegistry(true), goose.WithExcludeNames(excluded))
-	if err != nil {
-		return err
-	}
-	have, want, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if have > want {
-		return proto.Errorf(proto.CodeProtocol, "the database %s has schema %d, and this release reads up to %d; upgrade purser", name, have, want)
-	}
-	_, err = provider.Up(ctx)
-	return err
+func newStore(db *sql.DB, e engine, connections, readers int) *Store {
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return &Store{db: db, engine: e, writer: make(chan struct{}, 1), readers: make(chan struct{}, readers)}
 }
 
 // Close closes the database.
@@ -78,35 +67,67 @@ func (s *Store) Close() error {
 type Tx struct {
 	tx     *sql.Tx
 	engine engine
+	ctx    context.Context
+	step   func()
 	topics *[]string
 }
 
 // View runs read against one consistent picture of the store.
 func (s *Store) View(ctx context.Context, read func(Tx) error) error {
-	return s.transact(ctx, false, read)
+	return s.inTurn(ctx, reading, read)
+}
+
+// Glance is View without the queue, for the few short reads that keep a server up to date.
+func (s *Store) Glance(ctx context.Context, read func(Tx) error) error {
+	return s.transact(ctx, reading, read)
 }
 
 // Update runs change and commits it, unless it fails. The change is on disk when Update returns
 // nil. Cancelling ctx does not interrupt it, so only a lost connection leaves the outcome in doubt.
 func (s *Store) Update(ctx context.Context, change func(Tx) error) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return s.transact(context.WithoutCancel(ctx), true, change)
+	return s.inTurn(ctx, writing, change)
 }
 
-func (s *Store) transact(ctx context.Context, write bool, run func(Tx) error) error {
-	tx, err := s.engine.begin(ctx, s.db, write)
+func (s *Store) inTurn(ctx context.Context, m mode, run func(Tx) error) error {
+	queue := s.readers
+	if m == writing {
+		queue = s.writer
+	}
+	select {
+	case queue <- struct{}{}:
+		defer func() { <-queue }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	} else if m == writing {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return s.transact(ctx, m, run)
+}
+
+func (s *Store) transact(ctx context.Context, m mode, run func(Tx) error) (err error) {
+	watched, step, stop := s.engine.watch(ctx)
+	defer stop()
+	defer func() {
+		if err != nil && watched.Err() != nil && ctx.Err() == nil {
+			err = context.Cause(watched)
+		}
+	}()
+	tx, err := s.engine.begin(watched, s.db, m)
 	if err != nil {
 		return fmt.Errorf("starting a transaction: %w", err)
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after a commit
 	var topics []string
-	if err := run(Tx{tx, s.engine, &topics}); err != nil {
+	t := Tx{tx, s.engine, watched, step, &topics}
+	if err := run(t); err != nil {
 		return err
 	}
+	if err := s.engine.announce(t, topics); err != nil {
+		return err
+	}
+	step()
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("committing: %w", err)
 	}

@@ -2,6 +2,8 @@ package store
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/purserhq/purser/proto"
@@ -48,9 +50,11 @@ func (t Tx) Summaries() (map[string]Summary, error) {
 	return summaries, err
 }
 
-// SaveSummary records a machine's presence, writes the panes in set, and deletes those in gone. It
-// does nothing for a machine that has been removed.
-func (t Tx) SaveSummary(machineID string, p Presence, set []proto.Pane, gone []string) error {
+// panesAtOnce is how many are written by one statement.
+const panesAtOnce = 32
+
+// SaveSummary records a machine's presence and a change to its panes. It does nothing for a machine that has been removed.
+func (t Tx) SaveSummary(machineID string, p Presence, panes proto.PaneUpdate) error {
 	facts, err := json.Marshal(p.Facts)
 	if err != nil {
 		return err
@@ -64,18 +68,28 @@ func (t Tx) SaveSummary(machineID string, p Presence, set []proto.Pane, gone []s
 	if !found {
 		return err
 	}
-	for _, pane := range set {
-		summary, err := json.Marshal(pane)
-		if err != nil {
+	if panes.Reset {
+		if err := t.exec(`DELETE FROM panes WHERE machine_id = $1`, machineID); err != nil {
 			return err
 		}
-		err = t.exec(`INSERT INTO panes (machine_id, id, summary) VALUES ($1, $2, $3)
-			ON CONFLICT (machine_id, id) DO UPDATE SET summary = excluded.summary`, machineID, pane.ID, string(summary))
+	}
+	for some := range slices.Chunk(panes.Set, panesAtOnce) {
+		var insert statement
+		machine, rows := insert.arg(machineID), make([]string, len(some))
+		for i, pane := range some {
+			summary, err := json.Marshal(pane)
+			if err != nil {
+				return err
+			}
+			rows[i] = "(" + machine + ", " + insert.arg(pane.ID) + ", " + insert.arg(string(summary)) + ")"
+		}
+		err := t.exec(`INSERT INTO panes (machine_id, id, summary) VALUES `+strings.Join(rows, ", ")+`
+			ON CONFLICT (machine_id, id) DO UPDATE SET summary = excluded.summary`, insert.args...)
 		if err != nil {
 			return err
 		}
 	}
-	for _, id := range gone {
+	for _, id := range panes.Gone {
 		if err := t.exec(`DELETE FROM panes WHERE machine_id = $1 AND id = $2`, machineID, id); err != nil {
 			return err
 		}

@@ -30,14 +30,14 @@ type change struct {
 // act makes a change as a caller, and waits until the machines enforce it. The caller is looked up
 // again inside the transaction: they may have lost their role or their device since the gate.
 func act[T any](ctx context.Context, t *Team, who Caller, do func(*change) (T, error)) (result T, err error) {
-	await, err := t.commit(ctx, func(c *change) (err error) {
+	news, err := t.commit(ctx, func(c *change) (err error) {
 		if c.who, err = c.roster.Standing(who); err == nil {
 			result, err = do(c)
 		}
 		return err
 	})
 	if err == nil {
-		await(ctx)
+		t.follower.Await(ctx, news)
 	}
 	return result, err
 }
@@ -61,10 +61,7 @@ func (t *Team) applyOn(ctx context.Context, machineID string, do func(*change, s
 	})
 }
 
-func (t *Team) commit(ctx context.Context, do func(*change) error) (await func(context.Context), err error) {
-	t.changing.Lock()
-	defer t.changing.Unlock()
-	var news News
+func (t *Team) commit(ctx context.Context, do func(*change) error) (news News, err error) {
 	c := &change{team: t, touched: map[string]struct{}{}}
 	err = t.store.Update(ctx, func(tx store.Tx) (err error) {
 		c.Tx, c.now = tx, t.now()
@@ -74,52 +71,40 @@ func (t *Team) commit(ctx context.Context, do func(*change) error) (await func(c
 		if err := do(c); err != nil {
 			return err
 		}
-		tx.Notify(Topic)
-		news, err = c.finish()
+		if err := c.finish(); err != nil || t.follower == nil {
+			return err
+		}
+		news, err = readNews(tx, t.Revision())
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return News{}, err
 	}
-	if await = func(context.Context) {}; t.follower != nil {
-		await = t.follower.Publish(news)
-	}
+	t.publish(news)
 	for _, e := range c.entries {
 		t.log.Info(string(e.Event), "by", e.Who, "machine", e.Machine, "what", e.Summary())
 	}
-	return await, nil
+	return news, nil
 }
 
-// finish extends the chain, raises the version of each policy that changed, and reads back what is
-// to be published.
-func (c *change) finish() (news News, err error) {
-	if err := c.AppendAudit(c.entries); err != nil {
-		return news, err
+// finish extends the chain, and raises the team's revision and the version of each policy that changed.
+func (c *change) finish() error {
+	c.Notify(Topic)
+	if err := c.AppendAudit(c.entries); err != nil || len(c.touched) == 0 && !c.rosterChanged {
+		return err
+	}
+	if err := c.Revise(c.rosterChanged); err != nil {
+		return err
 	}
 	for id := range c.touched {
 		if err := c.RaisePolicy(id); err != nil {
-			return news, err
+			return err
 		}
 		if err := c.ForgetRevocations(id, c.now.Add(-revocationStays)); err != nil {
-			return news, err
+			return err
 		}
-		m, found, err := c.Machine(id)
-		if err != nil {
-			return news, err
-		} else if !found {
-			news.Removed = append(news.Removed, id)
-			continue
-		}
-		record, err := c.Record(m)
-		if err != nil {
-			return news, err
-		}
-		news.Machines = append(news.Machines, record)
 	}
-	if c.rosterChanged {
-		news.Roster, err = loadRoster(c.Tx)
-	}
-	return news, err
+	return nil
 }
 
 // touch notes that a machine's record has changed.

@@ -37,7 +37,7 @@ type Inquiry struct {
 
 // Trusts refuses an issuer that no app makes trusted for a scope.
 func (t *Team) Trusts(ctx context.Context, issuer, scope string) error {
-	return t.store.View(ctx, func(tx store.Tx) error {
+	return t.view(ctx, func(tx store.Tx) error {
 		app, consented, err := appAt(tx, issuer, scope)
 		switch {
 		case err != nil || consented:
@@ -139,7 +139,7 @@ func (t *Team) Refuse(ctx context.Context, token Token) error {
 // Delegate turns a token into a grant that ends with it. If the subject has one there, that is changed in place.
 // confirmed says that the workplace has just said yes, without which an earlier no stands.
 func (t *Team) Delegate(ctx context.Context, token Token, confirmed bool) (v Visit, err error) {
-	await, err := t.commit(ctx, func(c *change) error {
+	news, err := t.commit(ctx, func(c *change) error {
 		d, err := t.standing(c.Tx, token, c.now)
 		if err == nil && d.refused {
 			if err = ErrSaidNo; confirmed {
@@ -171,7 +171,7 @@ func (t *Team) Delegate(ctx context.Context, token Token, confirmed bool) (v Vis
 		return c.PutGuest(guest)
 	})
 	if v.Issuer, v.Watching = token.Issuer, !token.Control; err == nil {
-		await(ctx)
+		t.follower.Await(ctx, news)
 	}
 	return v, err
 }
@@ -226,7 +226,7 @@ func liveGrantOf(tx store.Tx, guestID string, now time.Time) (v Visit, live bool
 
 // Inquire returns what to ask about a subject, if their grant is live.
 func (t *Team) Inquire(ctx context.Context, guestID string) (q Inquiry, live bool, err error) {
-	err = t.store.View(ctx, func(tx store.Tx) error {
+	err = t.view(ctx, func(tx store.Tx) error {
 		v, held, err := liveGrantOf(tx, guestID, t.now())
 		if !held {
 			return err

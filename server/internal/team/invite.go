@@ -178,7 +178,7 @@ func aboutInvite(i store.Invite) string {
 
 // Announce records where the server is, which goes into every code. It returns the secret of the
 // first owner's code, or "" if the team has an owner. That is known if it still works; otherwise it
-// is new, and every earlier one is void.
+// is new, and every earlier one is void, unless other replicas are running and have printed theirs.
 func (t *Team) Announce(ctx context.Context, at proto.Endpoint, known string) (secret string, err error) {
 	err = t.apply(ctx, func(c *change) error {
 		if err := c.SetEndpoint(at); err != nil || len(c.roster.Members) > 0 {
@@ -188,7 +188,11 @@ func (t *Team) Announce(ctx context.Context, at proto.Endpoint, known string) (s
 			secret = known
 			return err
 		}
-		if err := c.ForgetOwnerInvites(); err != nil {
+		replicas, err := c.CountReplicas()
+		if err == nil && replicas <= 1 {
+			err = c.ForgetOwnerInvites()
+		}
+		if err != nil {
 			return err
 		}
 		invite := store.Invite{ID: proto.NewID('i'), Kind: store.ForMember, Role: proto.RoleOwner, UsesLeft: 1}

@@ -28,6 +28,11 @@ func (t *Team) Join(ctx context.Context, req proto.JoinRequest) (proto.Joined, e
 		if err := c.SpendInvite(invite.ID); err != nil {
 			return err
 		}
+		if invite.MemberID == "" { // other replicas may have offered codes too
+			if err := c.ForgetOwnerInvites(); err != nil {
+				return err
+			}
+		}
 		use := audit.Entry{Event: inviteUsed, Detail: "code " + invite.ID}
 		if maker := c.roster.ByID(invite.MemberID); !madeOnHost(invite) {
 			use.Detail += " from " + maker.Name

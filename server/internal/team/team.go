@@ -7,10 +7,10 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/store"
 )
@@ -22,29 +22,9 @@ type Team struct {
 	clock    clock.Clock
 	log      *slog.Logger
 	follower Follower
-	// changing is held from the start of a change until it is published, so that the follower hears
-	// of changes in the order that they were committed.
-	changing sync.Mutex
-}
-
-// Follower keeps a live picture of the team, and adds what only the machines can say.
-type Follower interface {
-	// Publish takes in what a change left. It must not wait for anything; await does, until the
-	// machines that are online enforce the change.
-	Publish(News) (await func(context.Context))
-	// Ceiling, PaneName and Chat are as a machine last reported them.
-	Ceiling(machineID string) access.Caps
-	PaneName(machineID, paneID string) string
-	Chat(machineID string, on access.Target) proto.Chat
-}
-
-// News is what a change left.
-type News struct {
-	// Roster is nil if no member, group or device changed.
-	Roster *Roster
-	// Machines are new or changed, and Removed holds the ids of those that have gone.
-	Machines []store.Record
-	Removed  []string
+	// revision is the follower's, and publishing is held to raise it.
+	revision   atomic.Int64
+	publishing sync.Mutex
 }
 
 // Open returns the store's team, founding it if the store is new. All changes but Recover need a follower.
@@ -54,38 +34,6 @@ func Open(ctx context.Context, s *store.Store, c clock.Clock, log *slog.Logger) 
 		t.Team, err = tx.EnsureTeam(proto.NewID('t'))
 		return err
 	})
-}
-
-// Follow publishes the whole team to f, and from then on each change. Call it before any change.
-func (t *Team) Follow(ctx context.Context, f Follower) error {
-	news, err := look(ctx, t, func(tx store.Tx) (news News, err error) {
-		machines, err := tx.Machines()
-		if err != nil {
-			return news, err
-		}
-		news.Machines = make([]store.Record, len(machines))
-		for i, m := range machines {
-			if news.Machines[i], err = tx.Record(m); err != nil {
-				return news, err
-			}
-		}
-		news.Roster, err = loadRoster(tx)
-		return news, err
-	})
-	if err == nil {
-		t.follower = f
-		f.Publish(news)
-	}
-	return err
-}
-
-// look reads from one consistent picture of the store.
-func look[T any](ctx context.Context, t *Team, read func(store.Tx) (T, error)) (result T, err error) {
-	err = t.store.View(ctx, func(tx store.Tx) (err error) {
-		result, err = read(tx)
-		return err
-	})
-	return result, err
 }
 
 // now is the time as the store will give it back.

@@ -1,0 +1,1 @@
+../../../server/internal/pgtest/line.go
