@@ -88,62 +88,63 @@ func stampInput(path string) error {
 	return err
 }
 
-// cutOff times how long after its grant ends that a guest's input last reaches the program, or output
-// the guest. The guest holds another grant, so the server goes on relaying and the daemon must do it all.
+func clientOf(s *scratch) *client.Client { return client.New(home.Dir(s.path("state")), nil) }
+
 func (b *bench) cutOff() {
 	with(b.newRelayed, func(c *contender) {
-		self, err := os.Executable()
-		must(err)
-		ctx, stamps := context.Background(), c.path("stamps")
-		c.open("main", fmt.Sprintf("stty -echo; exec '%s' -stamp '%s'", self, stamps))
-		c.open("other", "exec cat")
 		c.output(b.purser, "revoke", "--all")
-		c.output(b.purser, "share", "other", "--to", "guest")
 		laptop := b.scratch()
 		defer laptop.close()
 		laptop.output(b.purser, "join", c.output(b.purser, "invite", "--device"), "--no-machine")
-		clientOf := func(s *scratch) *client.Client { return client.New(home.Dir(s.path("state")), nil) }
-		here, away, guest := clientOf(c.scratch), clientOf(laptop), clientOf(c.guest)
-		revoke := func(by *client.Client) func(string) (time.Time, error) {
-			return func(id string) (time.Time, error) {
-				began := time.Now()
-				_, err := by.Revoke(ctx, id)
-				return began, err
+		away := clientOf(laptop)
+		samples := b.timeCuts(c, 70*b.rounds, revokeBy(away), revokeBy(clientOf(c.scratch)), func(id string) (time.Time, error) {
+			g, err := away.ChangeGrant(context.Background(), id, proto.GrantChange{Lifetime: proto.Lifetime{TTLSeconds: 0.08}})
+			if err != nil {
+				return time.Time{}, err
 			}
-		}
-		ways := []struct {
-			name string
-			end  func(id string) (time.Time, error)
-		}{
-			{"a revocation from another device", revoke(away)},
-			{"a revocation on the machine", revoke(here)},
-			{"an expiry", func(id string) (time.Time, error) {
-				g, err := away.ChangeGrant(ctx, id, proto.GrantChange{Lifetime: proto.Lifetime{TTLSeconds: 0.08}})
-				if err != nil {
-					return time.Time{}, err
-				}
-				return *g.ExpiresAt, nil
-			}},
-		}
-		count := 70 * b.rounds * len(ways)
-		ended, stopped := make([]time.Time, count), make([]time.Time, count)
-		for n := range count {
-			g, err := here.Grant(ctx, proto.GrantRequest{To: "guest", Caps: access.Control, On: access.Pane("main")})
-			must(err)
-			stopped[n] = typeUntilCut(ctx, guest, n, func() {
-				ended[n], err = ways[n%len(ways)].end(g.ID)
-				must(err)
-			})
-		}
-		typed := lastStamps(stamps, count)
-		samples := make([][]float64, len(ways))
-		for n := range count {
-			samples[n%len(ways)] = append(samples[n%len(ways)], milliseconds(max(stopped[n].Sub(ended[n]), typed[n].Sub(ended[n]))))
-		}
-		for i, way := range ways {
-			limit("until "+way.name+" stops input and output", "ms", samples[i], 100)
+			return *g.ExpiresAt, nil
+		})
+		for i, way := range []string{"a revocation from another device", "a revocation on the machine", "an expiry"} {
+			limit("until "+way+" stops input and output", "ms", samples[i], 100)
 		}
 	})
+}
+
+// ending ends a grant, and returns the moment from which it should be over.
+type ending func(id string) (time.Time, error)
+
+func revokeBy(c *client.Client) ending {
+	return func(id string) (time.Time, error) {
+		began := time.Now()
+		_, err := c.Revoke(context.Background(), id)
+		return began, err
+	}
+}
+
+// timeCuts times, so often for each way of ending a grant, how long after that a guest's input last reaches the program, or output
+// the guest. The guest holds another grant, so the server goes on relaying and the daemon must do it all.
+func (b *bench) timeCuts(c *contender, each int, ways ...ending) [][]float64 {
+	self, err := os.Executable()
+	must(err)
+	ctx, stamps, here, guest := context.Background(), c.path("stamps"), clientOf(c.scratch), clientOf(c.guest)
+	c.open("main", fmt.Sprintf("stty -echo; exec '%s' -stamp '%s'", self, stamps))
+	c.open("other", "exec cat")
+	c.output(b.purser, "share", "other", "--to", "guest")
+	count := each * len(ways)
+	ended, stopped := make([]time.Time, count), make([]time.Time, count)
+	for n := range count {
+		g, err := here.Grant(ctx, proto.GrantRequest{To: "guest", Caps: access.Control, On: access.Pane("main")})
+		must(err)
+		stopped[n] = typeUntilCut(ctx, guest, n, func() {
+			ended[n], err = ways[n%len(ways)](g.ID)
+			must(err)
+		})
+	}
+	typed, samples := lastStamps(stamps, count), make([][]float64, len(ways))
+	for n := range count {
+		samples[n%len(ways)] = append(samples[n%len(ways)], milliseconds(max(stopped[n].Sub(ended[n]), typed[n].Sub(ended[n]))))
+	}
+	return samples
 }
 
 // typeUntilCut attaches, types n on a line each millisecond for as long as the stream takes it, and calls

@@ -49,6 +49,8 @@ func benchmarks() []benchmark {
 		{"console-start", (*bench).consoleStart},
 		{"console-signal", (*bench).consoleSignal},
 		{"console-idle", (*bench).consoleIdle},
+		{"fleet-server", (*bench).fleet},
+		{"fleet-replicas", (*bench).replicas},
 	}
 }
 
@@ -222,6 +224,19 @@ func procField(pids []int, glob string, field int) (sum float64) {
 	return sum
 }
 
+func cpuSeconds(pids []int) float64 { return procField(pids, "task/*/schedstat", 0) / 1e9 }
+
+// highWater is the most megabytes that a process has had.
+func highWater(pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	must(err)
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(line, &kib)
+	must(err)
+	return kib * 1024 / 1e6
+}
+
 // resident counts pages that the processes share once for each, which is against Purser's two.
 func resident(pids []int) float64 {
 	return procField(pids, "statm", 1) * float64(os.Getpagesize()) / 1e6
@@ -246,9 +261,9 @@ func (b *bench) idle() {
 		with(start, func(c *contender) {
 			c.fill(200, ":")
 			pids := c.servers()
-			before := procField(pids, "task/*/schedstat", 0) // nanoseconds on a core
+			before := cpuSeconds(pids)
 			time.Sleep(span)
-			megabytes[i], percent[i] = resident(pids), 100*(procField(pids, "task/*/schedstat", 0)-before)/float64(span)
+			megabytes[i], percent[i] = resident(pids), 100*(cpuSeconds(pids)-before)/span.Seconds()
 		})
 	}
 	within("memory, 200 idle panes", " MB", megabytes[0], megabytes[1], 50)

@@ -144,15 +144,9 @@ func (b *bench) newBare() *contender {
 func (b *bench) newRelayed() *contender {
 	c, guest := b.newPurser(), b.scratch()
 	c.guest, c.cleanups = guest, append(c.cleanups, guest.close)
-	serve := c.command(b.purser, "serve", "--json", "--listen", "127.0.0.1:0", "--tls", "self", "--data", c.path("server"))
-	out, err := serve.StdoutPipe()
-	must(err)
-	c.background(serve)
-	c.relay = serve.Process.Pid
-	var hosting proto.Hosting
-	must(json.NewDecoder(out).Decode(&hosting))
-	c.pin = hosting.Public.Pin
-	c.output(b.purser, "join", hosting.OwnerCode, "--as", "host", "--machine", "far")
+	server := b.serve(c.scratch)
+	c.relay, c.pin = server.cmd.Process.Pid, server.Public.Pin
+	c.output(b.purser, "join", server.OwnerCode, "--as", "host", "--machine", "far")
 	guest.output(b.purser, "join", c.output(b.purser, "invite", "guest"), "--no-machine")
 	c.output(b.purser, "grant", "far", "--to", "guest", "--caps", "control", "--on", "pane:*")
 	c.attach = func() *exec.Cmd { return guest.command(b.purser, "attach", "far/main") }

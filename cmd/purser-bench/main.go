@@ -1,6 +1,7 @@
 // Command purser-bench times Purser beside tmux, and the relayed path beside OpenSSH plus tmux, in
 // one run on this machine. It drives both from outside, through a PTY, with scratch homes and on
 // loopback only, and prints a Markdown table of ratios against the goals. It needs Linux.
+// An argument, such as fleet, picks the benchmarks whose names begin with it.
 package main
 
 import (
@@ -13,6 +14,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/purserhq/purser/cmd/internal/scripted"
@@ -35,7 +37,14 @@ func run() (err error) {
 	only := flag.String("only", "", "run only the benchmarks whose name matches this `regexp`")
 	stamp := flag.String("stamp", "", "be a pane's program, and note each line of input in this `file`; the benchmarks use it")
 	source := flag.String("source", "", "be a pane's program, and serve bytes at this `address`; the benchmarks use it")
-	if flag.Parse(); *stamp != "" {
+	sizes := flag.String("machines", "100,1000,10000", "the `sizes` of the fleets in fleet-server")
+	if flag.Parse(); flag.NArg() > 0 { // flags may follow the name
+		*only = "^" + flag.Arg(0)
+		if err := flag.CommandLine.Parse(flag.Args()[1:]); err != nil || flag.NArg() > 0 {
+			return errors.New("name one group of benchmarks, such as fleet")
+		}
+	}
+	if *stamp != "" {
 		return stampInput(*stamp)
 	} else if *source != "" {
 		return serveBytes(*source)
@@ -43,6 +52,15 @@ func run() (err error) {
 	pattern, err := regexp.Compile(*only)
 	if err != nil {
 		return err
+	}
+	if !slices.ContainsFunc(benchmarks(), func(one benchmark) bool { return pattern.MatchString(one.name) }) {
+		return fmt.Errorf("no benchmark's name matches %q; docs/performance.md lists them", *only)
+	}
+	for word := range strings.SplitSeq(*sizes, ",") {
+		size, err := strconv.Atoi(strings.TrimSpace(word))
+		if b.fleets = append(b.fleets, size); err != nil || size <= realMachines || size > 10_000 {
+			return fmt.Errorf("a fleet has from %d to 10000 machines, not %q", realMachines+1, word)
+		}
 	}
 	if b.rounds < 1 || runtime.GOOS != "linux" {
 		return errors.New("it needs Linux, and at least one round")
@@ -78,6 +96,7 @@ func run() (err error) {
 type bench struct {
 	purser, dir string
 	rounds      int
+	fleets      []int
 }
 
 // failure is what must panics with. A benchmark is a long line of steps, any of which ends it.
