@@ -118,8 +118,11 @@ func (s *Service) Files() ([]File, error) {
 	}
 	fill := strings.NewReplacer("{{mark}}", mark, "{{daemon}}", s.daemon.name, "{{keeper}}", s.keeper.name,
 		"{{program}}", s.manager.program(self), "{{environment}}", s.manager.environment(env), "{{log}}", s.manager.quote(s.home.Path("daemon.log")))
-	var files []File
-	for _, u := range []unit{s.keeper, s.daemon} { // the daemon's is what makes it Installed, so it comes last
+	return render(fill, s.keeper, s.daemon) // the daemon's is what makes it Installed, so it comes last
+}
+
+func render(fill *strings.Replacer, units ...unit) (files []File, err error) {
+	for _, u := range units {
 		template, err := assets.Service.ReadFile("service/" + u.template)
 		if err != nil {
 			return nil, err
@@ -150,10 +153,11 @@ func ours(path string) (text string, is bool) {
 	return string(content), strings.Contains(string(content), mark)
 }
 
-// Installed reports whether the units have been written.
+// Installed reports whether the units have been written, or the package's enabled.
 func (s *Service) Installed() bool {
-	_, is := ours(s.daemon.path)
-	return is
+	_, written := ours(s.daemon.path)
+	_, enabled := s.enabledPackage()
+	return written || enabled
 }
 
 // Write writes the units, so that the daemon starts at the next boot, and reports whether they changed.
@@ -210,19 +214,29 @@ func (s *Service) Start(ctx context.Context) error {
 // KeeperCommand returns the command that starts the keeper's unit.
 func (s *Service) KeeperCommand() []string { return s.manager.start(s.keeper) }
 
-// Remove deletes what Write wrote, and returns the paths of the units among it. It stops nothing.
-func (s *Service) Remove() (removed []string, err error) {
-	removed = []string{}
+// Paths returns what Remove would delete: the link that enables the daemon's unit, and the units that Write wrote.
+func (s *Service) Paths() (paths []string) {
 	if s.Installed() && s.wanted() {
-		err = os.Remove(s.wants)
+		paths = append(paths, s.wants)
 	}
 	for _, u := range []unit{s.daemon, s.keeper} {
-		if _, is := ours(u.path); is && err == nil {
-			removed, err = append(removed, u.path), os.Remove(u.path)
+		if _, is := ours(u.path); is {
+			paths = append(paths, u.path)
 		}
 	}
-	if err != nil {
-		return nil, proto.Errorf(proto.CodeFailed, "cannot remove the service (%v); see that you can write in %s", err, filepath.Dir(s.daemon.path))
+	return paths
+}
+
+// Remove deletes the Paths, and returns those of the units, or of the link if that is all there is. It stops nothing.
+func (s *Service) Remove() (removed []string, err error) {
+	removed = append([]string{}, s.Paths()...)
+	for _, path := range removed {
+		if err := os.Remove(path); err != nil {
+			return nil, proto.Errorf(proto.CodeFailed, "cannot remove the service (%v); see that you can write in %s", err, filepath.Dir(s.daemon.path))
+		}
+	}
+	if len(removed) > 1 && removed[0] == s.wants {
+		removed = removed[1:]
 	}
 	return removed, nil
 }
@@ -252,6 +266,9 @@ func (s *Service) Status(ctx context.Context) Status {
 	status.Units = []string{s.daemon.path, s.keeper.path}
 	status.Daemon, status.Keeper = s.manager.running(ctx, s.daemon), s.manager.running(ctx, s.keeper)
 	files, _ := s.Files() // what cannot be written cannot be compared
+	if path, enabled := s.enabledPackage(); enabled {
+		status.Units, files = []string{path, filepath.Join(filepath.Dir(path), s.keeper.name)}, nil
+	}
 	for _, f := range files {
 		if text, _ := ours(f.Path); text != f.Text {
 			status.Problems = append(status.Problems, "the units are not those of this binary and these settings; `purser service install` writes them anew")
