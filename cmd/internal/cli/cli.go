@@ -226,7 +226,7 @@ func (a *app) root(args []string) *cobra.Command {
 		{"Sharing", a.grantCommands()},
 		{"Workplaces", a.workplaceCommands()},
 		{"Team", a.teamCommands()},
-		{"This machine", []*cobra.Command{a.demoCommand(), a.doctorCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand()}},
+		{"This machine", []*cobra.Command{a.demoCommand(), a.doctorCommand(), a.daemonCommand(), a.serviceCommand(), a.discoverCommand(), a.configCommand(), a.versionCommand(), a.uninstallCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

@@ -88,9 +88,11 @@ type place struct {
 }
 
 // places returns the hooks' file first.
-func (a Agent) places() ([]place, error) {
+func (a Agent) places() ([]place, error) { return a.placesIn(os.Getenv(a.variable)) }
+
+// placesIn returns the places when the agent's variable has that value.
+func (a Agent) placesIn(moved string) ([]place, error) {
 	home, err := os.UserHomeDir()
-	moved := os.Getenv(a.variable)
 	if err != nil && moved == "" {
 		return nil, err
 	}

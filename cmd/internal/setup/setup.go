@@ -21,6 +21,9 @@ import (
 
 const bom = "\ufeff"
 
+// ReceiptDir is the folder of the home that has a receipt for each file that was edited.
+const ReceiptDir = "setup"
+
 // Change is an edit of an agent's files that has not been made yet.
 type Change struct {
 	// Path is the file for the hooks. Paths are the files that would change.
@@ -56,6 +59,12 @@ type settings interface {
 // receipt holds what the edited file cannot tell of the original. None of the user's settings are in it.
 type receipt struct {
 	Format int `json:"format"`
+	// Agent, Path, Hooks and Server say whose file it is and what belongs in it, since the variable
+	// that led to it may not be set when Purser is uninstalled.
+	Agent  string `json:"agent,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Hooks  bool   `json:"hooks,omitempty"`
+	Server bool   `json:"server,omitempty"`
 	// MadeFile and MadeFolder say that there was none. Blank is the file's text, if that was only space.
 	MadeFile   bool    `json:"made_file,omitempty"`
 	MadeFolder bool    `json:"made_folder,omitempty"`
@@ -77,16 +86,25 @@ func Plan(agent Agent, dir home.Dir, binary string, remove bool) (*Change, error
 		if !p.hooks && agent.withoutServer {
 			continue
 		}
-		f, err := open(agent, p)
-		if err != nil {
+		if err := c.add(agent, p, binary); err != nil {
 			return nil, err
-		} else if err = c.edit(f, binary); err != nil {
-			return nil, leftAlone(p.path, err)
-		} else if f.after != f.before {
-			c.files, c.Paths = append(c.files, f), append(c.Paths, f.path)
 		}
 	}
 	return c, nil
+}
+
+// add plans the edit of one file.
+func (c *Change) add(agent Agent, p place, binary string) error {
+	f, err := open(agent, p)
+	if err != nil {
+		return err
+	} else if err = c.edit(f, binary); err != nil {
+		return leftAlone(p.path, err)
+	} else if f.after != f.before {
+		f.receipt.Agent, f.receipt.Path, f.receipt.Hooks, f.receipt.Server = agent.Name, p.path, p.hooks, p.server
+		c.files, c.Paths = append(c.files, f), append(c.Paths, f.path)
+	}
+	return nil
 }
 
 func leftAlone(path string, err error) error {
@@ -162,7 +180,7 @@ func (c *Change) edit(f *file, binary string) (err error) {
 
 func (c *Change) receiptPath(f *file) string {
 	sum := sha256.Sum256([]byte(f.path))
-	return filepath.Join(c.home.Path("setup"), fmt.Sprintf("%x.json", sum[:8]))
+	return filepath.Join(c.home.Path(ReceiptDir), fmt.Sprintf("%x.json", sum[:8]))
 }
 
 // Diff shows the change, and is empty if there is none.
@@ -204,7 +222,7 @@ func (c *Change) Apply() error {
 func (c *Change) apply(f *file) error {
 	if !c.removing {
 		data, err := json.Marshal(f.receipt)
-		if err = errors.Join(err, c.home.Prepare(), os.MkdirAll(c.home.Path("setup"), 0o700)); err != nil {
+		if err = errors.Join(err, c.home.Prepare(), os.MkdirAll(c.home.Path(ReceiptDir), 0o700)); err != nil {
 			return err
 		} else if err = renameio.WriteFile(c.receiptPath(f), data, 0o600); err != nil {
 			return err
