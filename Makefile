@@ -1,5 +1,10 @@
 PREFIX ?= /usr/local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# The last tag and what follows it; with no tag, the commit's time and name, so that later builds sort later.
+DESCRIBE := git describe --abbrev=12 --dirty
+VERSION ?= $(shell exec 2>/dev/null; $(DESCRIBE) --tags --match 'v[0-9]*' || { commit=$$($(DESCRIBE) --always --exclude '*') && \
+	TZ=UTC git log -1 --no-show-signature --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-g$$commit; } || echo dev)
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --no-show-signature --format=%ct 2>/dev/null)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT_VERSION := v2.15.0
 JS_TOOLS := typescript@7.1.2 oxlint@1.99.0 @types/node@20.19.43
@@ -14,11 +19,15 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 export PURSER_VT_FIXTURES ?= $(firstword $(abspath $(wildcard ../*/vt-fixtures)))
 
 .PHONY: docs docs-check golden fixtures
-.PHONY: build run demo picture test lint fuzz bench install clean
+.PHONY: build run demo picture test lint fuzz bench install dist clean
 
 # The wall describes its own terminal, so tcell's database of them is left out.
+# The checkout's own state is left out too, so that a commit gives the same bytes wherever it is built.
+BUILDFLAGS := -trimpath -buildvcs=false -tags tcell_minimal
+BUILD = CGO_ENABLED=0 go build $(BUILDFLAGS) -ldflags '-s -w -X main.version=$(VERSION)'
+
 build:
-	CGO_ENABLED=0 go build -trimpath -tags tcell_minimal -ldflags '-s -w -X main.version=$(VERSION)' -o bin/purser ./cmd/purser
+	$(BUILD) -o bin/purser ./cmd/purser
 
 run: build
 	bin/purser
@@ -77,5 +86,12 @@ install: build
 	install -m 755 bin/purser '$(DESTDIR)$(PREFIX)/bin/purser.new'
 	mv -f '$(DESTDIR)$(PREFIX)/bin/purser.new' '$(DESTDIR)$(PREFIX)/bin/purser'
 
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} GOAMD64=v1 GOARM64=v8.0 $(BUILD) -o bin/$$platform/purser ./cmd/purser || exit; \
+	done
+	CGO_ENABLED=0 go run $(BUILDFLAGS) ./cmd/internal/dist -version '$(VERSION)' -epoch '$(SOURCE_DATE_EPOCH)' -binaries bin -o dist $(PLATFORMS)
+
 clean:
-	rm -rf bin
+	rm -rf bin dist
