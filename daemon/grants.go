@@ -64,7 +64,7 @@ func (c *call) revoke(ctx context.Context) error {
 	gate := c.d.gate
 	ended, err := gate.Revoke(args.IDs, c.entry(audit.Revoked))
 	if err != nil {
-		return proto.Errorf(proto.CodeFailed, "that is revoked, but only until the daemon restarts, since it could not be stored (%v); free some space on the disk", err)
+		return proto.Errorf(proto.CodeFailed, "that is revoked, but only until the daemon restarts, since it could not be stored (%v); free some space on the disk, and it will be", err)
 	}
 	if link := c.d.team.currentLink(); len(ended) > 0 && link != nil && link.Fault() == nil {
 		ctx, cancel := context.WithTimeout(ctx, syncTimeout)

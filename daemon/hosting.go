@@ -33,21 +33,30 @@ func (c *call) host(ctx context.Context) error {
 	}
 	if wasServing := t.server != nil; !wasServing || !reflect.DeepEqual(args, t.hosting.HostArgs) {
 		d.stopServer()
-		if err := d.startServer(ctx, args); err != nil {
+		if err := d.startHosting(ctx, args); err != nil {
 			if wasServing {
 				t.hostFault = d.startServer(ctx, t.hosting.HostArgs)
 			}
 			return err
 		}
-		if host, port, _ := net.SplitHostPort(args.Listen); port == "0" { // the port that it got is now the team's
-			_, port, _ = net.SplitHostPort(t.server.Hosting().Listen)
-			args.Listen = net.JoinHostPort(host, port)
-		}
-		if err := d.saveHosting(hosting{HostArgs: args}); err != nil {
-			return err
-		}
 	}
 	return c.reply(t.server.Hosting())
+}
+
+// startHosting starts a server and stores its settings, or does neither.
+func (d *Daemon) startHosting(ctx context.Context, args proto.HostArgs) error {
+	if err := d.startServer(ctx, args); err != nil {
+		return err
+	}
+	if host, port, _ := net.SplitHostPort(args.Listen); port == "0" { // the port that it got is now the team's
+		_, port, _ = net.SplitHostPort(d.team.server.Hosting().Listen)
+		args.Listen = net.JoinHostPort(host, port)
+	}
+	err := d.saveHosting(hosting{HostArgs: args})
+	if err != nil {
+		d.stopServer()
+	}
+	return err
 }
 
 // amend fills in what args leave out. A new TLS mode leaves the old mode's settings behind.
@@ -81,8 +90,11 @@ func (d *Daemon) hostAgain(ctx context.Context, pause time.Duration) {
 }
 
 func (d *Daemon) saveHosting(h hosting) error {
+	if err := home.Save(d.settings.Home.Path(hostingFile), teamFormat, h); err != nil {
+		return proto.Errorf(proto.CodeFailed, "nothing was changed, since %v; free some space on the disk", err)
+	}
 	d.team.hosting, d.team.hostFault = &h, nil
-	return home.Save(d.settings.Home.Path(hostingFile), teamFormat, h)
+	return nil
 }
 
 // stopHosting keeps the team's data and settings, so that hosting again brings the same team back.
@@ -93,9 +105,9 @@ func (c *call) stopHosting(context.Context) error {
 	if t.hosting == nil || t.hosting.Stopped {
 		return proto.Errorf(proto.CodeNotFound, "this daemon hosts no team; `purser host` starts one")
 	}
-	c.d.stopServer()
 	if err := c.d.saveHosting(hosting{t.hosting.HostArgs, true}); err != nil {
 		return err
 	}
+	c.d.stopServer()
 	return c.reply(nil)
 }

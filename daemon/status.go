@@ -38,6 +38,9 @@ func (c *call) status(context.Context) error {
 	if err := d.audit.Fault(); err != nil {
 		status.Problems = append(status.Problems, "the audit log has a gap: "+err.Error())
 	}
+	if err := d.gate.Fault(); err != nil {
+		status.Problems = append(status.Problems, "grants and revocations are only in memory: "+err.Error())
+	}
 	if err := d.alerts.Fault(); err != nil {
 		status.Problems = append(status.Problems, "the last alert was not delivered: "+err.Error())
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/retry"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/audit"
@@ -89,6 +90,7 @@ type Gate struct {
 	mu      sync.Mutex
 	stored  stored
 	unsaved bool
+	saving  retry.Writer
 	// push is the server's last word, and renewed when that came.
 	push    proto.PolicyPush
 	renewed time.Time
@@ -182,7 +184,7 @@ func (g *Gate) SetFloor(pane string, offset int64) {
 		}
 	}
 	g.stored.Floors, g.unsaved = floors, true
-	_ = g.publish(audit.Entry{}) // it is tried again with each renewal
+	_ = g.publish(audit.Entry{}) // Fault reports it
 }
 
 // ServerAhead returns how far the server's clock is ahead of this machine's.
@@ -203,7 +205,7 @@ func (g *Gate) Had(machine string) (epoch, version uint64) {
 }
 
 // Revoke ends the live grants that have these ids, for good, and returns them. by says who did it.
-// They are ended even if there is an error, but then only until the daemon restarts.
+// They are ended even if there is an error, but until that is stored after all, a restart brings them back.
 func (g *Gate) Revoke(ids []string, by audit.Entry) ([]access.Grant, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -212,7 +214,7 @@ func (g *Gate) Revoke(ids []string, by audit.Entry) ([]access.Grant, error) {
 	for _, grant := range ended {
 		g.stored.Revoked, g.unsaved = append(g.stored.Revoked, grant.ID), true
 	}
-	if len(ended) == 0 {
+	if again := g.unsaved && slices.ContainsFunc(g.stored.Revoked, func(id string) bool { return named[id] }); len(ended) == 0 && !again {
 		return nil, nil
 	}
 	return ended, g.publish(by)
@@ -273,10 +275,23 @@ func (g *Gate) publish(by audit.Entry) error {
 	if s.Rules, s.Ceiling = live, new(g.ceiling); !g.unsaved {
 		return nil
 	}
-	err := home.Save(g.settings.Path, storedFormat, *s)
-	g.unsaved = err != nil
-	return err
+	return g.save()
 }
+
+func (g *Gate) save() error {
+	err := home.Save(g.settings.Path, storedFormat, g.stored)
+	g.unsaved = err != nil
+	return g.saving.Note(err, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.unsaved && !g.closed {
+			_ = g.save() // Fault reports it
+		}
+	})
+}
+
+// Fault returns why the policy is only in memory, or nil.
+func (g *Gate) Fault() error { return g.saving.Fault() }
 
 // wakeAtNextChange sets the timer for when time alone next changes an answer.
 func (g *Gate) wakeAtNextChange(s *state, now time.Time) {

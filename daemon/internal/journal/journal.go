@@ -19,14 +19,11 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/purserhq/purser/daemon/internal/retry"
 	"github.com/purserhq/purser/proto"
 )
 
-const (
-	format = 1
-	// retryPause is how often a full disk is tried again.
-	retryPause = 5 * time.Second
-)
+const format = 1
 
 type header struct {
 	Format int `json:"format"`
@@ -47,8 +44,8 @@ type Journal struct {
 	// file has so many lines. It is nil after a failed write, until it has been written again.
 	file    *os.File
 	lines   int
-	retryAt time.Time
-	fault   error
+	writing retry.Writer
+	closed  bool
 	news    chan struct{}
 }
 
@@ -110,11 +107,11 @@ func (j *Journal) Record(e proto.Event) {
 	j.events = append(j.events, e)
 	if j.trim(); j.file != nil && j.lines < 2*j.keep {
 		line, _ := json.Marshal(e) // it has nothing that cannot be
-		if _, j.fault = j.file.Write(append(line, '\n')); j.fault != nil {
+		if _, err := j.file.Write(append(line, '\n')); j.writing.Note(err, j.catchUp) != nil {
 			j.closeFile()
 		}
 		j.lines++
-	} else if !time.Now().Before(j.retryAt) {
+	} else if j.Fault() == nil {
 		j.rewrite()
 	}
 	if j.news != nil {
@@ -141,11 +138,20 @@ func (j *Journal) rewrite() {
 		_ = encoder.Encode(e)
 	}
 	j.closeFile()
-	if j.fault = renameio.WriteFile(j.path, b.Bytes(), 0o600, renameio.WithTempDir(filepath.Dir(j.path))); j.fault == nil {
-		j.file, j.fault = os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
+	err := renameio.WriteFile(j.path, b.Bytes(), 0o600, renameio.WithTempDir(filepath.Dir(j.path)))
+	if err == nil {
+		j.file, err = os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
 	}
-	if j.lines = len(j.events); j.fault != nil {
-		j.retryAt = time.Now().Add(retryPause)
+	j.lines = len(j.events)
+	_ = j.writing.Note(err, j.catchUp) // Fault reports it
+}
+
+// catchUp writes a file that is behind.
+func (j *Journal) catchUp() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.Fault() != nil && !j.closed {
+		j.rewrite()
 	}
 }
 
@@ -167,21 +173,17 @@ func (j *Journal) Forget(pane string) error {
 		}
 	}
 	j.rewrite()
-	return j.fault
+	return j.Fault()
 }
 
 // Fault says why the file is behind, if it is.
-func (j *Journal) Fault() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.fault
-}
+func (j *Journal) Fault() error { return j.writing.Fault() }
 
 // Close lets go of the file, after a last try at one that is behind.
 func (j *Journal) Close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.fault != nil {
+	if j.closed = true; j.Fault() != nil {
 		j.rewrite()
 	}
 	j.closeFile()

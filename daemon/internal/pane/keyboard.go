@@ -1,6 +1,7 @@
 package pane
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -127,6 +128,9 @@ func (p *Pane) Suspend(by string) (changed bool, err error) {
 		}
 		p.viewersChanged()
 	})
+	if err != nil {
+		err = proto.Errorf(proto.CodeFailed, "that is suspended, but only until the daemon restarts, since it could not be stored (%v); free some space on the disk, and it will be", cmp.Or(p.saves.Fault(), err))
+	}
 	return changed, err
 }
 
@@ -143,8 +147,8 @@ func (p *Pane) Resume(ctx context.Context, from *Caller, text []byte, keys []scr
 			return err
 		}
 	}
-	return p.change(func(r *record) {
-		if r.SuspendedBy = ""; p.displaced != nil && p.displaced.canType() {
+	return p.commit(func(r *record) { r.SuspendedBy = "" }, func() {
+		if p.displaced != nil && p.displaced.canType() {
 			p.hand(p.displaced)
 		}
 		p.displaced = nil

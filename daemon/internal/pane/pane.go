@@ -16,6 +16,7 @@ import (
 	"github.com/purserhq/purser/daemon/internal/attention"
 	"github.com/purserhq/purser/daemon/internal/keeper"
 	"github.com/purserhq/purser/daemon/internal/outlog"
+	"github.com/purserhq/purser/daemon/internal/retry"
 	"github.com/purserhq/purser/daemon/internal/vt"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -93,6 +94,7 @@ type Pane struct {
 	// lifecycle is held by a respawn or a close, and saving by whoever writes the record.
 	lifecycle, saving sync.Mutex
 	dropped           bool // the record is not to be written again; under saving
+	saves             retry.Writer
 
 	mu      sync.Mutex
 	rec     record
@@ -162,23 +164,38 @@ func (p *Pane) publish() {
 func (p *Pane) save() error {
 	p.saving.Lock()
 	defer p.saving.Unlock()
+	return p.writeRecord(nil)
+}
+
+// writeRecord stores the record, as edit would leave it if that is not nil. The caller holds saving.
+func (p *Pane) writeRecord(edit func(*record)) error {
 	p.mu.Lock()
 	p.rec.Heard = p.term.Offset()
 	rec, dirty := p.rec, p.dirty
 	rec.Attention = p.rec.Attention.Clone()
 	p.dirty = false
 	p.mu.Unlock()
-	if !dirty || p.dropped {
+	name := rec.Name
+	if p.dropped || !dirty && edit == nil {
 		return nil
+	} else if edit != nil {
+		edit(&rec)
 	}
 	err := home.Save(filepath.Join(p.dir(), recordFile), recordFormat, rec)
-	if err != nil && !os.IsNotExist(err) { // someone has deleted its directory
-		p.mu.Lock()
-		p.dirty = true
-		p.mu.Unlock()
-		return proto.Errorf(proto.CodeFailed, "saving pane %s: %v; free some space on the disk", rec.Name, err)
+	if os.IsNotExist(err) { // someone has deleted its directory
+		err = nil
 	}
-	return nil
+	if p.saves.Note(err, p.saveAgain) == nil {
+		return nil
+	}
+	p.mu.Lock()
+	p.dirty = true
+	p.mu.Unlock()
+	return proto.Errorf(proto.CodeFailed, "saving pane %s: %v; free some space on the disk", name, err)
+}
+
+func (p *Pane) saveAgain() {
+	p.reg.run(func() { _ = p.save() }) // Problems reports it
 }
 
 func (p *Pane) saveOrWarn() {
@@ -187,7 +204,24 @@ func (p *Pane) saveOrWarn() {
 	}
 }
 
-// change edits the record and returns when that is on disk.
+// commit is change for an edit that must not take effect unless it is stored. edit touches only the record, and is
+// called twice. applied, if not nil, follows it under mu.
+func (p *Pane) commit(edit func(*record), applied func()) error {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	if err := p.writeRecord(edit); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if edit(&p.rec); applied != nil {
+		applied()
+	}
+	p.publish()
+	return nil
+}
+
+// change edits the record and returns when that is on disk. If that fails the edit holds, and is stored when it can be.
 func (p *Pane) change(edit func(*record)) error {
 	p.mu.Lock()
 	edit(&p.rec)
@@ -207,7 +241,7 @@ func (p *Pane) SetTitle(title string) (err error) {
 			return err
 		}
 	}
-	return p.change(func(r *record) { r.Title = title })
+	return p.commit(func(r *record) { r.Title = title }, nil)
 }
 
 // maxLines bounds the rows in one reply, in bytes, leaving room for the screen and for base64.

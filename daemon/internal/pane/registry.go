@@ -116,6 +116,9 @@ func (r *Registry) Problems() []string {
 		if p.log != nil && p.log.Fault() != nil {
 			problems = append(problems, fmt.Sprintf("the log of %s has a gap: %v", p.Info().Name, p.log.Fault()))
 		}
+		if err := p.saves.Fault(); err != nil {
+			problems = append(problems, fmt.Sprintf("the state of %s is only in memory: %v", p.Info().Name, err))
+		}
 	}
 	return append(problems, r.adoptionProblems()...)
 }
@@ -320,7 +323,7 @@ func (r *Registry) Rename(p *Pane, name string) error {
 		return err
 	}
 	defer release()
-	return p.change(func(rec *record) { rec.Name = name })
+	return p.commit(func(rec *record) { rec.Name = name }, nil)
 }
 
 // Close ends a pane's processes, and takes it off the list. Its log is kept for a time.
