@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/retry"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/home"
@@ -108,8 +109,9 @@ type Chat struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	mu  sync.Mutex
-	rec record
+	mu    sync.Mutex
+	rec   record
+	saves retry.Writer
 	// baseEnv is the environment of whoever last started it. It is never stored.
 	baseEnv []string
 	agent   *agent
@@ -183,6 +185,9 @@ func (c *Chat) Last() uint64 {
 func (c *Chat) add(r proto.ChatRecord) {
 	r.Time, r.Turn = c.reg.settings.Now().UTC().Truncate(time.Millisecond), cmp.Or(r.Turn, c.rec.Running)
 	c.log.add(r.Inert())
+	if _, err := c.log.state(); err != nil && c.rec.Running != 0 { // the turn's end, which would store it, may be far off
+		_ = c.saves.Note(err, c.storeAgain)
+	}
 	c.raise()
 }
 
@@ -240,11 +245,30 @@ func (c *Chat) conclude(o outcome) {
 	c.rec.Outcome, c.rec.Unseen = o, o.State != proto.Idle && !c.watched()
 }
 
-// save publishes the record and stores it. A failure is only logged: the change has happened, and the next save stores it.
+// save publishes the record and stores it. A failure is only logged: the change has happened, and is stored when it can be.
 func (c *Chat) save() {
 	c.publish()
-	if err := c.store(); err != nil {
+	if err := c.storeInOrder(); err != nil {
 		c.reg.settings.Log.Warn("saving a chat", "chat", c.ID, "error", err)
+	}
+}
+
+// storeInOrder never lets the record get ahead of the transcript: a prompt that had left one and not reached the other would be lost.
+func (c *Chat) storeInOrder() error {
+	err := c.log.catchUp()
+	if err == nil {
+		err = c.store()
+	}
+	return c.saves.Note(err, c.storeAgain)
+}
+
+func (c *Chat) storeAgain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	select {
+	case <-c.stopped: // whoever stopped it has the last word
+	default:
+		_ = c.storeInOrder() // Problems reports it
 	}
 }
 
@@ -257,7 +281,7 @@ func (c *Chat) change(edit func(*record)) error {
 	was := c.rec
 	c.rec.Queue, c.rec.Drafts = slices.Clone(was.Queue), maps.Clone(was.Drafts)
 	edit(&c.rec)
-	if err := c.store(); err != nil {
+	if err := c.storeInOrder(); err != nil {
 		c.rec = was
 		c.reg.settings.Log.Warn("saving a chat", "chat", c.ID, "error", err)
 		return proto.Errorf(proto.CodeFailed, "the chat cannot be saved, so nothing was done; free some space on its machine's disk")

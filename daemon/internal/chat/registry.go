@@ -106,6 +106,8 @@ func (r *Registry) Problems() []string {
 	for _, c := range r.List() {
 		if _, err := c.log.state(); err != nil {
 			problems = append(problems, fmt.Sprintf("the end of the transcript of %s is only in memory: %v", c.Info().Name, err))
+		} else if err := c.saves.Fault(); err != nil {
+			problems = append(problems, fmt.Sprintf("the state of %s is only in memory: %v", c.Info().Name, err))
 		}
 	}
 	return problems

@@ -3,6 +3,7 @@ package chat
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,7 +45,8 @@ type transcript struct {
 	recent      []sized
 	recentBytes int
 	unwritten   []byte
-	fault       error
+	// fault is why the last write failed, and unsynced why the last sync did.
+	fault, unsynced error
 }
 
 type sized struct {
@@ -128,7 +130,19 @@ func (t *transcript) sync() error {
 	if t.mu.Unlock(); err != nil {
 		return err
 	}
-	return t.file.Sync()
+	err = t.file.Sync()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unsynced = err
+	return err
+}
+
+// catchUp is sync, if a write or a sync has failed.
+func (t *transcript) catchUp() error {
+	if _, fault := t.state(); fault == nil {
+		return nil
+	}
+	return t.sync()
 }
 
 func (t *transcript) close() error { return errors.Join(t.sync(), t.file.Close()) }
@@ -148,7 +162,7 @@ func (t *transcript) full() error {
 func (t *transcript) state() (last uint64, fault error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.last, t.fault
+	return t.last, cmp.Or(t.fault, t.unsynced)
 }
 
 // page returns a run of the records from first on.

@@ -16,6 +16,9 @@ import (
 // cancelGrace is how long an agent has to heed a cancel, before it is stopped.
 const cancelGrace = 5 * time.Second
 
+// diskPause is how often a prompt that waits for a full disk tries it.
+const diskPause = time.Second
+
 // step is a start or a turn, which can be cancelled.
 type step struct {
 	// ctx ends at once on a cancel, by whom by names.
@@ -204,7 +207,10 @@ func (c *Chat) takeTurn(ctx context.Context, s *step) {
 		return
 	}
 	var result acp.Result
-	err := c.ensureAgent(s.ctx, q.By.Author)
+	err := c.awaitTranscript(s.ctx)
+	if err == nil {
+		err = c.ensureAgent(s.ctx, q.By.Author)
+	}
 	started, stale := err == nil, q.Turn <= c.forgotten // which only this goroutine writes
 	if started && !stale {
 		if result, err = c.converse(ctx, s, q); err != nil && ctx.Err() == nil && (s.ctx.Err() == nil || !isRefusal(err)) {
@@ -236,6 +242,18 @@ func (c *Chat) takeTurn(ctx context.Context, s *step) {
 		end.Detail = c.rec.Outcome.Detail
 	}
 	c.endTurn(end)
+}
+
+// awaitTranscript returns when the disk has the transcript. Until it has a prompt, the next daemon would send that again.
+func (c *Chat) awaitTranscript(ctx context.Context) error {
+	for c.log.catchUp() != nil {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(diskPause):
+		}
+	}
+	return nil
 }
 
 func isRefusal(err error) bool {
