@@ -2,7 +2,9 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"strings"
+	"syscall"
 
 	"github.com/purserhq/purser/daemon/internal/pane"
 	"github.com/purserhq/purser/proto"
@@ -32,9 +34,29 @@ func (c *call) entry(event audit.Event) audit.Entry {
 
 // recordAdmission records the door's answer to a remote caller.
 func (c *call) recordAdmission(refusal error) {
-	if c.who.Local {
-		return
+	if !c.who.Local {
+		c.d.audit.Repeat(c.admission(refusal))
 	}
+}
+
+// passDoor records the door's answer, and returns it. Nobody comes in from afar unrecorded.
+func (c *call) passDoor(refusal error) error {
+	if refusal != nil || c.who.Local || c.who.Agent {
+		c.recordAdmission(refusal)
+		return refusal
+	}
+	err := c.d.audit.Require(c.admission(nil))
+	if err == nil {
+		return nil
+	}
+	cause := "`purser daemon status` there says why"
+	if errno, ok := errors.AsType[syscall.Errno](err); ok { // and not the path, which is the custodian's business
+		cause = errno.Error()
+	}
+	return proto.Errorf(proto.CodeUnreachable, "the machine cannot write its audit log (%s), and admits nobody from afar until it can; free some space on its disk", cause)
+}
+
+func (c *call) admission(refusal error) audit.Entry {
 	e := c.entry(audit.Admitted)
 	if c.op.scope == onTarget {
 		kind, name := c.target.Split()
@@ -48,7 +70,7 @@ func (c *call) recordAdmission(refusal error) {
 			e.Detail = "the " + kind + " is hidden from them"
 		}
 	}
-	c.d.audit.Repeat(e)
+	return e
 }
 
 // recordProgram records what was done to the pane's program, unless that failed. It returns err.

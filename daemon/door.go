@@ -134,7 +134,7 @@ func (c *call) run(ctx context.Context) (err error) {
 	if err = c.route(); err == nil {
 		c.verdict, err = c.admit()
 	}
-	if c.recordAdmission(err); err != nil {
+	if err = c.passDoor(err); err != nil {
 		return err
 	}
 	if c.restsOn.Store(&c.verdict.Grant); !c.who.Local {

@@ -1,5 +1,5 @@
-// Package auditlog keeps a machine's audit log: one hash chain, in files that rotate. Recording never
-// fails a request: on a full disk entries are lost, and the log says how many.
+// Package auditlog keeps a machine's audit log: one hash chain, in files that rotate. On a full disk
+// entries are lost, and the log says how many as soon as there is room.
 package auditlog
 
 import (
@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/purserhq/purser/daemon/internal/retry"
 	"github.com/purserhq/purser/proto/audit"
 	"github.com/purserhq/purser/proto/home"
 )
@@ -56,8 +57,11 @@ type Log struct {
 	limits Limits
 	mark   mark
 	// size is that of the current file after the last write.
-	size      int64
+	size int64
+	// torn is the current file as it was before a write of which a part is still in it.
+	torn      fs.FileInfo
 	lost      int
+	marking   retry.Writer
 	fault     error
 	syncTimer *time.Timer
 	syncedAt  time.Time
@@ -132,11 +136,15 @@ func (l *Log) SetLimits(limits Limits) {
 }
 
 // Record adds entries, after the input that has been counted so far.
-func (l *Log) Record(entries ...audit.Entry) {
+func (l *Log) Record(entries ...audit.Entry) { _ = l.record(entries...) } // Fault reports a failure
+
+// record returns why the last of the entries was lost, if it was.
+func (l *Log) record(entries ...audit.Entry) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.add(l.takeTallies(false))
 	l.add(entries)
+	return l.fault
 }
 
 func (l *Log) add(entries []audit.Entry) {
@@ -144,18 +152,49 @@ func (l *Log) add(entries []audit.Entry) {
 		if l.closed {
 			return
 		}
-		if l.lost > 0 && l.append(audit.Entry{Event: audit.Gap, Count: l.lost, Detail: "could not be written: " + l.fault.Error()}) == nil {
-			l.lost, l.fault = 0, nil
-		}
-		if l.lost > 0 {
+		if l.markGap(); l.lost > 0 {
 			l.lost++
-		} else if l.fault = l.append(e); l.fault != nil {
+		} else if l.fault = l.marking.Note(l.append(e), l.markGapAgain); l.fault != nil {
 			l.lost = 1
 		}
 	}
 }
 
+// markGap says how many entries were lost, if any were and it can.
+func (l *Log) markGap() {
+	if l.lost == 0 || l.closed {
+		return
+	}
+	gap := audit.Entry{Event: audit.Gap, Count: l.lost, Detail: "could not be written: " + l.fault.Error()}
+	if l.marking.Note(l.append(gap), l.markGapAgain) == nil {
+		l.lost, l.fault = 0, nil
+	}
+}
+
+func (l *Log) markGapAgain() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.markGap()
+}
+
+// cutTorn takes away what a failed write left. With anything after it, the chain would be broken for good.
+func (l *Log) cutTorn() error {
+	if l.torn == nil {
+		return nil
+	}
+	if now, err := os.Stat(l.path(currentFile)); err == nil && os.SameFile(now, l.torn) && now.Size() > l.torn.Size() {
+		if err := os.Truncate(l.path(currentFile), l.torn.Size()); err != nil {
+			return err
+		}
+	}
+	l.torn = nil
+	return nil
+}
+
 func (l *Log) append(e audit.Entry) error {
+	if err := l.cutTorn(); err != nil {
+		return err
+	}
 	if l.size >= l.limits.MaxSize {
 		if err := l.rotate(); err != nil {
 			return err
@@ -193,7 +232,9 @@ func (l *Log) write(e audit.Entry) error {
 		}
 	}
 	if _, err := f.Write(line); err != nil {
-		_ = f.Truncate(info.Size()) // if this fails too, the next line starts on a line of its own
+		if f.Truncate(info.Size()) != nil {
+			l.torn = info
+		}
 		return err
 	}
 	l.mark.Head, l.size = head, info.Size()+int64(len(line))
@@ -269,10 +310,19 @@ func (l *Log) sync() {
 	mark, pending := l.mark, l.syncTimer != nil
 	l.syncTimer, l.syncedAt = nil, time.Now()
 	l.mu.Unlock()
-	if pending && syncFile(l.path(currentFile)) == nil {
-		_ = home.Save(l.path(markFile), markFormat, mark) // without it, the log's own last line serves
+	if !pending {
+		return
+	}
+	err := syncFile(l.path(currentFile))
+	if err == nil {
+		err = home.Save(l.path(markFile), markFormat, mark) // without it, the log's own last line serves
 		l.durable.Store(&mark.Head)
 		l.synced()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !l.closed {
+		l.syncSoon()
 	}
 }
 
@@ -289,6 +339,7 @@ func (l *Log) Flush() {
 func (l *Log) Close() {
 	l.writeTallies()
 	l.mu.Lock()
+	l.markGap()
 	l.closed = true
 	l.mu.Unlock()
 	l.sync()

@@ -58,6 +58,9 @@ func (l *Log) open() (all files, err error) {
 			return nil, err
 		}
 		size, _ := f.Seek(0, io.SeekEnd) // what cannot seek reads as empty
+		if l.torn != nil && name == currentFile {
+			size = min(size, l.torn.Size())
+		}
 		all = append(all, file{f, name, size})
 	}
 	return all, nil

@@ -53,7 +53,17 @@ func (l *Log) tally(e *audit.Entry) *tally {
 }
 
 // Repeat is Record for what a caller can bring about at will.
-func (l *Log) Repeat(e audit.Entry) {
+func (l *Log) Repeat(e audit.Entry) { _ = l.repeat(e) } // Fault reports a failure
+
+// Require is Repeat for what must not happen unrecorded, and returns why it could not be.
+func (l *Log) Require(e audit.Entry) error {
+	if l.Fault() != nil { // counting it would prove nothing
+		return l.record(e)
+	}
+	return l.repeat(e)
+}
+
+func (l *Log) repeat(e audit.Entry) error {
 	l.tallyMu.Lock()
 	t := l.tally(&e)
 	t.seen++
@@ -64,8 +74,9 @@ func (l *Log) Repeat(e audit.Entry) {
 	}
 	l.tallyMu.Unlock()
 	if burst {
-		l.Record(e)
+		return l.record(e)
 	}
+	return nil
 }
 
 // Count adds so many bytes to an entry that is written within the window, or before the next Record.
