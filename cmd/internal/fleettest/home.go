@@ -66,6 +66,19 @@ func NewHomeAt(t testing.TB, state string) *Home {
 	return h
 }
 
+// At moves a home that has not been used to dir, which it makes and the caller removes.
+func (h *Home) At(dir string) *Home {
+	h.t.Helper()
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		h.t.Fatal(err)
+	}
+	for i, pair := range h.Env {
+		h.Env[i] = strings.Replace(pair, "="+h.Dir, "="+dir, 1)
+	}
+	h.Dir, h.State = dir, home.Dir(dir+strings.TrimPrefix(string(h.State), h.Dir))
+	return h
+}
+
 // With returns the same home, with more variables in its commands' environment.
 func (h *Home) With(env ...string) *Home {
 	other := *h
