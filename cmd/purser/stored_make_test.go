@@ -94,8 +94,11 @@ func TestEveryStoredFormatHasAFixture(t *testing.T) {
 		keep(t, files, filepath.Join(storedDir, *generation))
 	}
 	all := generations(t)
-	if now, kept := kinds(files), kinds(readTree(t, all[len(all)-1])); !slices.Equal(now, kept) {
-		t.Errorf("the product stores\n%q\nand the last fixtures have\n%q\nsee docs/compatibility.md", now, kept)
+	now, kept := kinds(files), kinds(readTree(t, all[len(all)-1]))
+	for _, kind := range slices.Concat(now, kept) {
+		if stored, fixed := slices.Contains(now, kind), slices.Contains(kept, kind); stored != fixed {
+			t.Errorf("%s: stored now, %t; in the last fixtures, %t; see docs/compatibility.md", kind, stored, fixed)
+		}
 	}
 	for name := range files {
 		_, inState, _ := strings.Cut(name, "/state/")
@@ -119,9 +122,9 @@ func formatOf(data []byte) string {
 }
 
 func kinds(files map[string][]byte) (all []string) {
-	varies := regexp.MustCompile(`(panes|chats|imports|words|setup)/[^/.]+|[0-9a-f]{16}`)
+	varies := regexp.MustCompile(`(panes|chats|agent|words|setup)/[^/.]+`)
 	for name, data := range files {
-		all = append(all, strings.TrimSpace(varies.ReplaceAllString(name, "$1/*")+" "+formatOf(data)))
+		all = append(all, strings.TrimSpace(varies.ReplaceAllString(name, "${1}/ID")+" "+formatOf(data)))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(all)))
 }

@@ -49,13 +49,13 @@ func TestWhatWasStoredOpensWhole(t *testing.T) {
 		if left := alice.ReadFile(claudeSettings); left != ownSettings {
 			t.Errorf("removing the hooks left %q", left)
 		}
+		s.checkTerminalNumbers()
 		alice.Shell("later", "exit 1")
 		if a := <-s.alerts; a.Name != "later" {
 			t.Errorf("an alert was posted again: %+v", a)
 		}
 		s.checkCodeAndLink()
 		s.checkReceipt()
-		s.checkTerminalNumbers()
 	})
 }
 
