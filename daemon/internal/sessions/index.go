@@ -22,6 +22,8 @@ type entry struct {
 	Stat stat `json:"stat,omitzero"`
 	// Key names its file of words. It is new whenever the file is read from its start.
 	Key string `json:"key,omitempty"`
+	// Words is how long that file was. Neither it nor the index is synced, so a power cut can leave it shorter.
+	Words int64 `json:"words,omitempty"`
 	native.Summary
 	// Native is the harness's id for the session; for a subagent's file, its parent's.
 	Native string `json:"native,omitempty"`

@@ -105,6 +105,11 @@ func (s *Store) load() {
 	}
 	entries, err := s.index.load()
 	_ = os.RemoveAll(s.path(spoolDir)) // what a crash left
+	for _, e := range entries {
+		if !s.hasWords(e) {
+			e.Stat = stat{} // so it is read again
+		}
+	}
 	keys := map[string]bool{}
 	s.mu.Lock()
 	s.complain(s.index.path, err)

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/daemon/internal/native"
+	"github.com/purserhq/purser/daemon/internal/retry"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/home"
 )
@@ -108,6 +109,7 @@ type Store struct {
 	seed                       maphash.Seed
 	scanner
 	syncer
+	wording retry.Writer
 
 	mu      sync.Mutex
 	choices choices

@@ -91,7 +91,7 @@ func (s *Store) digest(ctx context.Context, e, old *entry, from origin) error {
 		e.Link, e.Named = old.Link, old.Named
 	}
 	if t != nil && old != nil && old.From == from.From && old.Stat.Inode == e.Stat.Inode && e.Stat.Size > old.Stat.Size && !f.Packed() && t.continues(f, old.Mark) {
-		e.Key = old.Key
+		e.Key, e.Words = old.Key, old.Words
 	} else {
 		t, e.Key = &tail{Digest: native.NewDigest(from.Inherited), checked: time.Now()}, rand.Text()
 	}
@@ -104,7 +104,11 @@ func (s *Store) digest(ctx context.Context, e, old *entry, from origin) error {
 	e.Visited, e.Withheld = slices.Concat(e.Visited, from.Ran), from.Withheld
 	if e.identify(); e.Harness == "" || e.Sidechain {
 		t.Words.Take()
-	} else if err := s.addWords(e.Key, t.Words.Take()); err != nil {
+	} else if err := s.addWords(e, t.Words.Take()); err != nil {
+		if old == nil || old.Key != e.Key {
+			s.dropWords(e)
+		}
+		_ = s.wording.Note(err, func() { s.readAgain(ctx) })
 		return fmt.Errorf("%s cannot be indexed: %w; free some space on the disk", e.Path, err)
 	}
 	if e.Harness == proto.Claude && !e.Sidechain {
@@ -159,20 +163,44 @@ func beside(path string) (names []string) {
 	return names
 }
 
-func (s *Store) addWords(key string, lines []byte) error {
+func (s *Store) addWords(e *entry, lines []byte) error {
 	if len(lines) == 0 {
 		return nil
 	}
 	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
-	file, err := os.OpenFile(s.path(wordsDir, key), flags, 0o600)
+	file, err := os.OpenFile(s.path(wordsDir, e.Key), flags, 0o600)
 	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(s.path(wordsDir), 0o700) == nil {
-		file, err = os.OpenFile(s.path(wordsDir, key), flags, 0o600)
+		file, err = os.OpenFile(s.path(wordsDir, e.Key), flags, 0o600)
 	}
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(lines)
+	e.Words += int64(len(lines))
 	return errors.Join(err, file.Close())
+}
+
+// readAgain takes up the files whose words the disk refused. Reading is dear, so it first tries the disk with a byte.
+func (s *Store) readAgain(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	probe := &entry{Key: "probe"}
+	err := s.addWords(probe, []byte("\n"))
+	if s.dropWords(probe); err == nil {
+		s.want(everything)
+	} else {
+		_ = s.wording.Note(err, func() { s.readAgain(ctx) }) // each file has made its complaint
+	}
+}
+
+// hasWords reports whether an entry's file of words is whole.
+func (s *Store) hasWords(e *entry) bool {
+	if e.Words == 0 {
+		return true
+	}
+	info, err := os.Stat(s.path(wordsDir, e.Key))
+	return err == nil && info.Size() >= e.Words
 }
 
 func (s *Store) dropWords(e *entry) {
