@@ -31,6 +31,13 @@ const (
 // lockPatience lets a transfer that was just interrupted finish closing.
 const lockPatience = 2 * time.Second
 
+// A stage that no transfer has begun in for abandonedAfter is cleared away by the next transfer into its folder. Only the
+// first maxSwept names there are looked at, so that a large folder slows no copy.
+const (
+	abandonedAfter = 7 * 24 * time.Hour
+	maxSwept       = 1024
+)
+
 // IsStage reports whether name is that of the folder in which a transfer arrives.
 func IsStage(name string) bool { return strings.HasPrefix(name, stagePrefix) }
 
@@ -52,6 +59,7 @@ type start struct {
 // openStage makes or takes over the stage for dest in parent.
 func openStage(ctx context.Context, parent *os.Root, dest string) (*stage, error) {
 	s := &stage{parent: parent, name: stagePrefix + key(dest)[:16], kept: map[string]start{}}
+	sweep(parent, s.name)
 	for giveUp := time.Now().Add(lockPatience); ; {
 		err := s.take()
 		if !errors.Is(err, syscall.EWOULDBLOCK) || time.Now().After(giveUp) {
@@ -61,6 +69,27 @@ func openStage(ctx context.Context, parent *os.Root, dest string) (*stage, error
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// sweep removes the abandoned stages in parent, but for one. It takes each as a transfer would, and so leaves
+// those that are in use or someone else's.
+func sweep(parent *os.Root, except string) {
+	dir, err := parent.Open(".")
+	if err != nil {
+		return // a folder that can only be written to
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(maxSwept) // what is missed stays
+	for _, name := range names {
+		if !IsStage(name) || len(name) != len(except) || name == except || strings.Trim(name[len(stagePrefix):], "0123456789abcdef") != "" {
+			continue
+		}
+		if info, err := parent.Lstat(name); err == nil && info.IsDir() && time.Since(info.ModTime()) > abandonedAfter {
+			if old := (&stage{parent: parent, name: name}); old.take() == nil {
+				old.remove()
+			}
 		}
 	}
 }
