@@ -10,6 +10,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 JS_TOOLS := typescript@7.1.2 oxlint@1.99.0 @types/node@20.19.43
 # It drives the Chromium that is on PATH, and so needs no browser of its own.
 PLAYWRIGHT := playwright-core@1.64.1
+FUZZ ?= Fuzz
 FUZZTIME ?= 30s
 
 # The race detector needs a C compiler. Without one the tests run all the same.
@@ -73,10 +74,13 @@ golden:
 fixtures:
 	go test ./cmd/purser -run TestEveryStoredFormatHasAFixture -generation '$(or $(GENERATION),$(error name one, as in GENERATION=2))'
 
+# Every target whose name matches FUZZ, for FUZZTIME each. Go fuzzes only one at a time.
 fuzz:
-	go test -run '^$$' -fuzz FuzzTerminal -fuzztime $(FUZZTIME) ./daemon/internal/vt
-	go test -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME) ./proto/screen
-	go test -run '^$$' -fuzz FuzzScanner -fuzztime $(FUZZTIME) ./proto/screen
+	@set -e; grep -rHE --include='*_test.go' '^func Fuzz' cmd daemon proto server tui | sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9_]*).*| \1|' | grep -E ' .*($(FUZZ))' | sort | \
+	while read -r dir name; do \
+		echo "$$name in $$dir"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) "./$$dir" </dev/null; \
+	done
 
 bench: build bin/playwright/installed
 	go run ./cmd/purser-bench -purser bin/purser $(BENCHFLAGS)

@@ -42,14 +42,14 @@ type bench struct {
 	// browser, if set, makes callers guests from outside the team, in that browser.
 	browser string
 	*Daemon
-	t      *testing.T
+	t      testing.TB
 	client *client.Client
 	// skew moves the daemon's clock.
 	skew    atomic.Int64
 	version uint64
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t testing.TB) *bench {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "pt")
 	if err != nil {
@@ -189,7 +189,7 @@ func (b *bench) probe() (id string, read func() string) {
 
 // guest is a remote viewer that sends whatever it is told to, as no client of ours would.
 type guest struct {
-	t      *testing.T
+	t      testing.TB
 	stream *link.Stream
 	status atomic.Pointer[proto.Attachment]
 	ended  chan proto.Code
