@@ -59,7 +59,7 @@ func TestConsoleFollowsItsKeysAsTheyAreEdited(t *testing.T) {
 	x := openConsole(h)
 	h.WriteFile("state/config.toml", "[keys]\nshare = \"U\"\nclose = \"K\"\ndetach = \"q\"\n")
 	x.Wait("U share")
-	h.WriteFile("state/config.toml", "[keys]\n\nclose = \"j\"\n")
+	h.WriteFile("state/config.toml", "[keys]\n\nclose = \"Cmd-j\"\n")
 	x.Wait("Keeping the last good settings", "line 3", "U share")
 	x.Type("\r")
 	x.Wait("q detaches")

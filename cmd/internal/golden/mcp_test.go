@@ -18,8 +18,11 @@ import (
 // tools asks the MCP server what it offers. A tool's required arguments share a line, so that one more is a break.
 func tools(t *testing.T, _ *source.Module) (lines []string) {
 	near, far := net.Pipe()
-	served := make(chan error)
-	go func() { served <- new(mcp.Server).Serve(t.Context(), far, far) }()
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		_ = new(mcp.Server).Serve(t.Context(), far, far) // a failure fails the client
+	}()
 	defer func() {
 		near.Close()
 		<-served
