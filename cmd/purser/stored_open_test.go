@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -145,8 +146,8 @@ func holds(now, was any, grows bool) error {
 		list, _ := now.([]any)
 		was = slices.DeleteFunc(slices.Clone(was), func(item any) bool {
 			object, _ := item.(map[string]any)
-			end, err := time.Parse(time.RFC3339, fmt.Sprint(object["expires_at"]))
-			return err == nil && end.Before(time.Now())
+			end, err := time.Parse(time.RFC3339, fmt.Sprint(cmp.Or(object["expires_at"], object["until"])))
+			return err == nil && !grows && end.Before(time.Now())
 		})
 		if len(list) < len(was) || len(list) > len(was) && !grows {
 			return fmt.Errorf("there are %d, and were %d", len(list), len(was))
