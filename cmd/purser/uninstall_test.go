@@ -287,3 +287,21 @@ func TestUninstallDisablesThePackagesUnit(t *testing.T) {
 		t.Errorf("the link is still there, or the package's unit is not: %v", err)
 	}
 }
+
+func TestUninstallWaitsForABrowserAndTakesItsProfile(t *testing.T) {
+	t.Parallel()
+	fleettest.Need(t, "chromium", "ps")
+	h := fleettest.NewHome(t)
+	browser := serveBrowser(t, h, "work")
+	if r := h.Try("uninstall", "--yes"); r.Code != 5 || !strings.Contains(r.Stderr, "`purser browser serve` is using") {
+		t.Errorf("beside a served browser: %+v", r)
+	}
+	browser.Signal(os.Interrupt)
+	browser.waitGone(t)
+	if listed := h.Run("uninstall", "--yes"); !strings.Contains(listed, "browser profiles") {
+		t.Errorf("it listed:\n%s", listed)
+	}
+	if _, err := os.Stat(string(h.State)); err == nil {
+		t.Errorf("the home still has %q", slices.Collect(maps.Keys(treeOf(t, string(h.State)))))
+	}
+}
