@@ -305,3 +305,24 @@ func TestUninstallWaitsForABrowserAndTakesItsProfile(t *testing.T) {
 		t.Errorf("the home still has %q", slices.Collect(maps.Keys(treeOf(t, string(h.State)))))
 	}
 }
+
+// The fixtures have every stored format, so this fails when a new kind of file is one that uninstall does not know.
+func TestUninstallKnowsEveryStoredFile(t *testing.T) {
+	eachGeneration(t, func(t *testing.T, s *storedHomes) {
+		s.start()
+		for _, h := range []*fleettest.Home{s.bob, s.alice} {
+			h.Run("uninstall", "--yes")
+		}
+		if _, err := os.Stat(string(s.bob.State)); err == nil {
+			t.Errorf("bob's home still has %q", slices.Collect(maps.Keys(treeOf(t, string(s.bob.State)))))
+		}
+		for name := range treeOf(t, string(s.alice.State)) {
+			if name != "" && name != "/config.toml" && !strings.HasPrefix(name, "/rules") {
+				t.Errorf("%s was left behind", name)
+			}
+		}
+		if left := s.alice.ReadFile(claudeSettings); left != ownSettings {
+			t.Errorf("the agent's settings are %q", left)
+		}
+	})
+}
