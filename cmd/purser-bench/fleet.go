@@ -193,7 +193,7 @@ func (f *loadedFleet) view(c *client.Client, pane string) {
 		if viewer.Type([]byte("\x15"+key)) != nil {
 			return
 		}
-		for shown := ""; shown != key; shown = strings.TrimSpace(viewer.Screen.Lines[0].Text()) {
+		for len(viewer.Screen.Lines) == 0 || strings.TrimSpace(viewer.Screen.Lines[0].Text()) != key {
 			if _, err := viewer.Next(); err != nil || viewer.Ack() != nil {
 				return
 			}
