@@ -45,7 +45,11 @@ func CheckName(what, name string) error {
 // Clean makes s safe to show on one line: valid UTF-8 of at most limit bytes, with spaces for
 // line breaks and tabs, and without controls or marks that reorder text.
 func Clean(s string, limit int) string {
+	if len(s) <= limit && printable(s) {
+		return strings.TrimSpace(s)
+	}
 	var b strings.Builder
+	b.Grow(max(0, min(len(s), limit)))
 	for _, r := range s {
 		switch {
 		case r == '\n' || r == '\t' || r == '\u2028' || r == '\u2029':
@@ -59,6 +63,16 @@ func Clean(s string, limit int) string {
 		b.WriteRune(r)
 	}
 	return strings.TrimSpace(b.String())
+}
+
+// printable reports whether s is plain ASCII, as most names are.
+func printable(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // CleanText is Clean for text of many lines, or a piece of one: it keeps line breaks, tabs and the space

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,7 +63,9 @@ type Server struct {
 	// cluster is nil with SQLite.
 	cluster *cluster.Cluster
 	// reports has a slot for each body of telemetry that is being read.
-	reports      chan struct{}
+	reports chan struct{}
+	// encoding has a slot for each page of a watcher's first picture that is being encoded.
+	encoding     chan struct{}
 	boundStreams atomic.Int64
 	// delegates is nil until the public URL is known.
 	delegates *delegate.Door
@@ -143,7 +146,7 @@ func open(ctx context.Context, settings Settings) (_ *Server, err error) {
 		return nil, s.unusable(err)
 	}
 	s.catalog, s.reports = catalog.Open(s.store, s.team, s.clock, s.log), make(chan struct{}, maxReports)
-	s.routes = s.routeTable()
+	s.routes, s.encoding = s.routeTable(), make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 	s.life, s.end = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.mu.Lock()

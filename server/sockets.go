@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"io"
 	"net"
 	"strings"
@@ -43,11 +44,26 @@ func (s *Server) watch(c *call) error {
 			_, _ = io.Copy(io.Discard, conn) // reading answers pings, and ends when the caller goes
 			c.cut()
 		})
-		stream := link.NewStream(conn)
-		watcher.Run(c.ctx, func(u proto.FleetUpdate) error { return stream.WriteLine(u) })
+		watcher.Run(c.ctx, func(u proto.FleetUpdate) error { return s.writeUpdate(conn, u) })
 		c.cut()
 		reader.Wait()
 	})
+}
+
+// writeUpdate has large updates take turns at being encoded. After a restart every console wants the whole fleet at once,
+// and they would crowd out the machines that are coming back.
+func (s *Server) writeUpdate(conn net.Conn, u proto.FleetUpdate) error {
+	if u.More {
+		s.encoding <- struct{}{}
+	}
+	line, err := json.Marshal(u)
+	if u.More {
+		<-s.encoding
+	}
+	if err == nil {
+		_, err = conn.Write(append(line, '\n'))
+	}
+	return err
 }
 
 func (s *Server) relay(c *call) error {

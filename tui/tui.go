@@ -31,7 +31,9 @@ const (
 	// largeFleet is how many panes take about as long to take in as a frame takes to draw.
 	largeFleet = 1000
 	// gcPercent trades memory for fewer collections, each of which scans every pane and can hold up a key.
-	gcPercent = 400
+	// Past roomyFleet panes it falls towards Go's own, or the slack would run to gigabytes.
+	gcPercent  = 400
+	roomyFleet = 10_000
 )
 
 // Run shows the console on the process's terminal until the person quits, ctx ends, or the process
@@ -64,7 +66,16 @@ func run(ctx context.Context, c *client.Client, settings Settings, only *proto.C
 	defer func() { stop(); m.desk.Close() }()
 	watching.Go(func() { m.desk.Follow(ctx, func() { program.Send(chatNews{}) }) })
 	watching.Go(func() { m.stage.alerts.Follow(ctx, func() { program.Send(alertsDue{}) }) })
-	watching.Go(func() { m.stage.fleets.Follow(ctx, func(fleet client.Fleet) { program.Send(fleet) }) })
+	watching.Go(func() {
+		percent := gcPercent
+		m.stage.fleets.Follow(ctx, func(fleet client.Fleet) {
+			if fits := max(100, gcPercent/(1+len(fleet.Panes)/(roomyFleet+1))); fits != percent {
+				percent = fits
+				debug.SetGCPercent(percent)
+			}
+			program.Send(fleet)
+		})
+	})
 	watching.Go(func() { m.ports.Follow(ctx, func() { program.Send(portsChanged{}) }) })
 	defer func() {
 		if farewell := m.ports.Close(); farewell != "" {

@@ -39,12 +39,12 @@ func TestEveryFormOfTargetCanBeGranted(t *testing.T) {
 	t.Parallel()
 	team := fleettest.NewTeam(t)
 	alice, bob := team.Alice, team.Bob
-	pane := alice.Shell("web", "sleep 600")
+	pane, chat := alice.Shell("web", "sleep 600"), newChat(alice, "fix")
 	for _, c := range []struct{ on, caps, stored, asked, holds string }{
 		{"root:/srv/reports/", "Files", "root:/srv/reports", "root:/srv/reports/q3/a.csv", "files"},
 		{"port:web/8080", "ports", "port:" + pane + "/8080", "port:web/8080", "ports"},
 		{"port:*", "view", "port:*", "port:web/22", "view"},
-		{"runtime:*", "view", "runtime:*", "runtime:*", "view"},
+		{"runtime:*", "view", "runtime:*", "runtime:" + chat, "view"},
 		{"browser-profile:work", "observe, control", "browser-profile:work", "browser-profile:work", "control"},
 		{"*", "operate", "*", "browser-profile:work", "view"},
 		{"*", "operate", "*", "web", "operate"},

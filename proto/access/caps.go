@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -103,10 +104,31 @@ func (c Caps) Names() []string {
 func (c Caps) String() string { return strings.Join(c.Names(), ",") }
 
 // MarshalJSON writes the names.
-func (c Caps) MarshalJSON() ([]byte, error) { return json.Marshal(c.Names()) }
+func (c Caps) MarshalJSON() ([]byte, error) { return c.appendJSON(make([]byte, 0, 80)), nil }
+
+func (c Caps) appendJSON(text []byte) []byte {
+	text = append(text, '[')
+	for i, name := range capNames {
+		if c&(1<<i) != 0 {
+			text = append(append(append(text, '"'), name...), '"', ',')
+		}
+	}
+	return append(bytes.TrimSuffix(text, []byte(",")), ']')
+}
 
 // UnmarshalJSON reads a list of names. A name from a later release grants nothing here.
 func (c *Caps) UnmarshalJSON(data []byte) error {
+	// Every pane of a fleet has a list, which is nearly always just as MarshalJSON wrote it.
+	var guess Caps
+	for i, name := range capNames {
+		if bytes.Contains(data, []byte(name)) {
+			guess |= 1 << i
+		}
+	}
+	if bytes.Equal(data, guess.appendJSON(make([]byte, 0, 80))) {
+		*c = guess
+		return nil
+	}
 	var names []string
 	if err := json.Unmarshal(data, &names); err != nil {
 		return err

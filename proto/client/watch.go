@@ -51,12 +51,23 @@ func (c *Client) Watch(ctx context.Context, each func(Fleet)) {
 		case <-ctx.Done():
 			return
 		case <-w.changed:
-			if fleet, ready := w.snapshot(); ready {
-				each(fleet)
+		}
+		fleet, ready := w.snapshot()
+		if ready {
+			each(fleet)
+		}
+		if pause := time.Duration(len(fleet.Panes)) * pausePerPane; pause > 5*time.Millisecond {
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
 			}
 		}
 	}
 }
+
+// pausePerPane follows each Fleet, since the caller reads all of it. A fleet that is ten times as large changes ten times as
+// often, and would otherwise cost a hundred times as much to watch.
+const pausePerPane = 10 * time.Microsecond
 
 // keepTrying runs attempt again and again, pausing for longer while it ends quickly.
 func keepTrying(ctx context.Context, attempt func(context.Context)) {

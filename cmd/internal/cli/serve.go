@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -48,6 +49,9 @@ func absolute(path *string) func(string) error {
 	}
 }
 
+// serverGCPercent is low because a server's memory is mostly links that sit idle, so collections are rare either way.
+const serverGCPercent = 50
+
 func (a *app) serveCommand() *cobra.Command {
 	var (
 		settings  server.ListenSettings
@@ -58,6 +62,9 @@ func (a *app) serveCommand() *cobra.Command {
 		structured := strings.EqualFold(logFormat, "json")
 		if !structured && !strings.EqualFold(logFormat, "text") {
 			return proto.Errorf(proto.CodeInvalid, "there is no log format %q; give --log-format text or json", logFormat)
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(serverGCPercent)
 		}
 		ctx, hurry, stop := twoSignals(ctx)
 		defer stop()

@@ -88,6 +88,8 @@ type machine struct {
 	link   *uplink
 	via    *peer
 	wasOwn bool // when the feeds were last told
+	// audience is who could see anything of it when its access last changed.
+	audience audience
 	// admitted holds the passes that have not been revoked.
 	admitted   map[*Pass]struct{}
 	stopExpiry func()

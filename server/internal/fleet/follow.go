@@ -158,8 +158,12 @@ func (f *Fleet) accessChanged(m *machine) {
 			p.revoke()
 		}
 	}
+	was := m.audience
+	m.audience = audience{m.policy, now, len(m.Requests) > 0}
 	for w := range f.watchers {
-		w.mark(m)
+		if was.has(w.who) || m.audience.has(w.who) {
+			w.mark(m)
+		}
 	}
 	due, next := team.Deadlines(m.Record, now)
 	m.deadline = next

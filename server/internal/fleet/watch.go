@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/server/internal/clock"
 	"github.com/purserhq/purser/server/internal/team"
 )
@@ -15,7 +16,9 @@ import (
 const (
 	maxWatchers = 64 // for each member
 	// watchPause follows each update, so that a burst of changes becomes a few.
-	watchPause = 25 * time.Millisecond
+	// Where there are many watchers it is pausePerWatcher for each, which bounds the updates that a server writes in a second.
+	watchPause      = 25 * time.Millisecond
+	pausePerWatcher = time.Millisecond
 	// vitalsPause is the same for machines' vitals, which a large fleet reports all the time.
 	vitalsPause = time.Second
 	// An update ends with the machine that takes it past pageSize machines, panes, chats and grants.
@@ -58,9 +61,8 @@ func (f *Fleet) Watch(who team.Caller, cut func()) (*Watcher, error) {
 		return nil, proto.Errorf(proto.CodeTooLarge, "you are watching the fleet from %d places, which is the limit; close a console", maxWatchers)
 	}
 	w := &Watcher{fleet: f, who: who, cut: cut, wake: newSignal(), stale: map[*machine]struct{}{}, shown: map[*machine]sighting{}}
-	now := f.clock.Now()
 	for _, m := range f.machines {
-		if w.minds(m, now) {
+		if m.audience.has(who) {
 			w.mark(m)
 		}
 	}
@@ -77,9 +79,16 @@ func (w *Watcher) Close() error {
 	return nil
 }
 
-// minds reports whether a machine may have anything to show.
-func (w *Watcher) minds(m *machine, now time.Time) bool {
-	return len(m.Requests) > 0 || team.Sees(w.who, m.policy, now)
+// audience is all who may be shown anything of a machine from some time on, under one record. The zero value is nobody.
+type audience struct {
+	policy *access.Policy
+	since  time.Time
+	// asked says that it has requests, which those who made them see whatever they hold.
+	asked bool
+}
+
+func (a audience) has(who team.Caller) bool {
+	return a.asked || a.policy != nil && team.Sees(who, a.policy, a.since)
 }
 
 func (w *Watcher) mark(m *machine) {
@@ -115,9 +124,7 @@ func (f *Fleet) tellVitals() error {
 // Run sends the whole picture and then each change, until ctx ends or send fails.
 func (w *Watcher) Run(ctx context.Context, send func(proto.FleetUpdate) error) {
 	for first := true; ; first = false {
-		if sent, err := w.catchUp(first, send); err != nil {
-			return
-		} else if sent && !first && !clock.Wait(w.fleet.clock, w.fleet.clock.Now().Add(watchPause), ctx.Done()) {
+		if sent, err := w.catchUp(first, send); err != nil || sent && !first && !w.fleet.pause(ctx) {
 			return
 		}
 		select {
@@ -126,6 +133,14 @@ func (w *Watcher) Run(ctx context.Context, send func(proto.FleetUpdate) error) {
 		case <-w.wake:
 		}
 	}
+}
+
+// pause reports false if ctx ended it.
+func (f *Fleet) pause(ctx context.Context) bool {
+	f.mu.Lock()
+	pause := max(watchPause, time.Duration(len(f.watchers))*pausePerWatcher)
+	f.mu.Unlock()
+	return clock.Wait(f.clock, f.clock.Now().Add(pause), ctx.Done())
 }
 
 // catchUp sends what has changed, in pages, and reports whether that was anything.

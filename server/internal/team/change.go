@@ -65,7 +65,7 @@ func (t *Team) commit(ctx context.Context, do func(*change) error) (news News, e
 	c := &change{team: t, touched: map[string]struct{}{}}
 	err = t.store.Update(ctx, func(tx store.Tx) (err error) {
 		c.Tx, c.now = tx, t.now()
-		if c.roster, err = loadRoster(tx); err != nil {
+		if c.roster, err = t.rosterIn(tx); err != nil {
 			return err
 		}
 		if err := do(c); err != nil {

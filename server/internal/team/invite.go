@@ -103,7 +103,7 @@ func (c *change) issue(invite store.Invite) (proto.Invite, error) {
 // Invites lists the unused codes that who can see, soonest to expire first.
 func (t *Team) Invites(ctx context.Context, who Caller) ([]proto.Invite, error) {
 	return look(ctx, t, func(tx store.Tx) ([]proto.Invite, error) {
-		roster, err := loadRoster(tx)
+		roster, err := t.rosterIn(tx)
 		if err != nil {
 			return nil, err
 		}

@@ -41,7 +41,9 @@ func readNews(tx store.Tx, since store.Revision) (news News, err error) {
 		news.Removed, err = tx.RemovedSince(since)
 	}
 	if err == nil && roster > since {
-		news.Roster, err = loadRoster(tx)
+		if news.Roster, err = loadRoster(tx); err == nil {
+			news.Roster.revision = roster
+		}
 	}
 	return news, err
 }
@@ -54,8 +56,14 @@ func (t *Team) publish(news News) {
 	t.publishing.Lock()
 	defer t.publishing.Unlock()
 	if have := t.Revision(); news.Since <= have && have < news.Revision {
-		t.follower.Publish(news)
-		t.revision.Store(int64(news.Revision))
+		t.tell(news)
+	}
+}
+
+func (t *Team) tell(news News) {
+	t.follower.Publish(news)
+	if t.revision.Store(int64(news.Revision)); news.Roster != nil {
+		t.roster.Store(news.Roster)
 	}
 }
 
@@ -75,8 +83,7 @@ func (t *Team) Reload(ctx context.Context) error {
 	return t.store.Glance(ctx, func(tx store.Tx) error {
 		news, err := readNews(tx, store.Beginning)
 		if err == nil {
-			t.follower.Publish(news)
-			t.revision.Store(int64(news.Revision))
+			t.tell(news)
 		}
 		return err
 	})

@@ -27,6 +27,8 @@ type Roster struct {
 	devices []store.Device // oldest first
 	// holders has, by a device's id, its member's.
 	holders map[string]string
+	// revision is the one that made it.
+	revision store.Revision
 }
 
 // index finds things by id, or by name in any letter case.
@@ -46,6 +48,16 @@ func (x index[T]) find(ref string) (v T, found bool) {
 		v, found = x.byName[store.NameKey(ref)]
 	}
 	return v, found
+}
+
+// rosterIn returns the roster that a transaction sees, without reading it if it is the one in memory. The devices'
+// times of use may then be old.
+func (t *Team) rosterIn(tx store.Tx) (*Roster, error) {
+	_, revision, err := tx.Revisions()
+	if known := t.roster.Load(); err != nil || known != nil && known.revision == revision {
+		return known, err
+	}
+	return loadRoster(tx)
 }
 
 func loadRoster(tx store.Tx) (*Roster, error) {

@@ -25,6 +25,8 @@ type Team struct {
 	// revision is the follower's, and publishing is held to raise it.
 	revision   atomic.Int64
 	publishing sync.Mutex
+	// roster is the last that was published.
+	roster atomic.Pointer[Roster]
 }
 
 // Open returns the store's team, founding it if the store is new. All changes but Recover need a follower.
