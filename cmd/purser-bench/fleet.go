@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,8 +47,8 @@ type loadedFleet struct {
 	owner    *link.Server
 	life     context.Context
 	load     sync.WaitGroup
-	// watched counts the bytes that consoles have been sent.
-	watched atomic.Int64
+	// watched counts the bytes that consoles have been sent, and current those that have the whole picture.
+	watched, current atomic.Int64
 
 	mu     sync.Mutex
 	echoes []float64
@@ -90,7 +92,7 @@ func (f *loadedFleet) run() {
 	for range wholeWatchers {
 		f.watch(f.owner)
 	}
-	f.awaitAll(viewers + wholeWatchers)
+	f.awaitAll()
 
 	f.steady()
 	f.console()
@@ -116,7 +118,7 @@ func (f *loadedFleet) run() {
 	f.row("the server's start", time.Since(began).Seconds(), "s", 0)
 	f.server.await("purser_machines_online", f.size)
 	f.row("from that start until all are back", time.Since(began).Seconds(), "s", 15)
-	f.awaitAll(viewers + wholeWatchers)
+	f.awaitAll()
 	time.Sleep(5 * time.Second) // for the summaries to be saved
 	f.row("the server's peak memory, over all that", max(peak, f.peak()), "MB", 500)
 	if f.size <= goalFleet {
@@ -126,10 +128,10 @@ func (f *loadedFleet) run() {
 
 func (f *loadedFleet) peak() float64 { return highWater(f.server.cmd.Process.Pid) }
 
-func (f *loadedFleet) awaitAll(watchers int) {
+func (f *loadedFleet) awaitAll() {
 	f.server.await("purser_machines_online", f.size)
 	f.server.await("purser_relayed_streams", viewers)
-	f.server.await("purser_watchers", watchers)
+	until("every console to have the fleet", func() bool { return f.current.Load() == viewers+wholeWatchers })
 }
 
 func (f *loadedFleet) timings(do func()) (samples []float64) {
@@ -170,12 +172,24 @@ func (f *loadedFleet) keep(do func()) {
 	})
 }
 
+// watch follows the fleet as a console does, but decodes nothing.
 func (f *loadedFleet) watch(server *link.Server) {
 	f.keep(func() {
-		if conn, err := server.Dial(f.life, proto.RouteWatch); err == nil {
-			defer conn.Close()
-			defer context.AfterFunc(f.life, func() { conn.Close() })()
-			_ = link.Pump(conn, 4<<10, func(p []byte) error { f.watched.Add(int64(len(p))); return nil }) // it is tried again
+		conn, err := server.Dial(f.life, proto.RouteWatch)
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		defer context.AfterFunc(f.life, func() { conn.Close() })()
+		lines, whole := bufio.NewScanner(conn), false
+		for lines.Buffer(nil, proto.MaxMessage); lines.Scan(); {
+			if f.watched.Add(int64(len(lines.Bytes()))); !whole && !bytes.HasPrefix(lines.Bytes(), []byte(`{"more":true`)) {
+				whole = true
+				f.current.Add(1)
+			}
+		}
+		if whole {
+			f.current.Add(-1)
 		}
 	})
 }
@@ -267,9 +281,7 @@ func (f *loadedFleet) everyoneWatches() {
 	f.server.start()
 	f.server.await("purser_machines_online", f.size)
 	f.row("the same, from a start until all are back", time.Since(began).Seconds(), "s", 15)
-	f.awaitAll(viewers + wholeWatchers)
-	for sent := int64(0); f.watched.Load()-sent > 50e6; time.Sleep(3 * time.Second) { // until they all have the picture
-		sent = f.watched.Load()
-	}
+	f.awaitAll()
+	f.row("the same, until every console has the fleet", time.Since(began).Seconds(), "s", 0)
 	f.row("the same, its peak memory", f.peak(), "MB", 500)
 }
