@@ -10,6 +10,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/proto/link"
 )
 
 func TestPolicyIsPushedAtOnceOnChangeAndOnRenewal(t *testing.T) {
@@ -218,4 +219,25 @@ func TestARestartKeepsTheTeamAndTheLastPanes(t *testing.T) {
 	w := bob.watch()
 	f.clock.skip(time.Hour)
 	same(t, len(w.next().Gone), 1)
+}
+
+func TestALargeFleetComesInPages(t *testing.T) {
+	f := newFixture(t)
+	code, many := must(f.ann.invite(proto.InviteRequest{Machine: true, Uses: 3})).Code, make([]string, 600)
+	for _, name := range []string{"b", "C", "a"} {
+		m := f.mustJoin(code, proto.JoinRequest{Machine: name})
+		m.Token = f.ann.Token
+		m.online(newPanes(many...)...)
+	}
+	stream, pages := link.NewStream(must(dial(t, f.ann.api(), proto.RouteWatch))), ""
+	for more := true; more; {
+		var u proto.FleetUpdate
+		check(t, stream.ReadLine(&u, proto.MaxMessage))
+		pages, more = pages+names(u.Machines, machineName)+";", u.More
+	}
+	same(t, pages, "a;b;C;desk;")
+
+	for query, want := range map[string]int{"": 1800, "limit=1": 600, "limit=601": 1200, "after=B": 600, "limit=9&after=c": 0} {
+		same(t, len(must(get[[]proto.Pane](f.ann, proto.RoutePanes+"?"+query))), want)
+	}
 }

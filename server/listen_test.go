@@ -1,7 +1,10 @@
 package server
 
 import (
+	"bufio"
 	"database/sql"
+	"encoding/json"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
@@ -9,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/purserhq/purser/proto"
@@ -178,4 +182,34 @@ func TestReachedAt(t *testing.T) {
 		})
 		same(t, public+" "+local, c.public+" "+c.local)
 	}
+}
+
+func TestDrainingLetsARequestFinish(t *testing.T) {
+	t.Parallel()
+	l := must(Listen(t.Context(), ListenSettings{Data: t.TempDir(), HostArgs: proto.HostArgs{Listen: "127.0.0.1:0"}}))
+	defer l.Close()
+	body := must(json.Marshal(proto.JoinRequest{Secret: must(proto.ParseJoinCode(l.Hosting().OwnerCode)).Secret, As: "ann"}))
+	conn := must(net.Dial("tcp", l.Hosting().Listen))
+	defer conn.Close()
+	answers := bufio.NewReader(conn)
+	status := func() int {
+		answer := must(http.ReadResponse(answers, nil))
+		defer answer.Body.Close()
+		return answer.StatusCode
+	}
+	must(fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", proto.RouteJoin, len(body)))
+	same(t, status(), http.StatusContinue)
+
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	stopping.Go(func() {
+		l.Drain(t.Context(), 0)
+		_ = l.Close()
+	})
+	eventually(t, "it to stop listening", func() bool {
+		probe, err := net.Dial("tcp", l.Hosting().Listen)
+		return err != nil || probe.Close() != nil
+	})
+	must(conn.Write(body))
+	same(t, status(), http.StatusOK)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
@@ -52,4 +53,23 @@ func TestAServerIsProbedMeasuredAndDrained(t *testing.T) {
 	team.Bob.WaitScreen("alpha/p", "probing")
 	s.Signal(syscall.SIGTERM)
 	expect(s.Metrics, "/metrics", 0)
+}
+
+func TestTheServerLogsInJSON(t *testing.T) {
+	t.Parallel()
+	host, alice := fleettest.NewHome(t), fleettest.NewHome(t)
+	serve := fleettest.Background(t, host.Command("serve", "--listen", "127.0.0.1:0", "--log-format", "JSON"))
+	code := serve.Line()
+	alice.Run("join", code, "--as", "alice", "--machine", "alpha")
+	stopped, messages := serve.Signal(syscall.SIGTERM), map[string]bool{}
+	for line := range strings.Lines(stopped.Stderr) {
+		var entry struct{ Time, Level, Msg string }
+		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Time == "" || entry.Level == "" || strings.Contains(line, code) {
+			t.Errorf("a line of the log is %q (%v)", line, err)
+		}
+		messages[entry.Msg] = true
+	}
+	if stopped.Code != 0 || !messages["serving"] || !messages["member.join"] || !messages["link up"] || !messages["draining"] {
+		t.Errorf("it ended with %+v", stopped)
+	}
 }
