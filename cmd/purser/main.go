@@ -5,13 +5,13 @@ import (
 	"os"
 
 	"github.com/purserhq/purser/cmd/internal/cli"
-	"github.com/purserhq/purser/cmd/internal/hidetmux"
+	"github.com/purserhq/purser/cmd/internal/early"
 )
 
 // version is set by the Makefile.
 var version = "dev"
 
 func main() {
-	hidetmux.Restore()
+	early.Restore()
 	os.Exit(cli.Main(version, os.Args[1:]))
 }
