@@ -193,7 +193,8 @@ func TestDrainingLetsARequestFinish(t *testing.T) {
 	defer conn.Close()
 	answers := bufio.NewReader(conn)
 	status := func() int {
-		answer := must(http.ReadResponse(answers, nil))
+		answer, err := http.ReadResponse(answers, nil)
+		check(t, err)
 		defer answer.Body.Close()
 		return answer.StatusCode
 	}

@@ -24,6 +24,7 @@ var variables = []struct{ names, meaning string }{
 	{"PURSER_EXEC PURSER_SHELL_READS", "Set for a pane's shell as it starts, for [its marks](attention.md#shells). They are not yours to set."},
 	{"HTTPS_PROXY HTTP_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR", "How the server is [reached and trusted](deploy.md). A daemon has those of the command that last started or restarted it."},
 	{"NO_COLOR", "Turns colours off."},
+	{"GOGC", "Go's own. If it is set, `serve` leaves the pace of garbage collection to it."},
 	{"SHELL", "The program of a pane that names none."},
 	{"SSH_AUTH_SOCK", "The SSH agent that a pane [follows](panes.md#directory-and-environment)."},
 	{"TMUX TMUX_PANE TMUX_TMPDIR", "Which tmux server to [adopt](tmux.md), and which of its panes a command runs in."},
