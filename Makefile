@@ -79,7 +79,7 @@ fuzz:
 	@set -e; grep -rHE --include='*_test.go' '^func Fuzz' cmd daemon proto server tui | sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9_]*).*| \1|' | grep -E ' .*($(FUZZ))' | sort | \
 	while read -r dir name; do \
 		echo "$$name in $$dir"; \
-		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) "./$$dir" </dev/null; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(FUZZFLAGS) "./$$dir" </dev/null; \
 	done
 
 bench: build bin/playwright/installed
