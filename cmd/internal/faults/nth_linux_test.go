@@ -217,7 +217,7 @@ func TestEachWriteOfWhoMayEnterFails(t *testing.T) {
 			}
 		}, stored: func() bool { return !suspended(name) }}
 	})
-	f.eachWrite("admitting", `^audit/log`, func(name string) change {
+	f.eachWrite("admitting", `^audit/log`, func(string) change {
 		f.awaitLink()
 		admissions := func() int {
 			return len(slices.DeleteFunc(must(f.Audit(ctx, "", audit.Query{Who: "bob"})), func(e audit.Entry) bool { return e.Event != audit.Admitted }))
@@ -263,7 +263,7 @@ func TestEachWriteOfTheMachinesSettingsFails(t *testing.T) {
 		}}
 	})
 	team := newTeam(t)
-	f.eachWrite("enrolling", `machine\.json`, func(name string) change {
+	f.eachWrite("enrolling", `machine\.json`, func(string) change {
 		if f.status().Team != "" {
 			check(t, f.Unenrol(ctx, false))
 		}
