@@ -13,6 +13,7 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
+	"github.com/purserhq/purser/server/internal/store"
 )
 
 // read decodes the request's body into each of into. A field that the first lacks is refused: passing
@@ -106,6 +107,9 @@ func (s *Server) explain(r route, err error) *proto.Error {
 		return errStopping()
 	}
 	s.log.Error("request failed", "method", r.method, "route", r.path, "error", err)
+	if store.Full(err) {
+		return proto.Errorf(proto.CodeFailed, "the disk of the server's database is full, so nothing was changed; ask its owner to free some space")
+	}
 	return proto.Errorf(proto.CodeFailed, "the server could not use its database; try again, or ask its owner to read its log")
 }
 

@@ -150,7 +150,7 @@ func TestAFullDiskUnderAServer(t *testing.T) {
 	for { // SQLite may have room left in its own files
 		name := fmt.Sprint("g", len(made))
 		if err := errOf(team.owner.NewGroup(ctx, name, nil)); err != nil || len(made) == 500 {
-			refusedWith(t, err, "database")
+			refusedWith(t, err, "database is full")
 			break
 		}
 		made = append(made, name)
@@ -167,6 +167,8 @@ func TestAFullDiskUnderAServer(t *testing.T) {
 	if hers.send(carol, "revoked") == nil {
 		t.Error("a revocation on the machine waits for the server's disk")
 	}
+	typist.say(100) // on the same stream, so the link stood
+	must(bob.Screen(ctx, client.Ref(his.Pane), 0))
 
 	free()
 	fleettest.Until(t, "the server to take the revocation in", func() (bool, any) {

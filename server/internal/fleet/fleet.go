@@ -28,12 +28,12 @@ type Fleet struct {
 	// nowhere is the state of a machine that does not exist. It admits nobody.
 	nowhere *state
 
-	saveSoon, anchorSoon, expireSoon, vitalsSoon, rereadSoon signal
-	life                                                     context.Context
-	end                                                      context.CancelFunc
-	chores                                                   sync.WaitGroup
-	anchoring                                                sync.Mutex // held while anchors are written
-	lapsed                                                   atomic.Bool
+	saveSoon, anchorSoon, expireSoon, revokeSoon, vitalsSoon, rereadSoon signal
+	life                                                                 context.Context
+	end                                                                  context.CancelFunc
+	chores                                                               sync.WaitGroup
+	anchoring                                                            sync.Mutex // held while anchors are written
+	lapsed                                                               atomic.Bool
 
 	mu       sync.Mutex
 	closed   bool
@@ -48,6 +48,8 @@ type Fleet struct {
 	passes                      map[*Pass]struct{}
 	unsaved, unanchored, untold map[*machine]struct{}
 	streams, watches            quota
+	// unrevoked holds, by a machine's id, the grants that it has revoked and the store has not.
+	unrevoked map[string][]string
 	// browsers counts, by a guest's id, the streams of each of their browsers.
 	browsers map[string]quota
 	peers    map[string]*peer // by their ids
@@ -126,11 +128,11 @@ func (f *Fleet) changed(m *machine) {
 func Open(ctx context.Context, s *store.Store, t *team.Team, replica string, c clock.Clock, log *slog.Logger) (*Fleet, error) {
 	f := &Fleet{
 		store: s, team: t, clock: c, log: log, replica: replica, nowhere: &state{policy: new(access.Policy), removed: true}, confirmed: c.Now(),
-		saveSoon: newSignal(), anchorSoon: newSignal(), expireSoon: newSignal(), vitalsSoon: newSignal(), rereadSoon: newSignal(),
+		saveSoon: newSignal(), anchorSoon: newSignal(), expireSoon: newSignal(), revokeSoon: newSignal(), vitalsSoon: newSignal(), rereadSoon: newSignal(),
 		machines: map[string]*machine{}, named: map[string]*machine{}, leaving: map[string]*machine{},
 		watchers: map[*Watcher]struct{}{}, passes: map[*Pass]struct{}{}, peers: map[string]*peer{}, feeds: map[*feed]struct{}{},
 		unsaved: map[*machine]struct{}{}, unanchored: map[*machine]struct{}{}, untold: map[*machine]struct{}{},
-		streams: quota{}, watches: quota{}, browsers: map[string]quota{},
+		streams: quota{}, watches: quota{}, browsers: map[string]quota{}, unrevoked: map[string][]string{},
 	}
 	err := s.View(ctx, func(tx store.Tx) error {
 		summaries, err := tx.Summaries()
@@ -150,6 +152,7 @@ func Open(ctx context.Context, s *store.Store, t *team.Team, replica string, c c
 	f.life, f.end = context.WithCancel(context.WithoutCancel(ctx))
 	f.chores.Go(func() { f.repeat(f.saveSoon, saveDelay, 0, f.saveSummaries) })
 	f.chores.Go(func() { f.repeat(f.anchorSoon, 0, anchorPause, f.saveAnchors) })
+	f.chores.Go(func() { f.repeat(f.revokeSoon, 0, 0, f.saveRevocations) })
 	f.chores.Go(func() { f.repeat(f.vitalsSoon, 0, vitalsPause, f.tellVitals) })
 	f.chores.Go(func() { f.repeat(f.expireSoon, 0, 0, func() error { return t.Expire(context.Background()) }) })
 	if s.Shared {

@@ -40,7 +40,8 @@ func (f *Fleet) readReports(ctx context.Context, m *machine, l *uplink, first re
 	}
 }
 
-// take acts on a report. If the store fails it ends the link, and the daemon says it all again on the next.
+// take acts on a report. If the store fails it ends the link, and the daemon says it all again on the next; but not for what a
+// machine says in the ordinary course, or a full disk would put it out of everyone's reach.
 func (in *reader) take(ctx context.Context, r report) error {
 	if err := in.readPanes(r); err != nil {
 		return err
@@ -51,10 +52,10 @@ func (in *reader) take(ctx context.Context, r report) error {
 		err = in.anchor(ctx, *r.Anchor)
 	}
 	if err == nil && len(orphans) > 0 {
-		err = t.DropRequests(ctx, in.id, orphans)
+		_ = t.DropRequests(ctx, in.id, orphans) // failing that, they run out
 	}
-	if err == nil && len(r.Revoked) > 0 {
-		err = t.RevokedOn(ctx, in.id, r.Revoked)
+	if err == nil && len(r.Revoked) > 0 && t.RevokedOn(ctx, in.id, r.Revoked) != nil {
+		in.fleet.revokeLater(in.id, r.Revoked)
 	}
 	if err == nil && r.Confirm != "" {
 		err = t.Confirm(ctx, in.id, r.Confirm)

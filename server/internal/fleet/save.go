@@ -134,3 +134,28 @@ func (s summary) since(old summary) (set []proto.Pane, gone []string) {
 	}
 	return set, gone
 }
+
+// revokeLater keeps what a machine has revoked, and enforces already, until the store takes it. Each list holds all that the last did.
+func (f *Fleet) revokeLater(machineID string, grants []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unrevoked[machineID] = grants
+	f.revokeSoon.raise()
+}
+
+func (f *Fleet) saveRevocations() error {
+	f.mu.Lock()
+	owed := maps.Clone(f.unrevoked)
+	f.mu.Unlock()
+	for id, grants := range owed {
+		if err := f.team.RevokedOn(context.Background(), id, grants); err != nil {
+			return fmt.Errorf("saving a machine's revocations: %w", err)
+		}
+		f.mu.Lock()
+		if slices.Equal(f.unrevoked[id], grants) {
+			delete(f.unrevoked, id)
+		}
+		f.mu.Unlock()
+	}
+	return nil
+}

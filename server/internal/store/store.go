@@ -5,7 +5,12 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"syscall"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/ncruces/go-sqlite3"
 )
 
 // mode is what a transaction may do.
@@ -133,4 +138,10 @@ func (s *Store) transact(ctx context.Context, m mode, run func(Tx) error) (err e
 	}
 	s.listeners.tell(topics)
 	return nil
+}
+
+// Full reports whether err says that the database's disk is.
+func Full(err error) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && e.Code == "53100" || errors.Is(err, sqlite3.FULL) || errors.Is(err, syscall.ENOSPC)
 }
