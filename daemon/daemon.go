@@ -139,8 +139,8 @@ func (c Config) ceiling() *access.Caps {
 	return &c.Ceiling
 }
 
-// ErrRunning says that the home already has a daemon.
-var ErrRunning = errors.New("a daemon is already running; `purser daemon status` describes it")
+// errRunning says that the home already has a daemon.
+var errRunning = errors.New("a daemon is already running; `purser daemon status` describes it")
 
 // ErrKeeperDied ends a daemon whose keeper has gone. The next daemon lists its panes as ended.
 var ErrKeeperDied = errors.New("the keeper died, and its panes with it")
@@ -202,7 +202,7 @@ func New(ctx context.Context, settings Settings, config Config) (_ *Daemon, err 
 		return nil, err
 	}
 	if d.lock, err = sock.Lock(dir.Path(daemonLock)); errors.Is(err, sock.ErrLocked) {
-		return nil, ErrRunning
+		return nil, errRunning
 	} else if err != nil {
 		return nil, err
 	}
@@ -257,7 +257,7 @@ func (d *Daemon) agentMade(id string, target access.Target) bool { return d.agen
 func (d *Daemon) keepClosed() time.Duration { return d.config.Load().LogAge }
 
 func paneConfig(c Config) pane.Config {
-	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle, NoMarks: c.NoMarks, Rules: c.Rules}
+	return pane.Config{Scrollback: c.Scrollback, NoLog: c.NoLog, Log: outlog.Limits{MaxSize: c.LogSize, MaxAge: c.LogAge}, KeyboardIdle: c.KeyboardIdle, NoMarks: c.NoMarks, Rules: c.Rules.inForce()}
 }
 
 func auditLimits(c Config) auditlog.Limits {

@@ -66,7 +66,7 @@ func (d *Daemon) configDir() string {
 // Report tells the server no more of the panes and chats than the ceiling lets a remote caller see.
 func (l linked) Report(ctx context.Context, send func(proto.Report) error) error {
 	var (
-		panes   proto.PaneSet
+		panes   paneSet
 		chats   []proto.Chat
 		facts   *proto.Facts
 		anchor  audit.Head
@@ -86,7 +86,7 @@ func (l linked) Report(ctx context.Context, send func(proto.Report) error) error
 				shownChats = append(shownChats, one.For(facts.Ceiling))
 			}
 		}
-		if update := panes.Replace(shown); !update.Empty() {
+		if update := panes.replace(shown); !update.Empty() {
 			r.Panes = &update
 		}
 		r.Chats = changed(&chats, shownChats)

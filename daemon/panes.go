@@ -75,14 +75,14 @@ func (c *call) watch(ctx context.Context) error {
 		return err
 	}
 	c.listen(nil)
-	var told proto.PaneSet
+	var told paneSet
 	var named identity
 	var chats []proto.Chat
 	return c.d.onChange(ctx, func() error {
 		if now := c.d.team.identity(); now != named {
-			told, named = proto.PaneSet{}, now
+			told, named = paneSet{}, now
 		}
-		update := proto.MachineUpdate{PaneUpdate: told.Replace(c.d.visiblePanes(c.who)), Chats: changed(&chats, c.d.visibleChats(c.who, c.d.chats.List()))}
+		update := proto.MachineUpdate{PaneUpdate: told.replace(c.d.visiblePanes(c.who)), Chats: changed(&chats, c.d.visibleChats(c.who, c.d.chats.List()))}
 		if !update.Empty() || update.Chats != nil {
 			return c.item(update)
 		}

@@ -20,9 +20,6 @@ const (
 	EnvChat = "PURSER_CHAT"
 )
 
-// MaxAgents bounds a machine's briefed agents.
-const MaxAgents = 128
-
 // Agent is a long-lived agent, with a directory, a credential and a brief of its own.
 type Agent struct {
 	ID        string    `json:"id"`

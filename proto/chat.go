@@ -44,11 +44,11 @@ const (
 	// MaxPrompt bounds a prompt and a draft, in bytes, and MaxQueued the prompts that wait in one chat.
 	MaxPrompt = 128 << 10
 	MaxQueued = 32
-	// DefaultChatPage and MaxChatPage bound a page, in records.
-	DefaultChatPage = 500
+	// defaultChatPage and MaxChatPage bound a page, in records.
+	defaultChatPage = 500
 	MaxChatPage     = 5000
-	// MaxAskInput bounds what a summary holds of the call that a permission is asked for.
-	MaxAskInput = 2048
+	// maxAskInput bounds what a summary holds of the call that a permission is asked for.
+	maxAskInput = 2048
 	// MaxOptions bounds the answers that a permission request offers.
 	MaxOptions = 9
 )
@@ -144,7 +144,7 @@ func (c Chat) Inert() Chat {
 	c.Queue = cleaned(c.Queue, MaxQueued, func(q *QueuedPrompt) { cleanEach(word, &q.Author, &q.Text) })
 	c.Here = cleaned(c.Here, 64, func(p *Present) { cleanWord(&p.Name) })
 	c.Shared = cleaned(c.Shared, 32, func(s *Share) { cleanEach(word, &s.Name, &s.Grant) })
-	c.Asking = c.Asking.inert(MaxAskInput)
+	c.Asking = c.Asking.inert(maxAskInput)
 	return c
 }
 
@@ -254,7 +254,7 @@ type ChatPageArgs struct {
 
 // PageSize returns Limit, or the default, within the bound.
 func (a ChatPageArgs) PageSize() int {
-	return min(cmp.Or(max(a.Limit, 0), DefaultChatPage), MaxChatPage)
+	return min(cmp.Or(max(a.Limit, 0), defaultChatPage), MaxChatPage)
 }
 
 // ChatPage is a run of records, oldest first. It may be shorter than asked for.

@@ -84,9 +84,6 @@ type Grant struct {
 // Holder is a grant's To as people say it: a member's bare name, or "group:NAME".
 func Holder(to string) string { return strings.TrimPrefix(to, "user:") }
 
-// ExpiryWarning is how long before a grant ends that both sides are warned.
-const ExpiryWarning = 5 * time.Minute
-
 // AccessRequest is a member's request for a grant, which they and the machine's custodian can see.
 // It never changes: asking again for the same target replaces it with another id.
 type AccessRequest struct {

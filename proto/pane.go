@@ -1,12 +1,8 @@
 package proto
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/purserhq/purser/proto/access"
@@ -100,21 +96,6 @@ func (s Share) String() string {
 	return fmt.Sprintf("%s (%s, until %s)", s.Name, s.Caps, s.Until.Local().Format("2 Jan 15:04"))
 }
 
-// People names each of some viewers once, in order. A link's browsers may be as many people, and are counted.
-func People(viewers []string) []string {
-	counts := map[string]int{}
-	for _, name := range viewers {
-		counts[name]++
-	}
-	people := slices.Sorted(maps.Keys(counts))
-	for i, name := range people {
-		if counts[name] > 1 && strings.HasPrefix(name, LinkHolder) {
-			people[i] += fmt.Sprintf("(%d)", counts[name])
-		}
-	}
-	return people
-}
-
 // Among reports whether one of some names is p's id, or its name in Tmux.
 func (p Pane) Among(names []string) bool {
 	return slices.Contains(names, p.ID) || p.Tmux != "" && slices.Contains(names, p.Tmux)
@@ -148,46 +129,4 @@ type MachineUpdate struct {
 	PaneUpdate
 	// Chats, if present, replaces the whole list.
 	Chats *[]Chat `json:"chats,omitempty"`
-}
-
-// PaneSet is one machine's panes, by id. The zero value is ready, and has never been told anything.
-type PaneSet struct{ byID map[string]Pane }
-
-// Apply changes the set.
-func (s *PaneSet) Apply(u PaneUpdate) {
-	if u.Reset || s.byID == nil {
-		s.byID = make(map[string]Pane, len(u.Set))
-	}
-	for _, p := range u.Set {
-		s.byID[p.ID] = p
-	}
-	for _, id := range u.Gone {
-		delete(s.byID, id)
-	}
-}
-
-// Replace makes the set equal to panes, and returns the update that does the same to a copy of it.
-func (s *PaneSet) Replace(panes []Pane) PaneUpdate {
-	u := PaneUpdate{Reset: s.byID == nil}
-	next := make(map[string]Pane, len(panes))
-	for _, p := range panes {
-		next[p.ID] = p
-		if old, ok := s.byID[p.ID]; !ok || !reflect.DeepEqual(old, p) {
-			u.Set = append(u.Set, p)
-		}
-	}
-	for id := range s.byID {
-		if _, ok := next[id]; !ok {
-			u.Gone = append(u.Gone, id)
-		}
-	}
-	s.byID = next
-	return u
-}
-
-// List returns the panes, oldest first.
-func (s *PaneSet) List() []Pane {
-	return slices.SortedFunc(maps.Values(s.byID), func(a, b Pane) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
-	})
 }

@@ -38,9 +38,8 @@ const (
 
 // Bounds on sessions.
 const (
-	// MaxSessionLine bounds one line of a native file, and MaxSessionFile a file that is imported or continued.
+	// MaxSessionLine bounds one line of a native file.
 	MaxSessionLine = 64 << 20
-	MaxSessionFile = 4 << 30
 	// DefaultSessionPage and MaxSessionPage bound a listing, and MaxSessionCount what the catalog counts up to.
 	DefaultSessionPage = 50
 	MaxSessionPage     = 1000
@@ -250,12 +249,6 @@ func (f SessionFilter) Days() (first, last string) {
 		last = f.Until.Add(-1).UTC().Format(time.DateOnly)
 	}
 	return f.Since.UTC().Format(time.DateOnly), last
-}
-
-// Within reports whether dir is folder, or is under it.
-func Within(dir, folder string) bool {
-	rest, ok := strings.CutPrefix(dir, strings.TrimRight(folder, "/"))
-	return ok && dir != "" && (rest == "" || rest[0] == '/')
 }
 
 // SessionQuery asks for a page of sessions, newest first.

@@ -1,7 +1,6 @@
 package proto
 
 import (
-	"slices"
 	"strings"
 	"time"
 )
@@ -102,14 +101,6 @@ const (
 	AllowOnce  = "allow_once"
 	RejectOnce = "reject_once"
 )
-
-// Option returns the first answer of a kind.
-func (a Ask) Option(kind string) (AskOption, bool) {
-	if i := slices.IndexFunc(a.Options, func(o AskOption) bool { return o.Kind == kind }); i >= 0 {
-		return a.Options[i], true
-	}
-	return AskOption{}, false
-}
 
 func (a *Ask) inert(limit int) *Ask {
 	if a == nil {

@@ -260,7 +260,7 @@ type picture struct {
 	stream   *link.Stream
 	last     proto.FleetUpdate
 	machines map[string]proto.Machine
-	panes    map[string]*proto.PaneSet
+	panes    map[string]paneReplica
 	grants   []proto.Grant
 	requests []proto.AccessRequest
 	groups   []proto.Group
@@ -270,7 +270,7 @@ func (p person) watch() *picture { return watchAt(p.f.t, p.api()) }
 
 func watchAt(t *testing.T, s *link.Server) *picture {
 	conn := must(dial(t, s, proto.RouteWatch))
-	p := &picture{t: t, conn: conn, stream: link.NewStream(conn), machines: map[string]proto.Machine{}, panes: map[string]*proto.PaneSet{}}
+	p := &picture{t: t, conn: conn, stream: link.NewStream(conn), machines: map[string]proto.Machine{}, panes: map[string]paneReplica{}}
 	for p.next().More {
 		t.Log("a page of the first picture")
 	}
@@ -284,7 +284,7 @@ func (p *picture) next() proto.FleetUpdate {
 	check(p.t, p.stream.ReadLine(&p.last, proto.MaxMessage))
 	for _, m := range p.last.Machines {
 		if p.machines[m.ID] = m; p.panes[m.ID] == nil {
-			p.panes[m.ID] = new(proto.PaneSet)
+			p.panes[m.ID] = paneReplica{}
 		}
 	}
 	for _, id := range p.last.Gone {

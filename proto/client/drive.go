@@ -46,8 +46,8 @@ func (c *Client) Send(ctx context.Context, pane string, in Input) (sent proto.Se
 // inputFrame is the most input sent in one frame.
 const inputFrame = 64 << 10
 
-// MaxExecOutput is how much of the end of a command's output Exec keeps.
-const MaxExecOutput = 16 << 20
+// maxExecOutput is how much of the end of a command's output Exec keeps.
+const maxExecOutput = 16 << 20
 
 // Exec runs a command in a pane's own shell. If the pane's name is empty, as in "" or "web/", it uses a
 // work pane of that machine. A timeout is a result, and no error. Given each, it passes that the output
@@ -75,11 +75,11 @@ func (c *Client) Exec(ctx context.Context, pane string, args proto.ExecArgs, eac
 		}
 		if text := inertText(part.Output); each != nil {
 			each(text)
-		} else if output = append(output, text...); len(output) > 2*MaxExecOutput {
-			output, cut = slices.Delete(output, 0, len(output)-MaxExecOutput), true
+		} else if output = append(output, text...); len(output) > 2*maxExecOutput {
+			output, cut = slices.Delete(output, 0, len(output)-maxExecOutput), true
 		}
 	}
-	from := max(len(output)-MaxExecOutput, 0)
+	from := max(len(output)-maxExecOutput, 0)
 	clean(&result.Machine, &result.Pane, &result.Name)
 	result.Command, result.Output, result.Truncated = args.Command, strings.ToValidUTF8(string(output[from:]), ""), result.Truncated || cut || from > 0
 	if proto.CodeOf(err) == proto.CodeUnreachable {

@@ -74,8 +74,7 @@ func (m Mouse) Button() int { return m.Code &^ (mouseMods | mouseMotion) }
 func (m Mouse) Motion() bool { return m.Code&mouseMotion != 0 }
 
 const (
-	pasteStart = "\x1b[200~"
-	pasteEnd   = "\x1b[201~"
+	pasteEnd = "\x1b[201~"
 	// maxSequence bounds what a Scanner holds while it waits for a sequence to end.
 	maxSequence = 4096
 
@@ -97,9 +96,6 @@ func (s *Scanner) Feed(p []byte) {
 	s.buf = append(s.buf[:copy(s.buf, s.buf[s.pos:])], p...)
 	s.pos = 0
 }
-
-// Pasting reports whether a paste has begun and not ended.
-func (s *Scanner) Pasting() bool { return s.pasting }
 
 // Wait returns how long to wait for the rest of an unfinished sequence before calling Next with
 // flush. It is 0 if there is nothing to wait for.

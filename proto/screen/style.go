@@ -70,12 +70,12 @@ type Style struct {
 	Link string
 }
 
-// MaxLink bounds a hyperlink, in bytes.
-const MaxLink = 2048
+// maxLink bounds a hyperlink, in bytes.
+const maxLink = 2048
 
 // ValidLink reports whether a viewer may be given url: printable ASCII, and http, https or mailto.
 func ValidLink(url string) bool {
-	if len(url) > MaxLink || strings.ContainsFunc(url, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if len(url) > maxLink || strings.ContainsFunc(url, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return false
 	}
 	scheme, _, ok := strings.Cut(url, ":")

@@ -49,9 +49,7 @@ func members(path string, t types.Type) (lines []string) {
 		}
 		return []string{path + " type interface{" + strings.Join(methods, "; ") + "}"}
 	case *types.Struct:
-		if lines = append(lines, path+" type struct"); types.Comparable(t) {
-			lines = append(lines, path+" is comparable")
-		}
+		lines = append(lines, path+" type struct")
 		for f := range u.Fields() {
 			if f.Exported() {
 				lines = append(lines, fmt.Sprintf("%s.%s %s %s", path, f.Name(), map[bool]string{true: "embeds", false: "field"}[f.Embedded()], spell(f.Type())))

@@ -28,6 +28,8 @@ import (
 const (
 	storedFile   = "agents.json"
 	storedFormat = 1
+	// maxAgents bounds a machine's.
+	maxAgents = 128
 	// maxMade bounds the panes that an agent is remembered to have made, closed ones too.
 	maxMade = 4096
 )
@@ -212,8 +214,8 @@ func (r *Registry) Make(args proto.AgentArgs) (Record, error) {
 	case unfinished:
 	case err == nil:
 		return a, proto.Errorf(proto.CodeExists, "%s is there already, and is not this agent's; move it away, or choose another name", r.Dir(a))
-	case len(*r.records.Load()) >= proto.MaxAgents:
-		return a, proto.Errorf(proto.CodeTooLarge, "this machine has its limit of %d agents; make room with `purser agent rm`", proto.MaxAgents)
+	case len(*r.records.Load()) >= maxAgents:
+		return a, proto.Errorf(proto.CodeTooLarge, "this machine has its limit of %d agents; make room with `purser agent rm`", maxAgents)
 	}
 	a.Reference, a.Profile = args.Reference, args.Profile
 	if err := r.change(func(all map[string]Record) { all[a.ID] = a }); err != nil {

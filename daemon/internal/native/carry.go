@@ -65,7 +65,7 @@ func writeLine(w *bufio.Writer, line []byte) {
 
 // rebase returns the JSON of a folder that is moved with the session's, or nil if it is not under that.
 func rebase(value json.RawMessage, from Summary, place Place) []byte {
-	if dir := textOf(value); from.Dir != "" && proto.Within(dir, from.Dir) {
+	if dir := textOf(value); from.Dir != "" && Within(dir, from.Dir) {
 		return encode(cmp.Or(strings.TrimSuffix(strings.TrimSuffix(place.Dir, "/")+dir[len(strings.TrimRight(from.Dir, "/")):], "/"), "/"))
 	}
 	return nil
@@ -145,4 +145,10 @@ func copyCodex(w *bufio.Writer, f *File, from Summary, place Place) {
 		}))
 		written++
 	}
+}
+
+// Within reports whether dir is folder, or is under it.
+func Within(dir, folder string) bool {
+	rest, ok := strings.CutPrefix(dir, strings.TrimRight(folder, "/"))
+	return ok && dir != "" && (rest == "" || rest[0] == '/')
 }

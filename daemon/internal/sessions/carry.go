@@ -73,7 +73,7 @@ type arrival struct {
 }
 
 func (a *arrival) receive(from *link.Stream) error {
-	for room := int64(proto.MaxSessionFile); ; {
+	for room := int64(maxFile); ; {
 		path := filepath.Join(a.dir, "session")
 		kind, err := from.NextFrame()
 		if err != nil {
@@ -115,12 +115,12 @@ func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place nat
 	}
 	defer f.Close()
 	digest := native.NewDigest(0)
-	if err := cmp.Or(digest.Read(f, func() bool { return ctx.Err() == nil && f.Mark.Offset <= proto.MaxSessionFile }), ctx.Err()); err != nil {
+	if err := cmp.Or(digest.Read(f, func() bool { return ctx.Err() == nil && f.Mark.Offset <= maxFile }), ctx.Err()); err != nil {
 		return c, nil, fmt.Errorf("reading the session: %w", err)
 	}
 	source := digest.Summary()
-	if f.Mark.Offset > proto.MaxSessionFile {
-		return c, nil, proto.Errorf(proto.CodeTooLarge, "the session is over the limit of %d GiB, so nothing was written", proto.MaxSessionFile>>30)
+	if f.Mark.Offset > maxFile {
+		return c, nil, proto.Errorf(proto.CodeTooLarge, "the session is over the limit of %d GiB, so nothing was written", maxFile>>30)
 	} else if source.Messages == 0 {
 		return c, nil, proto.Errorf(proto.CodeRefused, "the session has no message yet, so there is nothing to continue")
 	}

@@ -14,6 +14,9 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
+// maxFile bounds a file that is imported or continued.
+const maxFile = 4 << 30
+
 // spoolDir holds files on their way in.
 const spoolDir = "spool"
 
@@ -69,8 +72,8 @@ func (s *Store) Import(ctx context.Context, path string) (proto.Session, error) 
 	defer source.Close()
 	if info, err := source.Stat(); err != nil || !info.Mode().IsRegular() {
 		return proto.Session{}, proto.Errorf(proto.CodeInvalid, "%q is not a regular file; for a folder, use `purser sessions capture`", path)
-	} else if info.Size() > proto.MaxSessionFile {
-		return proto.Session{}, proto.Errorf(proto.CodeTooLarge, "%q is over the limit of %d GiB; capture its folder instead", path, proto.MaxSessionFile>>30)
+	} else if info.Size() > maxFile {
+		return proto.Session{}, proto.Errorf(proto.CodeTooLarge, "%q is over the limit of %d GiB; capture its folder instead", path, maxFile>>30)
 	}
 	dir, remove, err := s.spool(ctx)
 	if err != nil {
@@ -79,7 +82,7 @@ func (s *Store) Import(ctx context.Context, path string) (proto.Session, error) 
 	defer remove()
 	e := &entry{Path: filepath.Join(dir, cmp.Or(native.IDInName(path), "import")+".jsonl")}
 	if err := create(e.Path, func(w io.Writer) error {
-		_, err := io.CopyN(w, source, proto.MaxSessionFile)
+		_, err := io.CopyN(w, source, maxFile)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

@@ -62,7 +62,7 @@ func (s *Store) Imported(session proto.Session) bool { return s.imported(session
 
 // fits leaves the filter's person, machine and times to the caller.
 func (v *view) fits(f proto.SessionFilter) bool {
-	return (f.Harness == "" || strings.EqualFold(f.Harness, v.Harness)) && (f.Dir == "" || proto.Within(v.Dir, f.Dir))
+	return (f.Harness == "" || strings.EqualFold(f.Harness, v.Harness)) && (f.Dir == "" || native.Within(v.Dir, f.Dir))
 }
 
 // List returns a page of the sessions that match.

@@ -243,7 +243,7 @@ func isHome(dir string) bool {
 
 // reaches reports whether a walk from root comes to path.
 func reaches(root, path string) bool {
-	if !proto.Within(path, root) {
+	if !native.Within(path, root) {
 		return false
 	}
 	first, _, _ := strings.Cut(strings.TrimPrefix(path[len(root):], "/"), "/")
@@ -318,7 +318,7 @@ func (s *Store) forgetUnder(path string) {
 	_, isFile := s.entries[path]
 	s.mu.Unlock()
 	if isFile || filepath.Ext(path) == "" {
-		s.forget(func(other string) bool { return proto.Within(other, path) })
+		s.forget(func(other string) bool { return native.Within(other, path) })
 	}
 }
 

@@ -281,7 +281,7 @@ func (s *Store) price(row *proto.UsageRow) {
 	}
 }
 
-func (s *Store) imported(path string) bool { return proto.Within(path, s.path(importsDir)) }
+func (s *Store) imported(path string) bool { return native.Within(path, s.path(importsDir)) }
 
 // complain notes what is wrong with a path, or with nil that nothing is.
 func (s *Store) complain(path string, err error) {

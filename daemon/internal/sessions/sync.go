@@ -85,7 +85,7 @@ func (c scope) allows(v *view) proto.Holding {
 func (c scope) withholds(v *view) bool {
 	within := func(folders []string) func(string) bool {
 		return func(dir string) bool {
-			return slices.ContainsFunc(folders, func(folder string) bool { return proto.Within(filepath.Clean(dir), folder) })
+			return slices.ContainsFunc(folders, func(folder string) bool { return native.Within(filepath.Clean(dir), folder) })
 		}
 	}
 	excluded := within(c.Exclude)

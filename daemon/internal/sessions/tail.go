@@ -114,7 +114,7 @@ func (s *Store) digest(ctx context.Context, e, old *entry, from origin) error {
 	if e.Harness == proto.Claude && !e.Sidechain {
 		e.Beside = len(beside(e.Path))
 	}
-	if t.used = time.Unix(0, e.Stat.Modified); time.Since(t.used) < tailLife && !s.imported(e.Path) && !proto.Within(e.Path, s.path(spoolDir)) {
+	if t.used = time.Unix(0, e.Stat.Modified); time.Since(t.used) < tailLife && !s.imported(e.Path) && !native.Within(e.Path, s.path(spoolDir)) {
 		t.edges = f.Edges(e.Mark.Offset)
 		s.keepTail(e.Path, t)
 	}

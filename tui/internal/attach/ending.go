@@ -8,6 +8,7 @@ import (
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/view"
 )
 
 // ending is a grant that will run out: the viewer's own, or for the custodian someone else's.
@@ -22,7 +23,7 @@ type ending struct {
 // lastWarning is how long before an end that the warning is repeated.
 const lastWarning = time.Minute
 
-func (e ending) soon() bool { return time.Until(e.at) <= proto.ExpiryWarning }
+func (e ending) soon() bool { return time.Until(e.at) <= view.ExpiryWarning }
 
 func (e ending) String() string {
 	left := proto.FormatDuration(time.Until(e.at))
@@ -75,7 +76,7 @@ func (s *session) watchClock() {
 		return
 	}
 	left, stage := time.Until(end.at), 0
-	wait := min(30*time.Second, left-proto.ExpiryWarning)
+	wait := min(30*time.Second, left-view.ExpiryWarning)
 	if end.soon() {
 		stage, wait = 1, min(30*time.Second, left-2*lastWarning)
 	}
@@ -114,7 +115,7 @@ func (t *typist) extend(ctx context.Context) {
 	end, ok := t.nextEnd()
 	switch {
 	case !ok || !end.soon():
-		t.notify(fmt.Sprintf("Nothing here ends within %s; `purser extend` changes a grant at any time.", proto.FormatDuration(proto.ExpiryWarning)))
+		t.notify(fmt.Sprintf("Nothing here ends within %s; `purser extend` changes a grant at any time.", proto.FormatDuration(view.ExpiryWarning)))
 	case end.grant == "":
 		t.request(ctx, t.status.Pane.Caps&(access.Observe|access.Interact|access.Control))
 	default:

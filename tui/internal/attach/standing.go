@@ -10,6 +10,7 @@ import (
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
+	"github.com/purserhq/purser/tui/internal/view"
 )
 
 // alert returns the rows that outrank any others, if there are any.
@@ -122,7 +123,7 @@ func (s *session) addCompany(m *summary) {
 		m.add(8, "remote input suspended", "suspended")
 		m.urgent = true
 	}
-	if people := proto.People(p.Viewers); len(people) > 1 {
+	if people := view.People(p.Viewers); len(people) > 1 {
 		first := max(slices.Index(people, p.Keyboard), 0)
 		if people[first] == p.Keyboard {
 			people[first] += " (keyboard)"

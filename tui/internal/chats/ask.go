@@ -73,10 +73,8 @@ func ofKind(kind string) func(proto.AskOption) bool {
 
 // refusal picks the answer that refuses once. Some agents offer only one that refuses for good, which gives nothing away.
 func refusal(c proto.Chat) func(proto.AskOption) bool {
-	if c.Asking != nil {
-		if _, offered := c.Asking.Option(proto.RejectOnce); !offered {
-			return ofKind("reject_always")
-		}
+	if c.Asking != nil && !slices.ContainsFunc(c.Asking.Options, ofKind(proto.RejectOnce)) {
+		return ofKind("reject_always")
 	}
 	return ofKind(proto.RejectOnce)
 }

@@ -129,7 +129,7 @@ func confirmClose(env *view.Env, p proto.Pane) view.Dialog {
 		effect = "It leaves the list. Its log is kept, to search and replay."
 	}
 	if n := len(p.Viewers); n > 0 {
-		effect += " It has " + theme.Count(n, "viewer") + ": " + strings.Join(proto.People(p.Viewers), ", ") + "."
+		effect += " It has " + theme.Count(n, "viewer") + ": " + strings.Join(view.People(p.Viewers), ", ") + "."
 	}
 	return form.Confirm{Question: "Close " + view.Name(p) + "?", Verb: "close it", Effect: effect, Yes: view.Outcome{
 		Doing: "closing " + view.Name(p),

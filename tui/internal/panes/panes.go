@@ -72,7 +72,7 @@ func (v *View) sharing(p proto.Pane) table.Cell {
 // viewers names who is attached: first, with a star, whoever has the keyboard.
 func viewers(p proto.Pane) string {
 	names := slices.DeleteFunc(slices.Clone(p.Viewers), func(name string) bool { return name == p.Keyboard })
-	if names = proto.People(names); p.Keyboard != "" {
+	if names = view.People(names); p.Keyboard != "" {
 		names = slices.Insert(names, 0, "*"+p.Keyboard)
 	}
 	return strings.Join(names, " ")

@@ -76,7 +76,7 @@ func details(env *view.Env, p proto.Pane) string {
 		parts = append(parts, "suspended")
 	}
 	if len(p.Viewers) > 0 {
-		parts = append(parts, "attached: "+strings.Join(proto.People(p.Viewers), ", "))
+		parts = append(parts, "attached: "+strings.Join(view.People(p.Viewers), ", "))
 	}
 	if p.Keyboard != "" {
 		parts = append(parts, "keyboard: "+p.Keyboard)

@@ -12,6 +12,9 @@ import (
 	"github.com/purserhq/purser/tui/internal/theme"
 )
 
+// ExpiryWarning is how long before a grant ends that both sides are warned.
+const ExpiryWarning = 5 * time.Minute
+
 // place is a target on one machine.
 type place struct {
 	machine string
@@ -103,10 +106,10 @@ func CompareEnds(a, b *time.Time) int {
 	return 0
 }
 
-// Ending reports whether it is time to warn of g's end: for its last [proto.ExpiryWarning], or the last
+// Ending reports whether it is time to warn of g's end: for its last [ExpiryWarning], or the last
 // fifth of a short grant.
 func (e *Env) Ending(g proto.Grant) bool {
-	return g.ExpiresAt != nil && g.ExpiresAt.Sub(e.Now) <= min(proto.ExpiryWarning, g.ExpiresAt.Sub(g.CreatedAt)/5)
+	return g.ExpiresAt != nil && g.ExpiresAt.Sub(e.Now) <= min(ExpiryWarning, g.ExpiresAt.Sub(g.CreatedAt)/5)
 }
 
 // Outlasted reports whether g's holder will lose nothing when it ends, because of another grant.

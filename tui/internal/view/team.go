@@ -2,6 +2,9 @@ package view
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/tui/internal/keys"
@@ -69,4 +72,19 @@ func (e *Env) WhyNotManager(what string) string {
 		return why
 	}
 	return fmt.Sprintf("only an owner or admin can %s; ask one of them", what)
+}
+
+// People names each of some viewers once, in order. A link's browsers may be as many people, and are counted.
+func People(viewers []string) []string {
+	counts := map[string]int{}
+	for _, name := range viewers {
+		counts[name]++
+	}
+	people := slices.Sorted(maps.Keys(counts))
+	for i, name := range people {
+		if counts[name] > 1 && strings.HasPrefix(name, proto.LinkHolder) {
+			people[i] += fmt.Sprintf("(%d)", counts[name])
+		}
+	}
+	return people
 }
