@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -80,13 +77,4 @@ func (a *app) serveBrowserCommand() *cobra.Command {
 	cmd.Flags().StringVar(&settings.DataDir, "data-dir", "", "keep the profile in this `folder` (default: browser/PROFILE in Purser's home)")
 	cmd.Flags().BoolVar(&settings.Headless, "headless", false, "show no window, even if there is a display")
 	return cmd
-}
-
-// untilInterrupted returns a context that ends at Ctrl-C, SIGTERM or a hang-up.
-func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // or nohup would be undone
-		signals = append(signals, syscall.SIGHUP)
-	}
-	return signal.NotifyContext(ctx, signals...)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -169,19 +168,6 @@ func (a *app) attachChat(ctx context.Context, chat string) error {
 		return usage("attaching needs a terminal; in a script, use `purser chat transcript --follow` and `purser chat prompt`")
 	}
 	return tui.AttachChat(ctx, a.client, chat, a.consoleSettings())
-}
-
-func (s *selection) chats(ctx context.Context, c *client.Client) ([]proto.Chat, error) {
-	if !client.IsGlob(s.machine) && (!s.fleet || s.machine != "") {
-		return c.Chats(ctx, s.machine, proto.ListArgs{})
-	} else if _, err := path.Match(s.machine, ""); err != nil {
-		return nil, usage("%q is not a pattern; write one like 'web-*'", s.machine)
-	}
-	chats, err := c.FleetChats(ctx)
-	return slices.DeleteFunc(chats, func(chat proto.Chat) bool {
-		matches, _ := path.Match(cmp.Or(s.machine, "*"), chat.Machine) // the pattern is sound
-		return !matches
-	}), err
 }
 
 func (a *app) chatListCommand() *cobra.Command {

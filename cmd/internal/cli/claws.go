@@ -3,10 +3,8 @@ package cli
 import (
 	"context"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -36,11 +34,7 @@ func (a *app) clawsCommand() *cobra.Command {
 func (a *app) serveClaws(ctx context.Context, path, machine string) (err error) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // or nohup would be undone
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(ctx, signals...)
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 
 	settings := claws.Settings{

@@ -135,6 +135,11 @@ func exactlyOne(given ...bool) bool {
 	return len(slices.DeleteFunc(given, func(set bool) bool { return !set })) == 1
 }
 
+// keywords reads a flag's values, each of which may be a list, in any letter case.
+func keywords(values ...string) []string {
+	return strings.FieldsFunc(strings.ToLower(strings.Join(values, ",")), func(r rune) bool { return r == ',' || r == ' ' })
+}
+
 // action is a command's work.
 type action func(ctx context.Context, args []string) error
 

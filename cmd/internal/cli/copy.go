@@ -170,7 +170,7 @@ func (a *app) copyEach(ctx context.Context, flags copyFlags, sources []string, o
 	defer stop()
 	for _, source := range sources {
 		bar := &progressBar{name: proto.Path(source).Show(), began: time.Now()}
-		if !flags.quiet && term.IsTerminal(int(os.Stderr.Fd())) {
+		if !flags.quiet && isTerminal(os.Stderr) {
 			job.Progress = bar.draw
 		}
 		job.Waiting = func(error) {

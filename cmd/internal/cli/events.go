@@ -23,7 +23,7 @@ func (a *app) eventsCommand() *cobra.Command {
 		cmd     *cobra.Command
 	)
 	cmd = a.command("events", "List what has happened to a machine's panes: commands, states, starts and ends", 0, 0, func(ctx context.Context, _ []string) error {
-		for _, kind := range strings.FieldsFunc(strings.ToLower(strings.Join(kinds, ",")), func(r rune) bool { return r == ',' || r == ' ' }) {
+		for _, kind := range keywords(kinds...) {
 			args.Kinds = append(args.Kinds, proto.EventKind(kind))
 		}
 		named, pane := client.Split(args.Pane)

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
@@ -70,10 +69,7 @@ func (x *execution) parse(words []string, dash int) error {
 	case len(command) == 1:
 		x.args.Command = command[0]
 	default:
-		for i, word := range command {
-			command[i] = proto.Quote(word)
-		}
-		x.args.Command = strings.Join(command, " ")
+		x.args.Command = shellLine(command)
 	}
 	if len(words) == 1 {
 		named, pane := client.Split(words[0])
@@ -164,7 +160,7 @@ func (x *execution) fanOut(ctx context.Context) error {
 	} else if err != nil {
 		return exitWith{exitNotRun, err}
 	}
-	outcomes, slots, tally := make([]outcome, len(names)), make(chan struct{}, x.parallel), progress{total: len(names), live: term.IsTerminal(int(os.Stderr.Fd()))}
+	outcomes, slots, tally := make([]outcome, len(names)), make(chan struct{}, x.parallel), progress{total: len(names), live: isTerminal(os.Stderr)}
 	var running sync.WaitGroup
 	tally.show()
 	for i, name := range names {

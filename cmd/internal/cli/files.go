@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
@@ -148,7 +147,7 @@ func (a *app) cat(ctx context.Context, arg string, part proto.CatArgs) (err erro
 		return err
 	} else if a.json {
 		return a.catJSON(ctx, machine, part)
-	} else if !term.IsTerminal(int(os.Stdout.Fd())) {
+	} else if !isTerminal(os.Stdout) {
 		_, err = a.client.Cat(ctx, machine, part, a.out)
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
@@ -71,20 +70,15 @@ func (g *grepping) run(ctx context.Context, words []string) error {
 	if err != nil {
 		return err
 	}
-	g.to, g.colour = bufio.NewWriterSize(g.out, 64<<10), term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""
+	g.to, g.colour = bufio.NewWriterSize(g.out, 64<<10), isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == ""
 	g.client.SearchMachines(ctx, searches, g.args, g.print)
 	return g.finish(searches)
-}
-
-// wide reports whether the machines are chosen by a glob, so that some may have nothing to search.
-func (g *grepping) wide() bool {
-	return client.IsGlob(g.which.machine) || g.which.fleet && g.which.machine == ""
 }
 
 // plan says what to search on which machines. A pane without a machine is sought on all that the flags choose.
 func (g *grepping) plan(ctx context.Context, panes []string) (searches []client.MachineSearch, err error) {
 	chosen := []string{g.which.machine}
-	if g.wide() {
+	if g.which.wide() {
 		chosen, err = g.client.MachineNames(ctx, cmp.Or(g.which.machine, "*"))
 		if proto.CodeOf(err) == proto.CodeUnreachable && g.which.machine == "" {
 			chosen, searches = []string{""}, []client.MachineSearch{{Machine: "the rest of the fleet", Err: err}}
@@ -188,13 +182,13 @@ func (g *grepping) finish(searches []client.MachineSearch) error {
 		case len(s.Unlogged) > 0:
 			note("purser: not logged, so not searched: %s%s", when(g.far, "on "+cmp.Or(s.Machine, "this machine")+", "), strings.Join(s.Unlogged, ", "))
 		case s.Err == nil:
-		case g.wide() && (code == proto.CodeNotFound || code == proto.CodeDenied):
+		case g.which.wide() && (code == proto.CodeNotFound || code == proto.CodeDenied):
 			absent = s.Err
 		case g.count == 0 && (len(searches) == 1 || code == proto.CodeInvalid || code == proto.CodeTooLarge):
 			return s.Err
 		default:
 			note("purser: %s was not searched to the end: %v", cmp.Or(s.Machine, "this machine"), s.Err)
-			if failed == nil && (g.count == 0 || !g.wide()) {
+			if failed == nil && (g.count == 0 || !g.which.wide()) {
 				failed = exitWith{code: ExitCode(code)}
 			}
 		}

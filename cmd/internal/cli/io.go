@@ -5,11 +5,9 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/screen"
@@ -58,7 +56,7 @@ func (a *app) screenCommand() *cobra.Command {
 func (a *app) readCommand() *cobra.Command {
 	var read proto.ReadArgs
 	cmd := a.command("read PANE", "Print a pane's output log, as clean text or raw", 1, 1, func(ctx context.Context, args []string) error {
-		if read.Raw && !a.json && term.IsTerminal(int(os.Stdout.Fd())) {
+		if read.Raw && !a.json && isTerminal(os.Stdout) {
 			return proto.Errorf(proto.CodeRefused, "raw output could command this terminal; send it to a file or a pipe, or leave out --raw")
 		}
 		// Without a limit, text is printed to the end. One JSON object is one page.
@@ -103,12 +101,7 @@ func (a *app) printOutput(out proto.Output, raw bool) error {
 	}
 	text := out.Text + string(out.Data)
 	if !raw { // it is clean already, unless the other machine lies
-		text = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) && r != '\n' && r != '\t' {
-				return -1
-			}
-			return r
-		}, text)
+		text = withoutControls(text)
 	}
 	_, err := io.WriteString(a.out, text)
 	return err

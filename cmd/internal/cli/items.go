@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
@@ -83,7 +82,7 @@ func (a *app) answerCommand() *cobra.Command {
 	var args proto.AnswerArgs
 	cmd := a.command("answer PANE [TEXT]", "Type an answer, unless what the pane asks has changed or anyone has typed since you saw it", 1, 2, func(ctx context.Context, words []string) error {
 		if args.Text = strings.Join(words[1:], ""); args.Item == "" {
-			if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+			if !canAsk() {
 				return usage("say what you saw, with --item and the `item` of `purser attention --json`; or use `purser send`, which types regardless")
 			}
 			e, err := a.client.Explain(ctx, words[0])

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/cmd/internal/hooks"
 	"github.com/purserhq/purser/cmd/internal/mcp"
@@ -15,7 +14,7 @@ import (
 func (a *app) mcpCommand() *cobra.Command {
 	return a.command("mcp", "Serve panes to an agent as MCP tools, on standard input and output", 0, 0, func(ctx context.Context, _ []string) error {
 		a.json = false // standard output is for the protocol alone, even when this fails
-		if term.IsTerminal(int(os.Stdin.Fd())) {
+		if isTerminal(os.Stdin) {
 			note("purser: waiting for JSON-RPC, until Ctrl-D; this is for an agent to run, which `purser setup` arranges")
 		}
 		dir, _ := os.Getwd() // without one, panes start in the home

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/clipperhouse/displaywidth"
 
@@ -84,4 +85,23 @@ func listing[T any](a *app, items []T, none, header string, row func(T) []string
 		lines[y] = strings.TrimRight(line.String(), " ")
 	}
 	return a.result(nil, strings.Join(lines, "\n"))
+}
+
+// withoutControls keeps lines of text from driving the terminal.
+func withoutControls(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// shellLine writes words as a command that a shell reads back as those words.
+func shellLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = proto.Quote(word)
+	}
+	return strings.Join(quoted, " ")
 }

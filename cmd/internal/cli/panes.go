@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -72,7 +70,7 @@ func (a *app) newCommand() *cobra.Command {
 		if args.Size, err = parseSize(size); err != nil {
 			return err
 		}
-		if attach && !term.IsTerminal(int(os.Stdin.Fd())) {
+		if attach && !isTerminal(os.Stdin) {
 			return usage("--attach needs a terminal; leave it out in a script")
 		}
 		if cols, rows, _ := term.GetSize(int(os.Stdin.Fd())); size == "" && attach && cols > 1 && rows > 0 {
@@ -115,51 +113,6 @@ func parseSize(s string) (proto.Size, error) {
 		return proto.Size{}, usage("%q is not a size; write columns and rows, like 120x40", s)
 	}
 	return proto.Size{Cols: cols, Rows: rows}, nil
-}
-
-// selection is the flags that choose whose panes to list.
-type selection struct {
-	fleet   bool
-	machine string
-	// as is the member whose view to show.
-	as string
-}
-
-func (s *selection) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&s.fleet, "fleet", false, "include every machine that you can see")
-	cmd.Flags().StringVar(&s.machine, "machine", "", "only this `machine`, or those that match a glob")
-}
-
-func (s *selection) panes(ctx context.Context, c *client.Client) ([]proto.Pane, error) {
-	glob := client.IsGlob(s.machine)
-	if !glob && s.as == "" && (!s.fleet || s.machine != "") {
-		return c.Panes(ctx, s.machine)
-	}
-	if _, err := path.Match(s.machine, ""); err != nil {
-		return nil, usage("%q is not a pattern; write one like 'web-*'", s.machine)
-	}
-	if me, _ := c.Membership(); me.Team != "" && me.Member.ID == "" {
-		note("purser: this machine holds no member's credential, so it sees only its own panes")
-	}
-	var panes []proto.Pane
-	var err error
-	if s.as == "" {
-		panes, err = c.FleetPanes(ctx)
-	} else {
-		panes, err = c.PanesAs(ctx, proto.Holder(s.as))
-	}
-	return slices.DeleteFunc(panes, func(p proto.Pane) bool {
-		matches, _ := path.Match(s.machine, p.Machine) // the pattern is sound
-		return s.machine != "" && !matches && s.machine != p.MachineID
-	}), err
-}
-
-// name returns what to call p in a command, which needs its machine unless only this one is listed.
-func (s *selection) name(p proto.Pane) string {
-	if *s == (selection{}) {
-		return p.Name
-	}
-	return p.Machine + "/" + p.Name
 }
 
 func (a *app) lsCommand() *cobra.Command {

@@ -3,12 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"os"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -36,7 +33,7 @@ func (a *app) portsCommand() *cobra.Command {
 			which.machine, none = cmp.Or(machine, which.machine), args[0]+" listens on no port"
 		}
 		var ports []proto.Port
-		if client.IsGlob(which.machine) || which.fleet && which.machine == "" {
+		if which.wide() {
 			ports, err = a.fleetPorts(ctx, cmp.Or(which.machine, "*"), pane)
 		} else {
 			err = a.client.Ports(ctx, which.machine, pane, proto.PortsArgs{}, func(all []proto.Port) { ports = all })
@@ -97,11 +94,7 @@ func (a *app) forwardCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-		if !signal.Ignored(syscall.SIGHUP) { // or nohup would be undone
-			signals = append(signals, syscall.SIGHUP)
-		}
-		ctx, stop := signal.NotifyContext(ctx, signals...)
+		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		f, err := a.client.Forward(ctx, args[0], port, local)
 		if err != nil {

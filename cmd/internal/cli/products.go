@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -92,7 +91,7 @@ func sendLines(stream *client.ProductStream, input io.Reader) error {
 }
 
 func (a *app) printMessages(stream *client.ProductStream) error {
-	terminal := term.IsTerminal(int(os.Stdout.Fd()))
+	terminal := isTerminal(os.Stdout)
 	for {
 		message, err := stream.Receive()
 		if errors.Is(err, io.EOF) {

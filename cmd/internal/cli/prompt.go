@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -161,7 +160,7 @@ func (a *app) permitCommand() *cobra.Command {
 		if i < 0 {
 			return usage("%.40q is not one of the answers; `purser chat permit %s` numbers them", args[1], args[0])
 		}
-		if id == "" && !a.yes && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
+		if id == "" && !a.yes && canAsk() {
 			fmt.Fprintln(os.Stderr, shown)
 			if err := a.confirm("Answer %q?", ask.Options[i].Name); err != nil {
 				return err

@@ -214,7 +214,7 @@ func (a *app) usageCommand() *cobra.Command {
 		by     string
 	)
 	cmd := a.command("usage", "Total tokens and cost by person, machine, model and day", 0, 0, func(ctx context.Context, _ []string) (err error) {
-		q := proto.UsageQuery{By: strings.FieldsFunc(strings.ToLower(by), func(r rune) bool { return r == ',' || r == ' ' })}
+		q := proto.UsageQuery{By: keywords(by)}
 		if q.SessionFilter, err = filter.parse(time.UTC); err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +43,7 @@ func (a *app) setupCommand() *cobra.Command {
 		}
 		result := setupResult{Agent: agent.Name, Path: change.Path, Paths: append([]string{}, change.Paths...), Diff: change.Diff()}
 		if !a.json {
-			if err := a.result(nil, inertLines(result.Diff)); err != nil {
+			if err := a.result(nil, withoutControls(strings.TrimSuffix(result.Diff, "\n"))); err != nil {
 				return err
 			}
 		}
@@ -99,14 +98,4 @@ func lastingPath() (string, error) {
 		}
 	}
 	return self, err
-}
-
-// inertLines keeps a file's text from driving the terminal.
-func inertLines(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, strings.TrimSuffix(text, "\n"))
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +18,7 @@ func (a *app) waitCommand() *cobra.Command {
 		cmd     *cobra.Command
 	)
 	cmd = a.command("wait PANE", "Wait until a pane reaches a state, or prints a line that matches", 1, 1, func(ctx context.Context, args []string) error {
-		for _, state := range strings.FieldsFunc(strings.ToLower(strings.Join(until, ",")), func(r rune) bool { return r == ',' || r == ' ' }) {
+		for _, state := range keywords(until...) {
 			wait.Until = append(wait.Until, proto.State(state))
 		}
 		if cmd.Flags().Changed("from") {
