@@ -7,31 +7,8 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
-	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/replay"
 )
-
-// Settings are the person's choices. The zero Settings are the defaults.
-type Settings struct {
-	// Prefix is the one key that an attached pane does not get. The default is Ctrl-].
-	Prefix screen.Key
-	// NoMouse leaves the mouse to the terminal, unless the attached program asks for it.
-	NoMouse bool
-	// Keys is nil for the default keys.
-	Keys *Keymap
-	// Background is [Dark] or [Light], and Glyphs [Unicode] or [ASCII]. Empty, each is found out.
-	Background, Glyphs string
-	// Source, if set, gives an open console each edit of the settings.
-	Source Source
-	// NoBell, NoDesktop and NoTitle each turn off one way of telling the terminal that something new is waiting.
-	NoBell, NoDesktop, NoTitle bool
-	// Doctor, if set, checks this machine.
-	Doctor Doctor
-	// Banner is a few words kept at the console's top right, to tell it from the person's usual one.
-	Banner string
-	// Warning is a line to show at the start, such as why these are not the person's own settings.
-	Warning string
-}
 
 // Attach shows one pane on the process's terminal until the person detaches or the attachment ends,
 // and puts the terminal back as it was. It returns a line that says why it ended; that is an error

@@ -156,7 +156,7 @@ func (m *root) globalCommands() view.Commands {
 
 func (m *root) helpCommand() view.Command {
 	return view.Opens("", func() view.Dialog {
-		return help.New(m.active.Scopes(), m.active.Commands(), m.settings.prefix().String())
+		return help.New(m.active.Scopes(), m.active.Commands(), keys.Prefix(m.settings.Prefix).String())
 	})
 }
 

@@ -92,7 +92,7 @@ func (m *root) tabEntries() (tabs []chrome.Tab) {
 		return nil
 	}
 	for _, t := range m.tabs {
-		entry := chrome.Tab{Key: theme.Key(keys.For(keys.Everywhere, t.action)), Name: t.name, Active: t.view == m.tab()}
+		entry := chrome.Tab{Key: keys.LabelIn(keys.Everywhere, t.action), Name: t.name, Active: t.view == m.tab()}
 		if t.view == m.attention {
 			entry.Badge = len(m.env.Waiting)
 		}

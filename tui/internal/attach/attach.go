@@ -3,7 +3,6 @@
 package attach
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,7 +93,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	if !tty.Is(options.In) || !tty.Is(options.Out) {
 		return Result{}, proto.Errorf(proto.CodeInvalid, "attaching needs a terminal; from a script, use `purser screen` and `purser send`")
 	}
-	options.Prefix = cmp.Or(options.Prefix, screen.Key{Code: ']', Mod: screen.Ctrl})
+	options.Prefix = keys.Prefix(options.Prefix)
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
 	defer signal.Stop(signals)

@@ -13,6 +13,7 @@ import (
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/tty"
+	"github.com/purserhq/purser/tui/internal/view"
 )
 
 // maxChoices bounds the people shown at once.
@@ -29,9 +30,6 @@ type picker struct {
 	at, lifetime     int
 	control, history bool
 }
-
-// lifetimes starts with the default.
-var lifetimes = [...]string{"1h", "4h", "1d", "7d", "15m"}
 
 func (t *typist) startSharing(ctx context.Context) {
 	if !t.status.Custodian {
@@ -123,13 +121,13 @@ func (t *typist) pick(ctx context.Context, k screen.Key) {
 	case keys.PickHistory:
 		p.history = !p.history
 	case keys.PickLifetime:
-		p.lifetime = (p.lifetime + 1) % len(lifetimes)
+		p.lifetime = (p.lifetime + 1) % len(view.Lifetimes())
 	case keys.PickDone:
 		if len(choices) == 0 {
 			return
 		}
 		request := proto.GrantRequest{Machine: p.machine.ID, To: choices[p.at], Caps: p.caps(), On: access.Pane(t.status.Pane.ID), History: p.history}
-		request.Lifetime, _ = proto.ParseLifetime(lifetimes[p.lifetime]) // they are sound
+		request.Lifetime, _ = proto.ParseLifetime(view.Lifetimes()[p.lifetime]) // they are sound
 		t.picker = nil
 		t.call(ctx, func(ctx context.Context) (string, error) { return p.share(ctx, t.Client, request) })
 	default:
@@ -190,7 +188,7 @@ func (p *picker) rows(area proto.Size) []screen.Line {
 	if p.control {
 		terms = "Control"
 	}
-	if terms += ", " + lifetimes[p.lifetime]; p.history {
+	if terms += ", " + view.Lifetimes()[p.lifetime]; p.history {
 		terms += ", history"
 	}
 	if rows = append(rows, message{terms, hints(keys.Picking), p.control, true}.rows(cols)...); len(rows) <= area.Rows || len(choices) == 0 {

@@ -2,7 +2,6 @@ package attention
 
 import (
 	"context"
-	"slices"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
@@ -35,8 +34,7 @@ func does(why, hint string, outcome view.Outcome) view.Command {
 // listed returns a test of whether the fleet has a pane as wanted, or no longer has it waiting.
 func listed(env *view.Env, p proto.Pane, wanted func(proto.Pane) bool) func() bool {
 	return func() bool {
-		i := slices.IndexFunc(env.Fleet.Panes, func(now proto.Pane) bool { return now.ID == p.ID && now.MachineID == p.MachineID })
-		return i < 0 || env.Fleet.Panes[i].Item == "" || wanted(env.Fleet.Panes[i])
+		return env.GoneOr(p, func(now proto.Pane) bool { return now.Item == "" || wanted(now) })
 	}
 }
 

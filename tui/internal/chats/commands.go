@@ -172,12 +172,7 @@ func newChat(env *view.Env, profiles []proto.Profile) view.Dialog {
 	for _, p := range profiles {
 		options = append(options, form.Option{Value: p.Name, Name: p.Name, Detail: strings.Join(p.Command, " ")})
 	}
-	var machines []form.Option
-	for _, m := range env.Fleet.Machines {
-		if m.Caps.Has(access.Operate) && env.Reachable(m.ID) || env.IsHere(m.ID) {
-			machines = append(machines, form.Option{Value: m.ID, Name: m.Name})
-		}
-	}
+	machines := form.Operable(env)
 	profile, name, folder, machine := form.NewPicker("Agent", options), form.NewText("Name", ""), form.NewText("Folder", ""), form.NewPicker("Machine", machines)
 	profile.Other = func(typed string) (form.Option, bool) {
 		return form.Option{Value: typed, Name: typed, Detail: "on another machine"}, len(machines) > 1 && proto.CheckName("profile", typed) == nil

@@ -27,7 +27,7 @@ type Desk struct {
 	ctx     context.Context
 	env     *view.Env
 	running sync.WaitGroup
-	news    chan struct{}
+	news    view.Bell
 	shown   *live
 	// drafts has what was typed in this console, by the chat's id. It is newer than anything saved.
 	drafts map[string]string
@@ -58,29 +58,17 @@ type live struct {
 
 // NewDesk returns a desk whose work ends with ctx.
 func NewDesk(ctx context.Context, env *view.Env) *Desk {
-	return &Desk{ctx: ctx, env: env, news: make(chan struct{}, 1), drafts: map[string]string{}, unsaved: map[string]draft{}, closing: make(chan struct{})}
+	return &Desk{ctx: ctx, env: env, news: view.NewBell(), drafts: map[string]string{}, unsaved: map[string]draft{}, closing: make(chan struct{})}
 }
 
 // Follow calls changed whenever there is something to Take, until ctx ends.
-func (d *Desk) Follow(ctx context.Context, changed func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-d.news:
-			changed()
-		}
-	}
-}
+func (d *Desk) Follow(ctx context.Context, changed func()) { d.news.Follow(ctx, changed) }
 
 func (d *Desk) post(change func()) {
 	d.mu.Lock()
 	d.changes = append(d.changes, change)
 	d.mu.Unlock()
-	select {
-	case d.news <- struct{}{}:
-	default:
-	}
+	d.news.Ring()
 }
 
 // Take takes in the news.

@@ -159,7 +159,7 @@ func Hints(scopes []keys.Scope, commands view.Commands, width int) string {
 			if !ok || command.Hidden || b.Hint == "" {
 				continue
 			}
-			key, word := theme.Key(b.Keys[0]), " "+cmp.Or(command.Hint, b.Hint)
+			key, word := keys.Spell(b.Keys[0]), " "+cmp.Or(command.Hint, b.Hint)
 			hint := theme.Accent.Render(key) + word
 			if command.Why != "" {
 				hint = theme.Dim.Render(key + word)

@@ -132,7 +132,7 @@ func (f *Form) Render(width, height int) []string {
 			label = theme.Accent.Render("› " + theme.Fit(field.label(), labels))
 		}
 		if at := slices.IndexFunc(f.Shortcuts, func(s Shortcut) bool { return s.Field == field }); at >= 0 {
-			key = theme.Key(keys.For(f.Scope, f.Shortcuts[at].Action)) + " "
+			key = keys.LabelIn(f.Scope, f.Shortcuts[at].Action) + " "
 		}
 		lines = append(lines, label+theme.Spread(field.Render(room-len(key), i == f.focus), theme.Accent.Render(key), room))
 		if picker, ok := field.(*Picker); ok && i == f.focus { // its options give way to the notes, which may be warnings

@@ -9,12 +9,24 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/near"
 	"github.com/purserhq/purser/tui/internal/theme"
+	"github.com/purserhq/purser/tui/internal/view"
 )
 
 // Option is a row of a Picker. Name is what is shown and matched, and Detail is shown beside it.
 type Option struct{ Value, Name, Detail string }
+
+// Operable lists the machines on which the person can start something now, by their ids.
+func Operable(env *view.Env) (machines []Option) {
+	for _, m := range env.Fleet.Machines {
+		if m.Caps.Has(access.Operate) && env.Reachable(m.ID) || env.IsHere(m.ID) {
+			machines = append(machines, Option{Value: m.ID, Name: m.Name})
+		}
+	}
+	return machines
+}
 
 // Picker is a list that typing narrows. Its options are in view while it has the focus.
 type Picker struct {

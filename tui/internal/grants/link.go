@@ -105,10 +105,5 @@ func (p linkPage) Render(width, height int) []string {
 	} else {
 		lines = slices.Concat(lines, p.words(width), []string{""}, theme.Dim.Wrap("A larger window shows it as a QR code too.", width))
 	}
-	page := make([]string, max(height, 0))
-	copy(page, lines)
-	for i := range page {
-		page[i] = theme.Fit(page[i], width)
-	}
-	return page
+	return theme.Fill(lines, width, height)
 }

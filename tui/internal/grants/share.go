@@ -161,6 +161,6 @@ func shareOn(env *view.Env, m proto.Machine, name string, t *terms) *form.Form {
 
 // nextLifetime goes round the usual lifetimes. "never" is not among them: it must be typed.
 func nextLifetime(after string) string {
-	usual := []string{"1h", "4h", "1d", "7d", "15m"}
+	usual := view.Lifetimes()
 	return usual[(slices.Index(usual, after)+1)%len(usual)]
 }

@@ -47,9 +47,9 @@ func section(title string, scope keys.Scope, commands view.Commands) []string {
 	bindings := keys.In(scope)
 	spelled, width := make([]string, len(bindings)), minKeys
 	for i, b := range bindings {
-		spelled[i] = theme.Key(b.Keys[0])
+		spelled[i] = keys.Spell(b.Keys[0])
 		for _, key := range b.Keys[1:] {
-			if more := spelled[i] + " " + theme.Key(key); ansi.StringWidth(more) <= maxKeys {
+			if more := spelled[i] + " " + keys.Spell(key); ansi.StringWidth(more) <= maxKeys {
 				spelled[i] = more
 			}
 		}

@@ -53,12 +53,7 @@ func (p invitePage) Render(width, height int) []string {
 	if onLoopback(p.invite.Code) {
 		lines = slices.Concat(lines, gap, theme.Warn.Wrap("▲ The code names a loopback address, so it works only on the server's own machine.", width))
 	}
-	page := make([]string, max(height, 0))
-	copy(page, lines)
-	for i := range page {
-		page[i] = theme.Fit(page[i], width)
-	}
-	return page
+	return theme.Fill(lines, width, height)
 }
 
 func onLoopback(code string) bool {

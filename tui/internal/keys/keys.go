@@ -2,10 +2,13 @@
 package keys
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
+
+	"github.com/purserhq/purser/proto/screen"
 )
 
 // Scope is where a binding applies.
@@ -67,6 +70,14 @@ func Label(action Action) string {
 		}
 	}
 	return ""
+}
+
+// LabelIn is Label for the action's key in one scope.
+func LabelIn(scope Scope, action Action) string { return Spell(For(scope, action)) }
+
+// Prefix returns the one key that an attached pane does not get: the chosen one, or else Ctrl-].
+func Prefix(chosen screen.Key) screen.Key {
+	return cmp.Or(chosen, screen.Key{Code: ']', Mod: screen.Ctrl})
 }
 
 // Spell writes a key of the key table for a person.

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/purserhq/purser/tui/internal/keys"
-	"github.com/purserhq/purser/tui/internal/theme"
 )
 
 var update = flag.Bool("update", false, "write the key reference into the manual")
@@ -26,7 +25,7 @@ func TestTheManualListsTheKeys(t *testing.T) {
 		for _, b := range keys.In(scope) {
 			var spelled []string
 			for _, key := range b.Keys {
-				spelled = append(spelled, "`"+theme.Key(key)+"`")
+				spelled = append(spelled, "`"+keys.Spell(key)+"`")
 			}
 			action := "`" + string(b.Action) + "`"
 			if b.Fixed() {

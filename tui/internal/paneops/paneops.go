@@ -6,7 +6,6 @@ import (
 	"context"
 	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/purserhq/purser/proto"
@@ -91,18 +90,12 @@ func respawn(env *view.Env, p proto.Pane) view.Outcome {
 	}}
 }
 
-// listed reports whether the fleet has a pane as wanted, or no longer has it.
-func listed(env *view.Env, p proto.Pane, wanted func(proto.Pane) bool) bool {
-	i := slices.IndexFunc(env.Fleet.Panes, func(now proto.Pane) bool { return now.ID == p.ID && now.MachineID == p.MachineID })
-	return i < 0 || wanted(env.Fleet.Panes[i])
-}
-
 func rename(env *view.Env, p proto.Pane) view.Dialog {
 	return form.Rename(view.Name(p), p.Name,
 		func(ctx context.Context, to string) (proto.Pane, error) {
 			return env.Client.Rename(ctx, client.Ref(p), to)
 		},
-		func(to string) bool { return listed(env, p, func(now proto.Pane) bool { return now.Name == to }) })
+		func(to string) bool { return env.GoneOr(p, func(now proto.Pane) bool { return now.Name == to }) })
 }
 
 func sendLine(env *view.Env, p proto.Pane) view.Dialog {

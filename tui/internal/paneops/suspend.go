@@ -38,7 +38,7 @@ func toggleSuspend(env *view.Env, m proto.Machine, p proto.Pane) view.Command {
 }
 
 func toggled(env *view.Env, p proto.Pane) func() bool {
-	return func() bool { return listed(env, p, func(now proto.Pane) bool { return now.Suspended != p.Suspended }) }
+	return func() bool { return env.GoneOr(p, func(now proto.Pane) bool { return now.Suspended != p.Suspended }) }
 }
 
 func resumeForm(env *view.Env, p proto.Pane) view.Dialog {

@@ -32,7 +32,7 @@ const (
 type Desk struct {
 	ctx     context.Context
 	env     *view.Env
-	changed chan struct{}
+	changed view.Bell
 	serving sync.WaitGroup
 
 	feed     *feed
@@ -54,27 +54,11 @@ type listing struct {
 
 // NewDesk returns a desk that follows nothing. All that it starts ends with ctx.
 func NewDesk(ctx context.Context, env *view.Env) *Desk {
-	return &Desk{ctx: client.Passive(ctx), env: env, changed: make(chan struct{}, 1)}
+	return &Desk{ctx: client.Passive(ctx), env: env, changed: view.NewBell()}
 }
 
 // Follow calls wake whenever there is something to [Desk.Take], until ctx ends.
-func (d *Desk) Follow(ctx context.Context, wake func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-d.changed:
-			wake()
-		}
-	}
-}
-
-func (d *Desk) raise() {
-	select {
-	case d.changed <- struct{}{}:
-	default:
-	}
-}
+func (d *Desk) Follow(ctx context.Context, wake func()) { d.changed.Follow(ctx, wake) }
 
 // maySee reports whether any port on a machine could be shown to the person. Asking otherwise would only fill its audit log.
 func (d *Desk) maySee(machineID string) bool {
@@ -108,7 +92,7 @@ func (d *Desk) Show(of view.PortsOf) tea.Cmd {
 			err := c.Ports(ctx, of.Machine, of.Pane, proto.PortsArgs{Follow: true}, func(ports []proto.Port) {
 				last, pause = ports, settle
 				if was := f.latest.Swap(&listing{ports: ports}); was != nil || len(ports) > 0 || of.Pane == "" {
-					d.raise()
+					d.changed.Ring()
 				}
 			})
 			if ctx.Err() != nil {
@@ -117,7 +101,7 @@ func (d *Desk) Show(of view.PortsOf) tea.Cmd {
 				last = nil
 			}
 			f.latest.Store(&listing{last, err})
-			d.raise()
+			d.changed.Ring()
 		}
 	}
 }

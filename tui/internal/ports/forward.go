@@ -47,7 +47,7 @@ func (d *Desk) open(ctx context.Context, p proto.Port) view.Outcome {
 	f := &forward{Forward: opened, stop: stop}
 	return view.Outcome{
 		Change: func() { d.serve(f) },
-		Say:    fmt.Sprintf("%s leads to %s until you quit; %s copies the address", f.address(), name(p), keys.Spell(keys.For(keys.OnPort, keys.Copy))),
+		Say:    fmt.Sprintf("%s leads to %s until you quit; %s copies the address", f.address(), name(p), keys.LabelIn(keys.OnPort, keys.Copy)),
 	}
 }
 
@@ -64,11 +64,11 @@ func (d *Desk) serve(f *forward) {
 				why = new(err.Error())
 			}
 			if was := f.refusal.Swap(why); was != nil || why != nil {
-				d.raise()
+				d.changed.Ring()
 			}
 		})
 		f.ended.Store(new(err.Error()))
-		d.raise()
+		d.changed.Ring()
 	})
 }
 

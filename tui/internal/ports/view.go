@@ -194,7 +194,7 @@ func (v *View) Commands() view.Commands {
 		}}
 	} else {
 		commands[keys.Open] = v.forwardCommand(r.Port)
-		commands[keys.Copy] = view.Command{Why: "it is not forwarded; " + keys.Spell(keys.For(keys.OnPort, keys.Open)) + " does that", Hidden: true}
+		commands[keys.Copy] = view.Command{Why: "it is not forwarded; " + keys.LabelIn(keys.OnPort, keys.Open) + " does that", Hidden: true}
 		commands[keys.Remove] = commands[keys.Copy]
 	}
 	if commands[keys.Share] = grants.SharePort(v.env, r.Port); !ok {

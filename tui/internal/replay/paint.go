@@ -114,7 +114,7 @@ func (p *player) bar() screen.Line {
 	} else if p.Paused {
 		label, toggle = " PAUSED  ", "play "
 	}
-	key := func(action keys.Action) string { return keys.Spell(keys.For(keys.InReplay, action)) }
+	key := func(action keys.Action) string { return keys.LabelIn(keys.InReplay, action) }
 	name, place := " "+p.recording.Pane.Name+" ", " "+p.now.Local().Format("Jan _2 15:04:05")+" "
 	if p.Speed != 1 {
 		place += fmt.Sprintf("%gx ", p.Speed)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/proto/words"
 	"github.com/purserhq/purser/tui/internal/form"
@@ -57,12 +56,7 @@ func continueCommand(env *view.Env, s proto.Session) view.Command {
 		why = "it is shared with you to read; ask " + s.Person + " to let you continue it"
 	}
 	return view.Opens(why, func() view.Dialog {
-		var machines []form.Option
-		for _, m := range env.Fleet.Machines {
-			if m.Caps.Has(access.Operate) && env.Reachable(m.ID) || env.IsHere(m.ID) {
-				machines = append(machines, form.Option{Value: m.ID, Name: m.Name})
-			}
-		}
+		machines := form.Operable(env)
 		machine, folder := form.NewPicker("Machine", machines).Choose(env.Here().ID), form.NewText("Folder", s.Dir)
 		harness, loss := form.NewChoice("As", proto.Claude, proto.Codex).Choose(s.Harness), form.NewChoice("If lossy", "go on", "refuse")
 		f := &form.Form{Title: "Continue " + theme.Cut(theme.Clean(title(s)), 40), Verb: "continue", Fields: []form.Field{folder, harness, loss}, Notes: func() []form.Note {

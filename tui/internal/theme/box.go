@@ -62,3 +62,13 @@ func Centre(block []string, width, height int) []string {
 	}
 	return lines
 }
+
+// Fill cuts or pads a block of lines to exactly that size.
+func Fill(block []string, width, height int) []string {
+	lines := make([]string, max(height, 0))
+	copy(lines, block)
+	for i := range lines {
+		lines[i] = Fit(lines[i], width)
+	}
+	return lines
+}

@@ -7,7 +7,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/purserhq/purser/proto"
-	"github.com/purserhq/purser/tui/internal/keys"
 )
 
 // Clean makes text from elsewhere safe to draw on one line.
@@ -79,6 +78,3 @@ func Count(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun
 }
-
-// Key spells a key of the key table for a person.
-func Key(key string) string { return keys.Spell(key) }

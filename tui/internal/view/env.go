@@ -53,16 +53,6 @@ type Env struct {
 	holders map[string]bool
 }
 
-// Item is a pane that wants attention; or a chat, of which Pane is the row; or a request that the person can answer.
-type Item struct {
-	Pane    proto.Pane
-	Chat    *proto.Chat
-	Request *proto.AccessRequest
-}
-
-// IsPane reports whether the item is a pane.
-func (i Item) IsPane() bool { return i.Request == nil && i.Chat == nil }
-
 // readTime is the least in which a person can see that a question has appeared, and mean a key for it.
 const readTime = 300 * time.Millisecond
 
@@ -83,22 +73,6 @@ func (e *Env) Showing(id string, whole bool) {
 func (e *Env) Showed(id string) (read, whole bool) {
 	q := e.question
 	return q.id == id && e.Now.Sub(q.since) >= readTime, q.id == id && q.whole
-}
-
-// ID names an item across updates.
-func (i Item) ID() string {
-	if i.Request != nil {
-		return i.Request.ID
-	}
-	return client.Ref(i.Pane)
-}
-
-// Since is when it began to wait.
-func (i Item) Since() time.Time {
-	if i.Request != nil {
-		return i.Request.CreatedAt
-	}
-	return i.Pane.Since
 }
 
 // SetFleet replaces the fleet, and what is worked out from it.

@@ -15,6 +15,9 @@ import (
 // ExpiryWarning is how long before a grant ends that both sides are warned.
 const ExpiryWarning = 5 * time.Minute
 
+// Lifetimes returns the usual ones for a grant, starting with the default.
+func Lifetimes() []string { return []string{"1h", "4h", "1d", "7d", "15m"} }
+
 // place is a target on one machine.
 type place struct {
 	machine string

@@ -5,14 +5,11 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/tui/internal/keys"
-	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
 )
 
 // maxTargets is as many panes of one machine as a daemon lets a console show at once.
 const maxTargets = 64
-
-func spell(scope keys.Scope, action keys.Action) string { return theme.Key(keys.For(scope, action)) }
 
 // whyNot says why an action cannot be done now, or is empty. The hint bar greys it out by this.
 func (w *wall) whyNot(action keys.Action) string {
@@ -36,7 +33,7 @@ func (w *wall) whyNot(action keys.Action) string {
 	case action == keys.TypeMarked:
 		marked := w.marked()
 		if len(marked) == 0 {
-			return "No pane is marked; " + spell(keys.OnWall, keys.Mark) + " marks one."
+			return "No pane is marked; " + keys.LabelIn(keys.OnWall, keys.Mark) + " marks one."
 		} else if width, height := w.cells.Size(); len(marked) > maxTargets || len(roll(marked, width)) > height/2 {
 			return "Too many panes are marked to name them all; mark fewer."
 		}

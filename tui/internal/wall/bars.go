@@ -119,7 +119,7 @@ func (w *wall) hints(g grid, width int) (spans []span) {
 		if w.whyNot(b.Action) != "" {
 			key, word = theme.Dim, theme.Dim
 		}
-		hint := []span{{lead + spell(scope, b.Action), w.tone(key)}, {" " + b.Hint + "  ", w.tone(word)}}
+		hint := []span{{lead + keys.LabelIn(scope, b.Action), w.tone(key)}, {" " + b.Hint + "  ", w.tone(word)}}
 		hints, width = append(hints, hint), width-ansi.StringWidth(hint[0].text+hint[1].text)
 	}
 	for i := len(hints) - kept - 1; i > 0 && width < -2; i-- {

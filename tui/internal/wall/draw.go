@@ -141,7 +141,7 @@ func (w *wall) drawHelp(area image.Rectangle) {
 	for _, scope := range []keys.Scope{keys.OnWall, keys.InTile} {
 		lines = append(lines, []span{{strings.Replace(string(scope), "the prefix", w.Prefix.String(), 1), w.tone(theme.Strong)}})
 		for _, b := range keys.In(scope) {
-			lines = append(lines, []span{{theme.Fit(spell(scope, b.Action), keyWidth+2), w.tone(theme.Accent)}, {text: b.Help}})
+			lines = append(lines, []span{{theme.Fit(keys.LabelIn(scope, b.Action), keyWidth+2), w.tone(theme.Accent)}, {text: b.Help}})
 		}
 		lines = append(lines, nil)
 	}

@@ -89,7 +89,7 @@ func (w *wall) gather(in screen.Input) {
 	}
 	switch {
 	case !w.sending() || w.helped:
-		w.Notice = "The paste went nowhere; " + spell(keys.OnWall, keys.TypeInTile) + " types in a pane."
+		w.Notice = "The paste went nowhere; " + keys.LabelIn(keys.OnWall, keys.TypeInTile) + " types in a pane."
 	case w.pasted > maxPaste:
 		w.Notice = "That paste is over 1 MB, so none of it was sent; attach to the pane for it."
 	default:

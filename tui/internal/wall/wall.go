@@ -3,7 +3,6 @@
 package wall
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -16,6 +15,7 @@ import (
 	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/alert"
 	"github.com/purserhq/purser/tui/internal/feed"
+	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/tty"
 	"github.com/purserhq/purser/tui/internal/view"
 )
@@ -97,7 +97,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	if !tty.Is(options.In) || !tty.Is(options.Out) {
 		return Result{}, proto.Errorf(proto.CodeInvalid, "the wall needs a terminal; from a script, use `purser screen`")
 	}
-	options.Prefix = cmp.Or(options.Prefix, screen.Key{Code: ']', Mod: screen.Ctrl})
+	options.Prefix = keys.Prefix(options.Prefix)
 	if options.Marks == nil {
 		options.Marks = map[string]bool{}
 	}
@@ -132,16 +132,9 @@ func Run(ctx context.Context, options Options) (Result, error) {
 }
 
 func (w *wall) loop(ctx context.Context, signals <-chan os.Signal) error {
-	input, alerts := make(chan []byte), make(chan struct{}, 1)
+	input, alerts := make(chan []byte), view.NewBell()
 	w.workers.Go(func() { w.read(ctx, input) })
-	w.workers.Go(func() {
-		w.Alerts.Follow(ctx, func() {
-			select {
-			case alerts <- struct{}{}:
-			default:
-			}
-		})
-	})
+	w.workers.Go(func() { w.Alerts.Follow(ctx, alerts.Ring) })
 	var (
 		silence, due <-chan time.Time
 		drawn        time.Time
