@@ -170,10 +170,8 @@ func (p *Pane) Signal(from *Caller, name string) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.tty == nil {
-		return p.errEnded()
-	} else if !from.Local && p.rec.SuspendedBy != "" {
-		return p.errSuspended()
+	if err := p.takesInput(from); err != nil {
+		return err
 	}
 	return p.tty.Signal(sig)
 }
