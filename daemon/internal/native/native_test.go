@@ -132,6 +132,19 @@ func TestReadingAsItGrowsIsReadingItWhole(t *testing.T) {
 	}
 }
 
+func TestASummaryOutlastsTheLinesThatItCameFrom(t *testing.T) {
+	s, _ := digested(t, `{"type":"user","sessionId":"s1","cwd":"/first","gitBranch":"topic","message":{"content":"Word"}}
+{"type":"assistant","cwd":"/second","message":{"model":"m1","content":[],"usage":{"input_tokens":1}}}
+`+strings.Repeat(`{"padding":"`+strings.Repeat("x", 1000)+`"}`+"\n", 1000))
+	got := append([]string{s.Session, s.Dir, s.Branch, s.Title, s.Model}, s.Visited...)
+	for _, row := range s.Spend {
+		got = append(got, row.Model)
+	}
+	if want := []string{"s1", "/first", "topic", "Word", "m1", "/second", "m1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestPagesJoinUpInBothDirections(t *testing.T) {
 	var text strings.Builder
 	for i := range 60 {
