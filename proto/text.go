@@ -43,10 +43,10 @@ func CheckName(what, name string) error {
 }
 
 // Clean makes s safe to show on one line: valid UTF-8 of at most limit bytes, with spaces for
-// line breaks and tabs, and without controls or marks that reorder text.
+// line breaks and tabs, and without controls or marks that reorder text. The result shares no memory with s.
 func Clean(s string, limit int) string {
 	if len(s) <= limit && printable(s) {
-		return strings.TrimSpace(s)
+		return strings.Clone(strings.TrimSpace(s))
 	}
 	var b strings.Builder
 	b.Grow(max(0, min(len(s), limit)))

@@ -174,25 +174,22 @@ func (d *Digest) repeats(l line, f *File) (again bool) {
 	return again
 }
 
-// kept returns a clean copy that outlasts the line, whose strings point into a buffer that is used again.
-func kept(text string, limit int) string { return strings.Clone(proto.Clean(text, limit)) }
-
 // set changes a field, unless the line has nothing for it.
 func set(field *string, to string, limit int) {
 	if to != "" && to != *field {
-		*field = kept(mask.String(to), limit)
+		*field = proto.Clean(mask.String(to), limit)
 	}
 }
 
 // titleOf masks before it cuts, or the start of a secret could be left.
 func titleOf(text string) string {
-	return kept(strings.Join(strings.Fields(mask.String(proto.Unstyled(text[:min(len(text), 8<<10)]))), " "), 120)
+	return proto.Clean(strings.Join(strings.Fields(mask.String(proto.Unstyled(text[:min(len(text), 8<<10)]))), " "), 120)
 }
 
 func (d *Digest) take(l line, offset int64) {
 	s := &d.sum
 	if s.Harness = l.harness; s.Session == "" {
-		s.Session, s.Sidechain = kept(l.session, proto.MaxTitle), l.sidechain
+		s.Session, s.Sidechain = proto.Clean(l.session, proto.MaxTitle), l.sidechain
 	}
 	if l.harness == proto.Claude && l.session != "" && !l.sidechain && l.session != d.latest {
 		if d.latest != "" { // a fork, which began with a copy of another session
@@ -203,7 +200,7 @@ func (d *Digest) take(l line, offset int64) {
 	if s.Dir == "" { // where it began, which is where its harness looks for it
 		set(&s.Dir, l.dir, proto.MaxAlert)
 	} else if l.dir != "" && l.dir != s.Dir && len(s.Visited) < MaxVisited && !slices.Contains(s.Visited, l.dir) {
-		s.Visited = append(s.Visited, kept(l.dir, proto.MaxAlert))
+		s.Visited = append(s.Visited, proto.Clean(l.dir, proto.MaxAlert))
 	}
 	if set(&s.Branch, l.branch, proto.MaxTitle); !l.sidechain || s.Sidechain {
 		set(&s.Model, l.model, proto.MaxTitle)
@@ -267,7 +264,7 @@ func (d *Digest) count(l line, offset int64) {
 	if when.IsZero() {
 		when = d.sum.Updated
 	}
-	key := [2]string{when.UTC().Format(time.DateOnly), cmp.Or(kept(l.model, proto.MaxTitle), d.sum.Model)}
+	key := [2]string{when.UTC().Format(time.DateOnly), cmp.Or(proto.Clean(l.model, proto.MaxTitle), d.sum.Model)}
 	if t.rows[key] == nil && len(t.rows) >= maxSpend {
 		key = [2]string{}
 	}
