@@ -11,6 +11,8 @@ JS_TOOLS := typescript@7.1.2 oxlint@1.99.0 @types/node@20.19.43
 # It drives the Chromium that is on PATH, and so needs no browser of its own.
 PLAYWRIGHT := playwright-core@1.64.1
 FUZZ ?= Fuzz
+# Many tests build and drive the binary, whose source Go's cache of results does not watch.
+TESTFLAGS ?= -count=1
 FUZZTIME ?= 30s
 
 # The race detector needs a C compiler. Without one the tests run all the same.

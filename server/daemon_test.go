@@ -126,12 +126,6 @@ func (h *host) first() proto.PolicyPush {
 	return h.pushes[0]
 }
 
-func (h *host) count() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return len(h.pushes)
-}
-
 func (h *host) latest() proto.PolicyPush {
 	h.mu.Lock()
 	defer h.mu.Unlock()

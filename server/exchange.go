@@ -98,6 +98,7 @@ func (c *call) write(status int, v any) {
 }
 
 // explain returns what a caller is told of err. The details of a fault go to the log alone.
+// A database that fails is as a server that is away, so that callers go on trying.
 func (s *Server) explain(r route, err error) *proto.Error {
 	if refusal, ok := errors.AsType[*proto.Error](err); ok {
 		s.log.Debug("refused", "method", r.method, "route", r.path, "code", refusal.Code)
@@ -110,7 +111,7 @@ func (s *Server) explain(r route, err error) *proto.Error {
 	if store.Full(err) {
 		return proto.Errorf(proto.CodeFailed, "the disk of the server's database is full, so nothing was changed; ask its owner to free some space")
 	}
-	return proto.Errorf(proto.CodeFailed, "the server could not use its database; try again, or ask its owner to read its log")
+	return proto.Errorf(proto.CodeUnreachable, "the server could not use its database; try again, or ask its owner to read its log")
 }
 
 func errStopping() *proto.Error {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/server/internal/fleet"
-	"github.com/purserhq/purser/server/internal/store"
 )
 
 const (
@@ -39,10 +38,7 @@ func (s *Server) ready(c *call) error {
 func (s *Server) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	return s.store.View(ctx, func(tx store.Tx) error {
-		_, err := tx.Endpoint()
-		return err
-	})
+	return s.store.Probe(ctx)
 }
 
 // Drain readies the server for Close. For the time of notice it serves as before but says that it is not ready, so that a

@@ -91,7 +91,7 @@ func (m *model) drop(doomed func(*modelGrant) bool) {
 // expect fails unless a change succeeded exactly if it should have, and returns whether it did.
 func (m *model) expect(allowed bool, err error) bool {
 	m.t.Helper()
-	if allowed != (err == nil) || proto.CodeOf(err) == proto.CodeFailed {
+	if allowed != (err == nil) || proto.CodeOf(err) == proto.CodeFailed || err != nil && strings.Contains(err.Error(), "its database") {
 		m.t.Fatalf("allowed is %v, and the answer %v", allowed, err)
 	}
 	return allowed

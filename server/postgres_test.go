@@ -71,8 +71,8 @@ func TestAServerOutlastsACrashOfPostgreSQL(t *testing.T) {
 	bob := f.add("bob", proto.RoleMember)
 	granted := f.ann.share("bob", access.View, access.Machine)
 	cluster.Crash()
-	refused(t, failure(ask[[]proto.Grant](bob.api(), http.MethodGet, proto.RouteGrants, nil)), proto.CodeFailed, "database")
-	refused(t, failure(bob.relay("desk")), proto.CodeFailed, "database")
+	refused(t, failure(ask[[]proto.Grant](bob.api(), http.MethodGet, proto.RouteGrants, nil)), proto.CodeUnreachable, "database")
+	refused(t, failure(bob.relay("desk")), proto.CodeUnreachable, "database")
 	refused(t, failure(ask[struct{}](f.as(""), http.MethodGet, proto.RouteReady, nil)), proto.CodeUnreachable, "database")
 	must(ask[struct{}](f.as(""), http.MethodGet, proto.RouteHealth, nil))
 	cluster.Start()
@@ -80,6 +80,12 @@ func TestAServerOutlastsACrashOfPostgreSQL(t *testing.T) {
 	same(t, bob.grants()[0].ID, granted.ID)
 	must(f.ann.revoke(granted.ID))
 	same(t, len(bob.grants()), 0)
+
+	execute(cluster.URL, `ALTER DATABASE postgres SET default_transaction_read_only = on`) // as a standby is
+	cluster.Crash()
+	cluster.Start()
+	same(t, len(bob.grants()), 0)
+	refused(t, failure(ask[struct{}](f.as(""), http.MethodGet, proto.RouteReady, nil)), proto.CodeUnreachable, "database")
 }
 
 func TestABadPostgreSQLStopsTheStart(t *testing.T) {
@@ -105,6 +111,8 @@ func TestABadPostgreSQLStopsTheStart(t *testing.T) {
 	}{
 		{"mysql://u:hunter2@h/d", proto.CodeInvalid, "begins with postgres://"},
 		{"postgres://u:hunter2%@[/d", proto.CodeInvalid, "percent-encode"},
+		{"postgres://localhost:1/hunter2@127.0.0.1:1/d", proto.CodeInvalid, "percent-encode"},
+		{"postgres://localhost:1?hunter2@127.0.0.1:1/d", proto.CodeInvalid, "percent-encode"},
 		{"postgres://u:hunter2@/d?host=" + t.TempDir(), proto.CodeUnreachable, "is running"},
 		{strings.Replace(url, "/postgres?", "/missing?", 1), proto.CodeFailed, "createdb"},
 		{strings.Replace(url, "/postgres?", "/latin?", 1), proto.CodeInvalid, "LATIN1"},

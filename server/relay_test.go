@@ -121,3 +121,28 @@ func TestStreamsAndWatchersAreBounded(t *testing.T) {
 	_, err = dial(t, bob.api(), proto.RouteWatch)
 	refused(t, err, proto.CodeTooLarge, "64 places")
 }
+
+func TestInputCannotOvertakeAPolicy(t *testing.T) {
+	f := newStillFixture(t)
+	bob := f.add("bob", proto.RoleMember)
+	f.ann.share("bob", access.View, access.Machine)
+	g, w, d := f.ann.share("bob", access.Control, access.AllPanes), f.ann.watch(), f.ann.link()
+	d.report(proto.Report{Applied: d.policy().Version, Panes: &proto.PaneUpdate{Reset: true}})
+	w.until(func() bool { return w.machines[f.ann.Machine.ID].Online })
+	caller := must(bob.relay("desk"))
+	daemon, _ := d.accept()
+
+	var revoking sync.WaitGroup
+	defer revoking.Wait()
+	revoking.Go(func() { must(f.ann.revoke(g.ID)) })
+	version, got := d.policy().Version, make([]byte, 1)
+	must(caller.Write([]byte("k")))
+	check(t, daemon.SetReadDeadline(time.Now().Add(200*time.Millisecond)))
+	if _, err := daemon.Read(got); err == nil {
+		t.Error("a key arrived before the policy was applied")
+	}
+	d.report(proto.Report{Applied: version})
+	check(t, daemon.SetReadDeadline(time.Now().Add(patience)))
+	must(daemon.Read(got))
+	same(t, string(got), "k")
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/purserhq/purser/proto/link"
 	"github.com/purserhq/purser/server/internal/fleet"
 	"github.com/purserhq/purser/server/internal/relay"
+	"github.com/purserhq/purser/server/internal/team"
 )
 
 // parsePeerURL returns it as it is dialled, or "" for none.
@@ -75,4 +76,18 @@ func (s *Server) servePeer(ctx context.Context, stream net.Conn) {
 		defer pass.Close()
 		relay.Run(ctx, cut, stream, pass, s.clock)
 	}
+}
+
+// awaitOwner retires this replica's code when someone has become the owner through another.
+func (s *Server) awaitOwner() {
+	changed, stop := s.store.Listen(team.Topic)
+	defer stop()
+	for s.team.Refresh(s.life) != nil || s.OwnerCode() != "" {
+		select {
+		case <-changed:
+		case <-s.life.Done():
+			return
+		}
+	}
+	s.retireOwnerCode()
 }

@@ -195,6 +195,7 @@ func replicasStartAtOnce(t *testing.T, database string) {
 		refused(t, failure(r.join(codes[i], proto.JoinRequest{As: "eve"})), proto.CodeUnauthenticated)
 		same(t, len(ann.at(r).members()), 1)
 		same(t, r.server.OwnerCode(), "")
+		eventually(t, "the spent code to be removed", func() bool { return len(must(os.ReadDir(r.data))) == 0 })
 	}
 }
 
@@ -207,7 +208,7 @@ func theSchemaChanges(t *testing.T, pg *pgtest.Cluster) {
 	execute(database, `INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)
 	line.Heal() // as if the upgrade had been made while it was away
 	eventually(t, "it to stop", func() bool { return strings.Contains(f.log.String(), "upgrade this server") })
-	refused(t, failure(f.ann.invite(proto.InviteRequest{})), proto.CodeFailed)
+	refused(t, failure(f.ann.invite(proto.InviteRequest{})), proto.CodeUnreachable)
 }
 
 func TestAReplicaCutOffFromPostgreSQLLapses(t *testing.T) {
@@ -220,19 +221,31 @@ func TestAReplicaCutOffFromPostgreSQLLapses(t *testing.T) {
 	a.ann.share("bob", access.Control, access.AllPanes)
 	caller, seen := must(bob.at(b).relay("desk")), bob.at(b).watch()
 	daemon, _ := h.accept()
-	pushes := h.count()
+
+	// A short outage holds an open stream up, and loses nothing of it.
+	line.Silence()
+	a.clock.skip(2 * time.Second)
+	must(caller.Write([]byte("held")))
+	line.Heal()
+	held := make([]byte, 4)
+	must(io.ReadFull(daemon, held))
+	same(t, string(held), "held")
+	eventually(t, "it to be back", func() bool { return failure(ask[struct{}](b.as(""), http.MethodGet, proto.RouteReady, nil)) == nil })
 
 	line.Silence()
-	eventually(t, "it to notice", func() bool { return strings.Contains(b.log.String(), "admitting nobody") })
-	a.clock.skip(proto.PolicyRenewal + time.Second)
-	echoes(t, caller, daemon) // a short outage costs an open stream nothing
+	cutOff := a.clock.Now()
+	a.clock.skip(proto.PolicyRenewal)
+	must(caller.Write([]byte("unheard")))
+	must(daemon.Write([]byte("unseen")))
 	refused(t, failure(bob.relay("desk")), proto.CodeUnreachable, "lost touch")
 	a.clock.skip(proto.PolicyRenewal)
-	for _, conn := range []net.Conn{caller, seen.conn} {
-		ends(t, conn)
+	ends(t, seen.conn)
+	for _, conn := range []net.Conn{caller, daemon} {
+		got, _ := io.ReadAll(conn)
+		same(t, string(got), "")
 	}
 	<-h.mux.Done()
-	same(t, h.count(), pushes)
+	same(t, h.latest().Now.After(cutOff), false)
 	refused(t, failure(bob.at(b).relay("desk")), proto.CodeUnreachable, "lost touch")
 	refused(t, failure(dial(t, b.as(a.ann.Machine.Token), proto.RouteLink)), proto.CodeUnreachable, "lost touch")
 	refused(t, failure(ask[struct{}](b.as(""), http.MethodGet, proto.RouteReady, nil)), proto.CodeUnreachable, "lost touch")

@@ -186,6 +186,9 @@ func (s *Server) publish(ctx context.Context, public publicURL, peer proto.Endpo
 	if s.delegates, err = delegate.Open(ctx, s.team, site(public.URL), s.store.Shared, s.clock, s.log); err != nil {
 		return s.unusable(err)
 	}
+	if s.ownerCode != "" && s.cluster != nil {
+		s.requests.Go(s.awaitOwner)
+	}
 	return nil
 }
 

@@ -137,7 +137,14 @@ func TestPostgreSQLRestartsUnderReplicas(t *testing.T) {
 			t.Errorf("with no database, bob was told %+v", result)
 		}
 	}
+	// The viewer must dial again while there is no database, and be refused for a while.
+	r.balancer.Use(r.servers[2])
+	r.servers[1].Kill()
+	x.Wait("Reconnecting")
+	dials := r.balancer.Dials()
+	fleettest.Until(t, "the viewer to try again", func() (bool, any) { return r.balancer.Dials() > dials+1, x.Screen() })
 	r.pg.Start()
+	r.servers[1].Start()
 
 	for _, s := range r.servers {
 		r.balancer.Use(s)

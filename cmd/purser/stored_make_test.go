@@ -168,6 +168,10 @@ func populate(t *testing.T, s *storedHomes) map[string][]byte {
 
 	alice.Run("groups", "add", "ops", "bob")
 	alice.Run("share", "build", "--to", "group:ops", "--history", "--ttl", "never")
+	alice.Shell("held", "seq 100", "--cwd", "/", "--size", "60x10") // bob gets its screen, and none of what scrolled off it
+	alice.WaitExit("held")
+	alice.Run("share", "held", "--to", "bob", "--ttl", "never")
+	alice.Run("suspend", "held")
 	alice.Run("chat", "share", "talk", "--to", "bob", "--ttl", "never")
 	alice.Run("revoke", alice.Run("grant", "alpha", "--to", "bob", "--caps", "control", "--on", "pane:*"))
 	s.Link = fleettest.JSON[proto.Link](alice, "share", "build", "--link", "--name", "guest", "--ttl", longest)
@@ -202,7 +206,7 @@ func populate(t *testing.T, s *storedHomes) map[string][]byte {
 		"alice sessions capture", "alice sessions search basket", "alice sessions show " + imported, "alice sessions usage",
 		"alice sessions bindings", "alice sessions token", "+alice events --since 0", "+alice audit", "+alice audit --team",
 		"alice context", "alice members", "alice groups", "alice devices", "alice machines", "alice invites", "alice grants", "alice apps", "alice publications",
-		"bob context", "bob describe alpha", "bob access alpha/build", "bob screen alpha/build", "bob sessions search checkout", "bob sessions show " + captured,
+		"bob context", "bob describe alpha", "bob access alpha/build", "bob screen alpha/build", "bob screen alpha/held --history 40", "bob sessions search checkout", "bob sessions show " + captured,
 	} {
 		words := strings.Fields(question)
 		who, grows := strings.CutPrefix(words[0], "+")

@@ -68,3 +68,10 @@ func (b *Balancer) dial() net.Conn {
 	}
 	return nil
 }
+
+// Dials counts the connections that it has tried to pass on.
+func (b *Balancer) Dials() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.turn
+}

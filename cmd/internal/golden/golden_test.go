@@ -25,7 +25,7 @@ func TestNothingPromisedHasChanged(t *testing.T) {
 	}
 	for name, list := range map[string]func(*testing.T, *source.Module) []string{
 		"commands": commands, "output": output, "codes": codes, "operations": operations, "routes": routes, "wire": wire,
-		"mcp": tools, "settings": settings, "actions": actions, "go": exported,
+		"mcp": tools, "settings": settings, "actions": actions, "go": exported, "stored": stored, "metrics": metrics,
 	} {
 		t.Run(name, func(t *testing.T) {
 			if lines := list(t, m); !t.Failed() {

@@ -29,6 +29,22 @@ func wire(_ *testing.T, m *source.Module) (lines []string) {
 	return lines
 }
 
+// stored lists the JSON of the private types in packages that write files, by package, so that a type can be renamed.
+func stored(_ *testing.T, m *source.Module) (lines []string) {
+	others := []string{"daemon/internal/keeper", "daemon/internal/acp", "daemon/internal/native"} // a protocol, and others' formats
+	for dir, p := range m.Packages {
+		if !strings.HasPrefix(dir, "daemon") && dir != "proto/client" && dir != "cmd/internal/setup" || slices.Contains(others, dir) {
+			continue
+		}
+		for _, name := range p.Types.Scope().Names() {
+			if o, ok := p.Types.Scope().Lookup(name).(*types.TypeName); ok && tagged(o.Type()) && (!source.Public(dir) || !o.Exported()) {
+				lines = append(lines, fields(dir+" ", o.Type())...)
+			}
+		}
+	}
+	return lines
+}
+
 func tagged(t types.Type) bool {
 	s, ok := t.Underlying().(*types.Struct)
 	for i := 0; ok && i < s.NumFields(); i++ {

@@ -3,6 +3,9 @@ package golden
 import (
 	"go/ast"
 	"go/types"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -71,5 +74,26 @@ func routes(t *testing.T, m *source.Module) (lines []string) {
 			lines = append(lines, path+" "+method+" on a listener of its own")
 		}
 	})
+	return lines
+}
+
+// metrics lists the names of the server's, each of which the manual must explain.
+func metrics(t *testing.T, m *source.Module) (lines []string) {
+	page, err := os.ReadFile(filepath.Join(m.Dir, "docs", "deploy.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, name := m.Packages["server"], regexp.MustCompile(`^(purser|go)_[a-z_]+`)
+	source.Inspect(p, func(n ast.Node) {
+		if literal, ok := n.(*ast.BasicLit); ok {
+			text, _ := source.Text(p, literal)
+			lines = append(lines, name.FindAllString(text, 1)...)
+		}
+	})
+	for _, metric := range lines {
+		if !strings.Contains(string(page), "`"+metric+"`") {
+			t.Errorf("docs/deploy.md lacks %s", metric)
+		}
+	}
 	return lines
 }

@@ -56,8 +56,8 @@ type Fleet struct {
 	feeds    map[*feed]struct{}
 	// progress fires when a machine or a peer may have caught up with a change.
 	progress event
-	// confirmed is when the picture was last known to be the store's.
-	confirmed    time.Time
+	// confirmed is when the picture was last known to be the store's. It can be read without the lock.
+	confirmed    atomic.Pointer[time.Time]
 	confirmation event
 }
 
@@ -90,6 +90,8 @@ type machine struct {
 	link   *uplink
 	via    *peer
 	wasOwn bool // when the feeds were last told
+	// lagging says, without the lock, that its link is here and it has yet to apply its policy.
+	lagging atomic.Bool
 	// audience is who could see anything of it when its access last changed.
 	audience audience
 	// admitted holds the passes that have not been revoked.
@@ -119,6 +121,7 @@ func snapshots(machines map[*machine]struct{}) map[*machine]*state {
 // changed must follow every change to a machine's state, before the lock is released.
 func (f *Fleet) changed(m *machine) {
 	m.copied = nil
+	m.lagging.Store(m.linked && m.applied < m.PolicyVersion)
 	f.tellPeers(m)
 	f.progress.fire()
 }
@@ -127,13 +130,14 @@ func (f *Fleet) changed(m *machine) {
 // replica is needed only if the store is shared.
 func Open(ctx context.Context, s *store.Store, t *team.Team, replica string, c clock.Clock, log *slog.Logger) (*Fleet, error) {
 	f := &Fleet{
-		store: s, team: t, clock: c, log: log, replica: replica, nowhere: &state{policy: new(access.Policy), removed: true}, confirmed: c.Now(),
+		store: s, team: t, clock: c, log: log, replica: replica, nowhere: &state{policy: new(access.Policy), removed: true},
 		saveSoon: newSignal(), anchorSoon: newSignal(), expireSoon: newSignal(), revokeSoon: newSignal(), vitalsSoon: newSignal(), rereadSoon: newSignal(),
 		machines: map[string]*machine{}, named: map[string]*machine{}, leaving: map[string]*machine{},
 		watchers: map[*Watcher]struct{}{}, passes: map[*Pass]struct{}{}, peers: map[string]*peer{}, feeds: map[*feed]struct{}{},
 		unsaved: map[*machine]struct{}{}, unanchored: map[*machine]struct{}{}, untold: map[*machine]struct{}{},
 		streams: quota{}, watches: quota{}, browsers: map[string]quota{}, unrevoked: map[string][]string{},
 	}
+	f.confirmed.Store(new(c.Now()))
 	err := s.View(ctx, func(tx store.Tx) error {
 		summaries, err := tx.Summaries()
 		for id, last := range summaries {

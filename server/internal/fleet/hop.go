@@ -64,7 +64,7 @@ func (f *Fleet) TakeHop(ctx context.Context, h Hop, conn net.Conn, cut func()) *
 }
 
 func (f *Fleet) admitHop(ctx context.Context, h Hop, cut func()) (*Pass, error) {
-	if stale, _ := f.stale(); (stale || h.Revision > f.team.Revision()) && f.confirm(ctx, f.team.Refresh) != nil {
+	if (f.stale() || h.Revision > f.team.Revision()) && f.confirm(ctx, f.team.Refresh) != nil {
 		return nil, ErrLapsed
 	}
 	f.mu.Lock()

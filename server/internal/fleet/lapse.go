@@ -12,10 +12,11 @@ import (
 // A replica's picture is good only while it can read the store, where another may have written a revocation.
 const (
 	// rereadEvery finds a change whose notification was lost.
-	rereadEvery   = time.Second
+	rereadEvery   = 500 * time.Millisecond
 	rereadTimeout = 5 * time.Second
-	// A picture that has not been confirmed for staleAfter renews no policy and takes no hop.
-	staleAfter = 3 * time.Second
+	// A picture that has not been confirmed for staleAfter renews no policy, takes no hop and carries no byte. That is less than
+	// applyTimeout, so by the time a change is answered, a replica that lacks it has stopped.
+	staleAfter = 1500 * time.Millisecond
 	// lapseAfter is the soonest that a daemon's policy can then lapse. The replica lets go of everyone, who may find another.
 	lapseAfter = proto.PolicyLapse - proto.PolicyRenewal
 )
@@ -32,9 +33,7 @@ func (f *Fleet) keepCurrent(ctx context.Context) {
 	read, failing := f.team.Refresh, false
 	for ticks := time.Tick(rereadEvery); ; {
 		err := f.confirm(ctx, read)
-		f.mu.Lock()
-		away := f.clock.Now().Sub(f.confirmed)
-		f.mu.Unlock()
+		away := f.clock.Now().Sub(*f.confirmed.Load())
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -68,35 +67,42 @@ func (f *Fleet) confirm(ctx context.Context, read func(context.Context) error) e
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if began.After(f.confirmed) {
-		f.confirmed = began
+	if began.After(*f.confirmed.Load()) {
+		f.confirmed.Store(&began)
 	}
 	f.lapsed.Store(false)
 	f.confirmation.fire()
 	return nil
 }
 
-// stale reports whether the picture is, and returns a channel that is closed when it is next confirmed.
-func (f *Fleet) stale() (bool, <-chan struct{}) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.store.Shared && f.clock.Now().Sub(f.confirmed) > staleAfter, f.confirmation.next()
+func (f *Fleet) stale() bool {
+	return f.store.Shared && f.clock.Now().Sub(*f.confirmed.Load()) > staleAfter
 }
 
 // awaitCurrent reports true once the picture is not stale, or false if done is closed first.
 func (f *Fleet) awaitCurrent(done <-chan struct{}) bool {
-	for {
-		stale, confirmed := f.stale()
-		if !stale {
-			return true
-		}
+	if f.stale() {
 		f.rereadSoon.raise()
+	}
+	return f.awaitEnd(f.stale, &f.confirmation, done)
+}
+
+// awaitEnd reports true once a condition has ended, which it looks at after each event, or false if done is closed first.
+// It takes no lock unless it has to wait.
+func (f *Fleet) awaitEnd(condition func() bool, e *event, done <-chan struct{}) bool {
+	for condition() {
+		f.mu.Lock()
+		next := e.next()
+		if f.mu.Unlock(); !condition() {
+			break
+		}
 		select {
-		case <-confirmed:
+		case <-next:
 		case <-done:
 			return false
 		}
 	}
+	return true
 }
 
 // lapse ends every link, stream and watch.

@@ -55,7 +55,9 @@ func (f *Fleet) keepUp(ctx context.Context, p *peer, revision store.Revision) er
 		return nil
 	}
 	err := f.confirm(ctx, f.team.Refresh)
-	if err != nil && ctx.Err() == nil {
+	if revision <= f.team.Revision() {
+		return nil
+	} else if err != nil && ctx.Err() == nil {
 		f.lapse("another replica has a change that this one cannot read")
 	}
 	return err

@@ -127,6 +127,23 @@ func (f *Fleet) stands(who access.Principal) bool {
 	return err == nil || who.Guest
 }
 
+// AwaitOutput reports true once the daemon's bytes may be passed on, or false if done is closed first.
+func (p *Pass) AwaitOutput(done <-chan struct{}) bool { return p.fleet.awaitCurrent(done) }
+
+// AwaitInput is the same for the caller's, and false once the pass is revoked. They wait for the machine to apply its
+// policy too, or what was typed after a narrowing could overtake it.
+func (p *Pass) AwaitInput(done <-chan struct{}) bool {
+	if !p.fleet.awaitCurrent(done) || !p.fleet.awaitEnd(p.machine.lagging.Load, &p.fleet.progress, done) {
+		return false
+	}
+	select {
+	case <-p.revoked:
+		return false
+	default:
+		return true
+	}
+}
+
 // Revoked is closed when the caller no longer holds anything on the machine. A later grant does
 // not undo that.
 func (p *Pass) Revoked() <-chan struct{} { return p.revoked }

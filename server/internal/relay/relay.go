@@ -42,10 +42,13 @@ func Run(ctx context.Context, cut func(), caller net.Conn, pass *fleet.Pass, c c
 		_ = daemon.Close()
 	})
 	tasks.Go(func() {
-		forwardInput(daemon, caller, pass.Revoked())
+		forwardInput(ctx, pass, caller)
 		cut()
 	})
 	_ = link.Pump(daemon, outputBuffer, func(p []byte) error { // however it ends, the caller sees a close
+		if !pass.AwaitOutput(ctx.Done()) {
+			return ctx.Err()
+		}
 		_, err := caller.Write(p)
 		return err
 	})
@@ -54,16 +57,11 @@ func Run(ctx context.Context, cut func(), caller net.Conn, pass *fleet.Pass, c c
 
 // forwardInput returns when the caller has gone. Once it stops forwarding it goes on reading, which
 // answers pings and keeps unread input from resetting the connection under the last of the output.
-func forwardInput(daemon io.Writer, caller io.Reader, revoked <-chan struct{}) {
+func forwardInput(ctx context.Context, pass *fleet.Pass, caller io.Reader) {
 	open := true
 	_ = link.Pump(caller, inputBuffer, func(p []byte) error {
-		select {
-		case <-revoked:
-			open = false
-		default:
-		}
-		if open {
-			_, err := daemon.Write(p)
+		if open = open && pass.AwaitInput(ctx.Done()); open {
+			_, err := pass.Stream.Write(p)
 			open = err == nil
 		}
 		return nil

@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -64,7 +66,9 @@ func OpenPostgres(ctx context.Context, url string, use Use) (*Store, error) {
 		return nil, proto.Errorf(proto.CodeInvalid, "a database URL begins with postgres://, as in postgres://USER@HOST/DATABASE; for SQLite give none, and name a folder with --data")
 	}
 	config, err := pgx.ParseConfig(url)
-	if err != nil { // which would quote the URL
+	// A password with a bare /, ? or # in it ends the host early, and the rest would be taken for a name and printed.
+	misread := func(name string) bool { return strings.Contains(name, "@") }
+	if err != nil || strings.Contains(url, "#") || misread(config.Database) || slices.ContainsFunc(slices.Collect(maps.Keys(config.RuntimeParams)), misread) { // err would quote the URL
 		return nil, proto.Errorf(proto.CodeInvalid, "cannot read the database URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, percent-encode the password, and check any options and the files that they name")
 	}
 	if config.ConnectTimeout == 0 {

@@ -59,6 +59,14 @@ func (p *postgres) begin(ctx context.Context, db *sql.DB, m mode) (tx *sql.Tx, e
 	return tx, nil
 }
 
+func (*postgres) writable(t Tx) error {
+	readOnly, _, err := first(t, oneColumn[bool], `SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only')::BOOLEAN`)
+	if readOnly {
+		return errors.New("the database is read-only, as a standby is; give --db the primary")
+	}
+	return err
+}
+
 func (p *postgres) announce(t Tx, topics []string) error {
 	for topics = slices.Compact(slices.Sorted(slices.Values(topics))); len(topics) > 0; {
 		payload := p.sender

@@ -85,6 +85,8 @@ func (sqlite) begin(ctx context.Context, db *sql.DB, m mode) (*sql.Tx, error) {
 	return db.BeginTx(ctx, &sql.TxOptions{ReadOnly: m == reading})
 }
 
+func (sqlite) writable(Tx) error { return nil }
+
 func (sqlite) announce(Tx, []string) error { return nil }
 
 func (sqlite) storable(args []any) []any { return args }

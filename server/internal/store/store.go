@@ -30,6 +30,8 @@ type engine interface {
 	// watch returns a context for a transaction, which ends if the database is too long about one step. Call step before each.
 	watch(ctx context.Context) (watched context.Context, step, stop func())
 	begin(ctx context.Context, db *sql.DB, m mode) (*sql.Tx, error)
+	// writable returns an error if the database takes no changes.
+	writable(t Tx) error
 	// announce has other servers told of the topics, if the transaction is committed.
 	announce(t Tx, topics []string) error
 	// storable returns a statement's arguments as the database can take them.
@@ -85,6 +87,16 @@ func (s *Store) View(ctx context.Context, read func(Tx) error) error {
 // Glance is View without the queue, for the few short reads that keep a server up to date.
 func (s *Store) Glance(ctx context.Context, read func(Tx) error) error {
 	return s.transact(ctx, reading, read)
+}
+
+// Probe returns nil if the database answers, and would take a change.
+func (s *Store) Probe(ctx context.Context) error {
+	return s.Glance(ctx, func(t Tx) error {
+		if _, _, err := t.Revisions(); err != nil {
+			return err
+		}
+		return s.engine.writable(t)
+	})
 }
 
 // Update runs change and commits it, unless it fails. The change is on disk when Update returns
