@@ -84,7 +84,7 @@ func TestSelfSignedTLS(t *testing.T) {
 	member := link.NewServer(at, joined.Token)
 	w, d := watchAt(t, member), dialLink(t, link.NewServer(at, joined.Machine.Token))
 	d.hello()
-	d.report(proto.Report{Panes: &proto.PaneUpdate{Reset: true}})
+	d.report(proto.Report{Applied: d.policy().Version, Panes: &proto.PaneUpdate{Reset: true}})
 	w.until(func() bool { return w.machines[joined.Machine.ID].Online })
 	caller := must(dial(t, member, proto.RouteRelay+"/desk"))
 	stream, _ := d.accept()

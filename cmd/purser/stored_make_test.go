@@ -151,11 +151,13 @@ func populate(t *testing.T, s *storedHomes) map[string][]byte {
 		packed, err := filepath.Glob(alice.State.Path("panes/*/*.zlog"))
 		return len(packed) == 1, err
 	})
+	alice.Shell("held", "seq 100", "--cwd", "/", "--size", "60x10") // bob gets its screen, and none of what scrolled off it
+	alice.WaitExit("held")
 	x := newTmux(t, alice)
 	x.session("work", `printf '\033]2;in tmux\a'; cd /; echo adopted; exec cat`, "adopted")
 	adopted := x.adopt()[0]
 	claws := startClaws(t, alice, "workspace")
-	claws.dial().list() // which gives the pane a number
+	claws.dial().list() // which gives each pane a number
 	claws.stop(syscall.SIGTERM)
 	alice.Run("close", adopted.ID)
 
@@ -168,8 +170,6 @@ func populate(t *testing.T, s *storedHomes) map[string][]byte {
 
 	alice.Run("groups", "add", "ops", "bob")
 	alice.Run("share", "build", "--to", "group:ops", "--history", "--ttl", "never")
-	alice.Shell("held", "seq 100", "--cwd", "/", "--size", "60x10") // bob gets its screen, and none of what scrolled off it
-	alice.WaitExit("held")
 	alice.Run("share", "held", "--to", "bob", "--ttl", "never")
 	alice.Run("suspend", "held")
 	alice.Run("chat", "share", "talk", "--to", "bob", "--ttl", "never")

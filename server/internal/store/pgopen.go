@@ -5,9 +5,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
-	"maps"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -66,10 +64,8 @@ func OpenPostgres(ctx context.Context, url string, use Use) (*Store, error) {
 		return nil, proto.Errorf(proto.CodeInvalid, "a database URL begins with postgres://, as in postgres://USER@HOST/DATABASE; for SQLite give none, and name a folder with --data")
 	}
 	config, err := pgx.ParseConfig(url)
-	// A password with a bare /, ? or # in it ends the host early, and the rest would be taken for a name and printed.
-	misread := func(name string) bool { return strings.Contains(name, "@") }
-	if err != nil || strings.Contains(url, "#") || misread(config.Database) || slices.ContainsFunc(slices.Collect(maps.Keys(config.RuntimeParams)), misread) { // err would quote the URL
-		return nil, proto.Errorf(proto.CodeInvalid, "cannot read the database URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, percent-encode the password, and check any options and the files that they name")
+	if err != nil || misread(url) { // err would quote the URL
+		return nil, proto.Errorf(proto.CodeInvalid, "cannot read the database URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, percent-encode the password and any other @, and check any options and the files that they name")
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
@@ -88,6 +84,15 @@ func OpenPostgres(ctx context.Context, url string, use Use) (*Store, error) {
 		return nil, explainPostgres(name, err)
 	}
 	return s, nil
+}
+
+// misread reports whether a password may hold a bare / or @. Part of it would be taken for a host or a database, and printed.
+func misread(url string) bool {
+	_, rest, _ := strings.Cut(url, "://")
+	if end := strings.IndexAny(rest, "@/"); end >= 0 && rest[end] == '@' {
+		rest = rest[end+1:]
+	}
+	return strings.Contains(rest, "@")
 }
 
 // enter takes the locks for a use, and sees to the schema. Those who start at once take turns.
