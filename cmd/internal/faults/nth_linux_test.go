@@ -3,8 +3,10 @@
 package faults
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -275,6 +277,44 @@ func TestEachWriteOfTheMachinesSettingsFails(t *testing.T) {
 			return enrolled
 		}}
 	})
+}
+
+func TestEachWriteOfWhatIsAdoptedFails(t *testing.T) {
+	fleettest.Need(t, "tmux")
+	f, ctx := newFrail(t, roomy), t.Context()
+	socket := filepath.Join(f.work, "tmux")
+	tmux := func(args ...string) string {
+		return strings.TrimSpace(string(must(exec.CommandContext(context.WithoutCancel(ctx), "tmux", append([]string{"-S", socket, "-f", os.DevNull}, args...)...).Output())))
+	}
+	tmux("new-session", "-d", "cat")
+	t.Cleanup(func() { tmux("kill-server") })
+	adopt := func(stop bool) error { return errOf(f.Adopt(ctx, "", proto.AdoptArgs{Socket: socket, Stop: stop})) }
+	adopted := func() []proto.Pane {
+		return slices.DeleteFunc(must(f.Panes(ctx, "")), func(p proto.Pane) bool { return p.ID == f.witness.ID })
+	}
+	letGo := func() error {
+		if err := adopt(true); proto.CodeOf(err) != proto.CodeNotFound { // which says that it is done
+			return err
+		}
+		return nil
+	}
+	const files = `tmux\.json|^$`
+	f.eachWrite("adopting", files, func(string) change {
+		check(t, letGo())
+		return change{do: func() error { return adopt(false) }, stored: func() bool { return len(adopted()) == 1 }}
+	})
+	f.eachWrite("letting a pane go", files, func(string) change {
+		check(t, adopt(false))
+		id := adopted()[0].ID
+		return change{do: func() error { return errOf(f.ClosePane(ctx, id)) }, stored: func() bool { return len(adopted()) == 0 }}
+	})
+	f.eachWrite("letting tmux go", files, func(string) change {
+		check(t, adopt(false))
+		return change{do: letGo, stored: func() bool { return len(adopted()) == 0 }}
+	})
+	if dead := tmux("list-panes", "-a", "-F", "#{pane_dead}"); dead != "0" {
+		t.Errorf("tmux's own pane did not come through: %q", dead)
+	}
 }
 
 func TestEachWriteOfAHostedTeamFails(t *testing.T) {

@@ -177,22 +177,30 @@ func (r *Registry) Unadopt(socket string) (panes []*Pane, err error) {
 		return nil, proto.Errorf(proto.CodeNotFound, "the tmux at %s is not adopted; name the socket as you did to adopt it", socket)
 	}
 	for _, a := range chosen {
+		if refusal := a.end(false); refusal != nil {
+			return panes, errors.Join(err, refusal)
+		}
 		a.stop()
 		<-a.done
 		for _, p := range a.listed() {
 			panes, err = append(panes, p), errors.Join(err, r.Close(p))
 		}
-		err = errors.Join(err, a.end())
 	}
 	return panes, err
 }
 
-func (a *adoption) end() error {
+// end takes it off the list, if that can be stored or regardless.
+func (a *adoption) end(regardless bool) error {
 	r := a.reg
 	r.adoptedMu.Lock()
 	defer r.adoptedMu.Unlock()
-	r.adopted = slices.DeleteFunc(r.adopted, func(other *adoption) bool { return other == a })
-	return r.saveAdoptions()
+	was := r.adopted
+	r.adopted = slices.DeleteFunc(slices.Clone(was), func(other *adoption) bool { return other == a })
+	err := r.saveAdoptions()
+	if err != nil && !regardless {
+		r.adopted = was
+	}
+	return err
 }
 
 // letGo notes that an adopted pane is not to be taken up again.
@@ -201,10 +209,13 @@ func (r *Registry) letGo(p *Pane) error {
 	defer r.adoptedMu.Unlock()
 	for _, a := range r.adopted {
 		if id := p.origin.Pane; a.panes[id] == p {
-			delete(a.panes, id)
 			a.Released = append(a.Released, id)
+			if err := r.saveAdoptions(); err != nil {
+				a.Released = a.Released[:len(a.Released)-1]
+				return err
+			}
+			delete(a.panes, id)
 			a.server.Refresh()
-			return r.saveAdoptions()
 		}
 	}
 	return nil
@@ -281,7 +292,7 @@ func (a *adoption) Keep(exists func(id string) bool) {
 
 func (a *adoption) Stands(fault error) {
 	if errors.Is(fault, tmux.ErrEnded) {
-		_ = a.end() // if it stays in the file, the next daemon finds the same
+		_ = a.end(true) // if it stays in the file, the next daemon finds the same
 	}
 	a.reg.adoptedMu.Lock()
 	defer a.reg.adoptedMu.Unlock()

@@ -335,13 +335,14 @@ func (r *Registry) Close(p *Pane) error {
 	if r.Find(p.ID) == nil { // someone else has just closed it
 		return nil
 	}
-	p.stop(proto.Errorf(proto.CodeClosed, "the pane was closed"))
+	closed := proto.Errorf(proto.CodeClosed, "the pane was closed")
 	var survivors []int
 	var err error
-	if p.origin != nil {
-		err = r.letGo(p)
-	} else {
+	if p.origin == nil {
+		p.stop(closed)
 		survivors, err = r.settings.Keeper.Close(p.ID)
+	} else if err = r.letGo(p); err == nil {
+		p.stop(closed)
 	}
 	if err != nil {
 		return fmt.Errorf("closing %s: %w; try again", name, err)
