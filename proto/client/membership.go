@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/home"
 	"github.com/purserhq/purser/proto/link"
 )
 
@@ -88,7 +89,7 @@ func (cs *contexts) add(ctx context.Context, me *credential, name string) {
 func (c *Client) joinRequest(ctx context.Context, code proto.JoinCode, options JoinOptions) (request proto.JoinRequest, err error) {
 	cs, err := c.contexts()
 	if err == nil {
-		err = c.home.Prepare()
+		err = c.home.Locked(c.checkRoom)
 	}
 	if err != nil {
 		return request, err
@@ -125,6 +126,15 @@ func (c *Client) joinRequest(ctx context.Context, code proto.JoinCode, options J
 		err = proto.Errorf(proto.CodeExists, "this machine is already enrolled, as %s at %s, and a machine is in one team; leave out --machine", status.Machine, status.Server)
 	}
 	return request, err
+}
+
+// checkRoom finds out whether a credential could be stored.
+func (c *Client) checkRoom() error {
+	trial := c.home.Path("trial.json")
+	if err := home.Save(trial, contextsFormat, contexts{}); err != nil {
+		return proto.Errorf(proto.CodeFailed, "nothing can be stored in %s (%v), so the code was not used; make room there, and join again", c.home, err)
+	}
+	return os.Remove(trial)
 }
 
 // works reports whether the server still takes the credential, or cannot be asked.

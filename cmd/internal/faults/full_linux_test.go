@@ -188,3 +188,17 @@ func TestAFullDiskUnderAServer(t *testing.T) {
 	hers.expect()
 	m.checkAudit()
 }
+
+func TestAFullDiskUnderAJoinLeavesTheCodeUnspent(t *testing.T) {
+	if !withOwnMounts(t) {
+		return
+	}
+	team, bob := newTeam(t), newMachine(t)
+	fill, free := smallDisk(t, string(bob.home))
+	code := team.code(proto.InviteRequest{Name: "bob"}, team.address)
+	fill()
+	refusedWith(t, errOf(bob.Join(t.Context(), code, client.JoinOptions{NoMachine: true})), "no space left")
+	free()
+	must(bob.Join(t.Context(), code, client.JoinOptions{NoMachine: true}))
+	must(bob.Me(t.Context()))
+}
