@@ -18,21 +18,26 @@ func (f *Fleet) Roster() *team.Roster {
 	return f.roster
 }
 
-// views returns who's view of every machine, hidden ones too, by name.
+// views returns who's view of every machine, hidden ones too, in no order.
 func (f *Fleet) views(who team.Caller) []view {
 	now := f.clock.Now()
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	views := make([]view, 0, len(f.machines))
 	for _, m := range f.machines {
 		views = append(views, view{m.snapshot(), who, now})
 	}
-	f.mu.Unlock()
-	slices.SortFunc(views, func(a, b view) int { return byName(a.state, b.state) })
 	return views
 }
 
-func (f *Fleet) visible(who team.Caller) []view {
-	return slices.DeleteFunc(f.views(who), func(v view) bool { return !v.visible() })
+func (f *Fleet) visible(who team.Caller) []view { return f.visibleAfter(who, "") }
+
+// visibleAfter returns who's view of the machines that they can see, by name, from the one after that name.
+func (f *Fleet) visibleAfter(who team.Caller, name string) []view {
+	key := store.NameKey(name)
+	views := slices.DeleteFunc(f.views(who), func(v view) bool { return v.nameKey <= key || !v.visible() })
+	slices.SortFunc(views, func(a, b view) int { return byName(a.state, b.state) })
+	return views
 }
 
 func (f *Fleet) viewOf(who team.Caller, machineID string) view {
@@ -80,8 +85,7 @@ func (f *Fleet) Machines(who team.Caller) []proto.Machine {
 // lists those of who's own machines as that member sees them. It begins after the machine with that name, if any, and
 // with a limit it ends with the machine that reaches it.
 func (f *Fleet) Panes(who team.Caller, as, after string, limit uint64) ([]proto.Pane, error) {
-	after = store.NameKey(after)
-	views := slices.DeleteFunc(f.visible(who), func(v view) bool { return v.nameKey <= after })
+	views := f.visibleAfter(who, after)
 	if as != "" {
 		other, err := f.Roster().Member(as)
 		if err != nil {

@@ -22,7 +22,7 @@ const (
 	// vitalsPause is the same for machines' vitals, which a large fleet reports all the time.
 	vitalsPause = time.Second
 	// An update ends with the machine that takes it past pageSize machines, panes, chats and grants.
-	pageSize = 500
+	pageSize = 200
 )
 
 // Watcher keeps one member's picture of the fleet up to date. It queues nothing: it remembers which state of each machine
