@@ -70,6 +70,9 @@ func (f *Fleet) Feed(ctx context.Context, to io.Writer) {
 			_ = lines.Encode(bulletin{Revision: &revision})
 		}
 		for m, s := range states {
+			if s.removed && (!s.own || !s.online) {
+				_ = lines.Encode(bulletin{Machine: s.ID}) // it has hung up
+			}
 			if !s.own || s.removed {
 				delete(fd.sent, m)
 				continue

@@ -138,6 +138,8 @@ func (f *Fleet) remove(id string) {
 		f.leaving[id] = m
 		m.link.policyChanged.raise()
 		f.clock.At(f.clock.Now().Add(refusalStays), m.link.cut)
+	} else if m.via != nil && m.online {
+		f.leaving[id] = m
 	}
 	f.accessChanged(m)
 }

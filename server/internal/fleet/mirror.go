@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -67,6 +68,10 @@ func (f *Fleet) mirror(p *peer, b bulletin) {
 	f.mu.Lock()
 	m := f.machines[b.Machine]
 	if m == nil {
+		if m = f.leaving[b.Machine]; m != nil && m.via == p && !b.Online {
+			delete(f.leaving, b.Machine)
+			f.progress.fire()
+		}
 		f.mu.Unlock()
 		return
 	}
@@ -116,5 +121,6 @@ func (f *Fleet) losePeer(replicaID string, p *peer) {
 			f.setOnline(m, false)
 		}
 	}
+	maps.DeleteFunc(f.leaving, func(_ string, m *machine) bool { return m.via == p })
 	f.progress.fire()
 }
