@@ -25,7 +25,7 @@ func p99(samples []float64) float64 {
 
 // limit prints a row that has no peer.
 func limit(name, unit string, samples []float64, goal float64) {
-	fmt.Printf("| %s, p99 (p50) | %.3g %s (%.3g) | | | at most %.3g %s | %s |\n", name, p99(samples), unit, median(samples), goal, unit, verdict(p99(samples) <= goal))
+	fmt.Printf("| %s, p99 (p50) | %.3g %s (%.3g) | | | at most %g %s | %s |\n", name, p99(samples), unit, median(samples), goal, unit, verdict(p99(samples) <= goal))
 }
 
 // decide times access.Decide among 10,000 grants, laid out in the ways that cost most.

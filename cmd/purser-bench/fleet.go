@@ -64,13 +64,21 @@ func (b *bench) fleet() {
 	}
 }
 
+// figure has three digits, or more rather than an exponent.
+func figure(value float64) string {
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
+}
+
 // row prints a figure, and judges it if the goal is for a fleet this large or larger.
 func (f *loadedFleet) row(name string, value float64, unit string, goal float64) {
 	judged := "| |"
 	if goal > 0 && f.size <= goalFleet {
 		judged = fmt.Sprintf("at most %.4g %s | %s |", goal, unit, verdict(value <= goal))
 	}
-	fmt.Printf("| %d machines: %s | %.4g %s | | | %s\n", f.size, name, value, unit, judged)
+	fmt.Printf("| %d machines: %s | %s %s | | | %s\n", f.size, name, figure(value), unit, judged)
 }
 
 func (f *loadedFleet) run() {
@@ -100,11 +108,14 @@ func (f *loadedFleet) run() {
 		g := post[proto.Grant](f.owner, proto.RouteGrants, proto.GrantRequest{Machine: "node-00000", To: "viewer-0", Caps: access.View, On: access.Machine})
 		must(f.owner.Call(f.life, http.MethodDelete, proto.RouteGrants+"/"+g.ID, nil, &g))
 	})), "ms", 0)
+	var work []float64
 	f.row("`ls --fleet --json`, p50", median(f.timings(func() {
 		cmd := f.command(f.b.purser, "ls", "--fleet", "--json")
 		cmd.Stdout = io.Discard
 		must(cmd.Run())
-	})), "ms", 0)
+		work = append(work, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+	}))/1e3, "s", 0)
+	f.row("its time on a core, p50", median(work), "s", 0)
 	var listed []struct{}
 	if must(json.Unmarshal([]byte(f.output(f.b.purser, "ls", "--fleet", "--json")), &listed)); len(listed) != f.size*panesEach {
 		must(fmt.Errorf("%d panes are listed", len(listed)))
@@ -116,6 +127,7 @@ func (f *loadedFleet) run() {
 	began := time.Now()
 	f.server.start()
 	f.row("the server's start", time.Since(began).Seconds(), "s", 0)
+	f.row("its memory then, with every pane and no link", f.peak(), "MB", 0)
 	f.server.await("purser_machines_online", f.size)
 	f.row("from that start until all are back", time.Since(began).Seconds(), "s", 15)
 	f.awaitAll()
@@ -221,7 +233,7 @@ func (f *loadedFleet) view(c *client.Client, pane string) {
 // steady watches the server through two renewals of every policy.
 func (f *loadedFleet) steady() {
 	const span = 2 * proto.PolicyRenewal
-	time.Sleep(5 * time.Second)
+	time.Sleep(5*time.Second + time.Duration(f.size)*2*time.Millisecond) // consoles catch up on what changed while they were sent the fleet
 	f.mu.Lock()
 	f.echoes = nil
 	f.mu.Unlock()
@@ -242,13 +254,13 @@ func (f *loadedFleet) steady() {
 // console times from the fork until the list shows the fleet, which it does only once it has all of it.
 func (f *loadedFleet) console() {
 	f.output(f.b.purser, "daemon", "start")
-	var paints []float64
+	var paints, work []float64
 	for round := range f.b.rounds {
 		began := time.Now()
 		t, cmd := f.b.console(f.scratch)
-		if paints = append(paints, t.shown.Sub(began).Seconds()); round == 0 {
+		pid := []int{cmd.Process.Pid}
+		if paints, work = append(paints, t.shown.Sub(began).Seconds()), append(work, cpuSeconds(pid)); round == 0 {
 			const span = 5 * time.Second
-			pid := []int{cmd.Process.Pid}
 			before := cpuSeconds(pid)
 			time.Sleep(span)
 			f.row("a console's share of a core", 100*(cpuSeconds(pid)-before)/span.Seconds(), "%", 0)
@@ -258,6 +270,7 @@ func (f *loadedFleet) console() {
 		time.Sleep(300 * time.Millisecond)
 	}
 	f.row("the console's first paint, slowest", slices.Max(paints), "s", 1)
+	f.row("its time on a core until then, p50", median(work), "s", 0)
 }
 
 // everyoneWatches lets every viewer see every pane, which is the most that as many consoles can cost.

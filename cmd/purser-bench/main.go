@@ -54,7 +54,11 @@ func run() (err error) {
 		return err
 	}
 	if !slices.ContainsFunc(benchmarks(), func(one benchmark) bool { return pattern.MatchString(one.name) }) {
-		return fmt.Errorf("no benchmark's name matches %q; docs/performance.md lists them", *only)
+		var names []string
+		for _, one := range benchmarks() {
+			names = append(names, one.name)
+		}
+		return fmt.Errorf("no benchmark's name matches %q; they are %s", *only, strings.Join(names, ", "))
 	}
 	for word := range strings.SplitSeq(*sizes, ",") {
 		size, err := strconv.Atoi(strings.TrimSpace(word))
