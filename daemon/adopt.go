@@ -21,7 +21,7 @@ func (c *call) adopt(ctx context.Context) error {
 	entry := c.entry(audit.Adopted)
 	if entry.Detail = proto.TmuxSocket(args.Socket); args.Stop {
 		entry.Event = audit.Unadopted
-		panes, err = c.d.panes.Unadopt(entry.Detail)
+		panes, err = c.d.panes.Unadopt(entry.Detail, false)
 	} else if server, findErr := tmux.Find(ctx, args.Program, entry.Detail); findErr != nil {
 		return findErr
 	} else {

@@ -248,7 +248,7 @@ func (d *Daemon) Serve(ctx context.Context) error {
 }
 
 func (d *Daemon) closeAll() {
-	if _, err := d.panes.Unadopt(""); err != nil {
+	if _, err := d.panes.Unadopt("", true); err != nil {
 		d.settings.Log.Warn("letting go of tmux", "error", err)
 	}
 	var closing sync.WaitGroup

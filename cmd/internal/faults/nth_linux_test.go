@@ -312,6 +312,16 @@ func TestEachWriteOfWhatIsAdoptedFails(t *testing.T) {
 		check(t, adopt(false))
 		return change{do: letGo, stored: func() bool { return len(adopted()) == 0 }}
 	})
+	check(t, adopt(false))
+	id := adopted()[0].ID
+	f.disk.arm(fault{regexp.MustCompile(`tmux\.json`), 1, true})
+	check(t, f.Stop(ctx, proto.StopArgs{Panes: true}))
+	f.kill()
+	f.disk.repair()
+	check(t, f.start())
+	if proto.CodeOf(errOf(f.Pane(ctx, id))) != proto.CodeNotFound {
+		t.Error("a pane, and so its grants, outlived the stopping of all panes")
+	}
 	if dead := tmux("list-panes", "-a", "-F", "#{pane_dead}"); dead != "0" {
 		t.Errorf("tmux's own pane did not come through: %q", dead)
 	}

@@ -169,7 +169,8 @@ func (a *adoption) listed() []*Pane {
 }
 
 // Unadopt stops following the tmux on a socket, or with none all of them, and returns the panes that it let go of.
-func (r *Registry) Unadopt(socket string) (panes []*Pane, err error) {
+// If that cannot be stored it lets go of nothing, unless regardless is set.
+func (r *Registry) Unadopt(socket string, regardless bool) (panes []*Pane, err error) {
 	r.adopting.Lock()
 	defer r.adopting.Unlock()
 	chosen := r.adoptionsWhere(func(a tmux.Address) bool { return socket == "" || a.Socket == socket })
@@ -177,8 +178,9 @@ func (r *Registry) Unadopt(socket string) (panes []*Pane, err error) {
 		return nil, proto.Errorf(proto.CodeNotFound, "the tmux at %s is not adopted; name the socket as you did to adopt it", socket)
 	}
 	for _, a := range chosen {
-		if refusal := a.end(false); refusal != nil {
-			return panes, errors.Join(err, refusal)
+		unsaved := a.end(regardless)
+		if err = errors.Join(err, unsaved); unsaved != nil && !regardless {
+			return panes, err
 		}
 		a.stop()
 		<-a.done
