@@ -32,6 +32,8 @@ const (
 	startWait = time.Minute
 	// maxPayload is within PostgreSQL's limit on one notification.
 	maxPayload = 7000
+	// unknownOption is PostgreSQL's code for a setting that it does not have.
+	unknownOption = "42704"
 )
 
 // Advisory locks are named by one of these and the schema, so that teams in one database do not wait for each other.
@@ -81,15 +83,21 @@ func OpenPostgres(ctx context.Context, url string, use Use) (*Store, error) {
 	}
 	if err != nil {
 		_ = s.Close() // the first failure is the one to report
+		if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == unknownOption && strings.Contains(url, "password=") {
+			e.Message = "an option is unknown, or the password has a bare &" // whose tail it would name
+		}
 		return nil, explainPostgres(name, err)
 	}
 	return s, nil
 }
 
-// misread reports whether a password may hold a bare / or @. Part of it would be taken for a host or a database, and printed.
+// misread reports whether a password, before the host or among the options, may hold a bare / or @. Part of it would be taken for a host or a database, and printed.
 func misread(url string) bool {
 	_, rest, _ := strings.Cut(url, "://")
 	if end := strings.IndexAny(rest, "@/"); end >= 0 && rest[end] == '@' {
+		if _, options, _ := strings.Cut(rest[:end], "?"); strings.Contains(options, "=") {
+			return true
+		}
 		rest = rest[end+1:]
 	}
 	return strings.Contains(rest, "@")
@@ -175,6 +183,8 @@ func explainPostgres(name string, err error) error {
 			fix = "check the URL's user and password, and pg_hba.conf"
 		case e.Code == "3D000":
 			fix = "make it with createdb, or correct the URL"
+		case e.Code == unknownOption:
+			fix = "correct the URL's options"
 		case e.Code == "42501":
 			fix = "make the URL's user the database's owner"
 		case e.Code == "42P07":
