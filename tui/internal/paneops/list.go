@@ -26,10 +26,7 @@ func Columns(env *view.Env) []Column {
 		}},
 		{Title: "MACHINE", Max: 20, Cell: func(p proto.Pane) table.Cell { return table.Cell{Text: p.Machine} }},
 		{Title: StateTitle, Min: 11, Max: 11, Cell: func(p proto.Pane) table.Cell {
-			if !env.Reachable(p.MachineID) {
-				return table.Cell{Text: "- offline"}
-			}
-			text, tone := theme.State(p.State)
+			text, tone := env.State(p)
 			return table.Cell{Text: text, Tone: tone}
 		}, Rank: func(p proto.Pane) int64 {
 			return int64(slices.Index([]proto.State{proto.NeedsYou, proto.Failed, proto.Done, proto.Working, proto.Idle, proto.Unknown}, p.State))

@@ -14,7 +14,10 @@ import (
 // Render draws the preview in a box of exactly that size. ports says what the pane listens on.
 func (m *Model) Render(ports string, width, height int) []string {
 	p := m.pane
-	state, tone := theme.State(p.State)
+	state, tone := m.env.State(p)
+	if !m.env.Reachable(p.MachineID) {
+		p.Viewers, p.Keyboard = nil, ""
+	}
 	box := theme.Box{
 		Title:  theme.Strong.Render(view.Name(p)) + " " + tone.Render(state),
 		Corner: theme.Dim.Render(fmt.Sprintf("%dx%d", p.Cols, p.Rows)),

@@ -12,6 +12,7 @@ import (
 	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/table"
+	"github.com/purserhq/purser/tui/internal/theme"
 )
 
 // Env is what the views share. It changes only in the root's Update, and Work may use only its Client.
@@ -178,6 +179,14 @@ func (e *Env) Machine(id string) (proto.Machine, bool) {
 func (e *Env) Reachable(id string) bool {
 	m, _ := e.Machine(id)
 	return m.Online && (e.IsHere(id) || e.Fleet.ServerError == nil)
+}
+
+// State is how a pane's state is drawn. What was last heard from a machine that is out of reach may no longer be so.
+func (e *Env) State(p proto.Pane) (string, theme.Tone) {
+	if !e.Reachable(p.MachineID) {
+		return "- offline", theme.Plain
+	}
+	return theme.State(p.State)
 }
 
 // WhyUnreachable says why a machine cannot be asked for anything, or is empty.
