@@ -36,6 +36,8 @@ const (
 	goalFleet = 1000
 	// outage is long enough for every machine's pause between attempts to reach its longest.
 	outage = 20 * time.Second
+	// spareFiles is what the viewers and the rest need, beside a socket for each machine.
+	spareFiles = 2000
 )
 
 // loadedFleet is one server under load.
@@ -47,7 +49,7 @@ type loadedFleet struct {
 	owner    *link.Server
 	life     context.Context
 	load     sync.WaitGroup
-	// watched counts the bytes that consoles have been sent, and current those that have the whole picture.
+	// watched counts the bytes that the owner's consoles have been sent, and current all consoles that have the whole picture.
 	watched, current atomic.Int64
 
 	mu     sync.Mutex
@@ -82,6 +84,10 @@ func (f *loadedFleet) row(name string, value float64, unit string, goal float64)
 }
 
 func (f *loadedFleet) run() {
+	var files syscall.Rlimit
+	if must(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)); files.Cur < uint64(f.size+spareFiles) {
+		must(fmt.Errorf("%d machines need %d open files; raise `ulimit -n`, or give smaller -machines", f.size, f.size+spareFiles))
+	}
 	f.server = f.b.serve(f.scratch, "--metrics-listen", "127.0.0.1:0")
 	code, err := proto.ParseJoinCode(f.server.OwnerCode)
 	must(err)
@@ -195,7 +201,10 @@ func (f *loadedFleet) watch(server *link.Server) {
 		defer context.AfterFunc(f.life, func() { conn.Close() })()
 		lines, whole := bufio.NewScanner(conn), false
 		for lines.Buffer(nil, proto.MaxMessage); lines.Scan(); {
-			if f.watched.Add(int64(len(lines.Bytes()))); !whole && !bytes.HasPrefix(lines.Bytes(), []byte(`{"more":true`)) {
+			if server == f.owner {
+				f.watched.Add(int64(len(lines.Bytes())))
+			}
+			if !whole && !bytes.HasPrefix(lines.Bytes(), []byte(`{"more":true`)) {
 				whole = true
 				f.current.Add(1)
 			}
@@ -247,6 +256,7 @@ func (f *loadedFleet) steady() {
 	if len(echoes) < viewers*int(span/typeEvery)/4 {
 		must(errors.New("too few keys were echoed for the viewers to count as live"))
 	}
+	f.row("keys echoed to each viewer", float64(len(echoes))/viewers/span.Seconds(), "a second", 0)
 	f.row("a viewer's key echo, p50", median(echoes), "ms", 0)
 	f.row("a viewer's key echo, p99", p99(echoes), "ms", 0)
 }
@@ -270,7 +280,7 @@ func (f *loadedFleet) console() {
 		time.Sleep(300 * time.Millisecond)
 	}
 	f.row("the console's first paint, slowest", slices.Max(paints), "s", 1)
-	f.row("its time on a core until then, p50", median(work), "s", 0)
+	f.row("its time on a core until just after, p50", median(work), "s", 0)
 }
 
 // everyoneWatches lets every viewer see every pane, which is the most that as many consoles can cost.
@@ -288,6 +298,7 @@ func (f *loadedFleet) everyoneWatches() {
 	before := cpuSeconds(f.server.pid())
 	time.Sleep(span)
 	f.row("with every viewer's console seeing all, the server's share of a core", 100*(cpuSeconds(f.server.pid())-before)/span.Seconds(), "%", 0)
+	peak := f.peak()
 	f.server.kill()
 	time.Sleep(outage)
 	began := time.Now()
@@ -296,5 +307,5 @@ func (f *loadedFleet) everyoneWatches() {
 	f.row("the same, from a start until all are back", time.Since(began).Seconds(), "s", 15)
 	f.awaitAll()
 	f.row("the same, until every console has the fleet", time.Since(began).Seconds(), "s", 0)
-	f.row("the same, its peak memory", f.peak(), "MB", 500)
+	f.row("the same, its peak memory", max(peak, f.peak()), "MB", 500)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/purserhq/purser/proto/link"
 )
 
-// synthetic is a machine whose panes are made up. Its enrolment, its link and its way of coming back are a daemon's.
+// synthetic is a machine whose panes are made up. Its enrolment, its link and its pauses after losing that are a daemon's.
 type synthetic struct {
 	token string
 	panes []proto.Pane
