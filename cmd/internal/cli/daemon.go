@@ -42,6 +42,7 @@ func (a *app) daemonCommand() *cobra.Command {
 	keeper := a.command("keeper", "Hold the panes; the daemon runs this", 0, 0, func(context.Context, []string) error {
 		runtime.GOMAXPROCS(1) // it only moves bytes, and one thread does that with the fewest wakes
 		debug.SetGCPercent(gcPercent)
+		shedStartup()
 		return daemon.RunKeeper(a.home, a.version)
 	})
 	keeper.Hidden = true
@@ -122,6 +123,7 @@ const gcPercent = 25
 // called when the socket is open.
 func (a *app) runDaemon(ctx context.Context, self string, keeper []string, ready func() error) error {
 	debug.SetGCPercent(gcPercent)
+	shedStartup()
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))

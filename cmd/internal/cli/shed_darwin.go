@@ -1,0 +1,4 @@
+package cli
+
+// shedStartup is for Linux alone.
+func shedStartup() {}
