@@ -50,15 +50,18 @@ bin/js/installed bin/playwright/installed: Makefile
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund $(PACKAGES)
 	touch $@
 
+# Each set of flags compiles every dependency once more, so the linter shares the build's, and the check for macOS is not optimised.
+AS_BUILT := CGO_ENABLED=0 GOFLAGS=-trimpath
+FOR_MACOS := CGO_ENABLED=0 GOOS=darwin GOARCH=arm64
+
 lint: bin/js/installed bin/playwright/installed
 	bin/js/node_modules/.bin/oxlint --deny-warnings assets cmd docs
 	bin/js/node_modules/.bin/tsc -p assets
 	bin/js/node_modules/.bin/tsc -p cmd/internal/chromium
-	$(GOLANGCI_LINT) run ./...
+	$(AS_BUILT) $(GOLANGCI_LINT) run ./...
 	mypy --strict --cache-dir /dev/null docs/examples
-	go vet ./...
-	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet ./...
-	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build -o /dev/null ./cmd/purser
+	$(FOR_MACOS) go vet -gcflags='all=-N -l' ./...
+	$(FOR_MACOS) go build -gcflags='all=-N -l' -ldflags -w -o /dev/null ./cmd/purser
 
 # docs writes the references from the code. docs-check fails if they, a quoted figure, a link or a command line is wrong.
 docs:
@@ -66,8 +69,8 @@ docs:
 	go run ./cmd/internal/manual -write
 
 docs-check:
-	go test ./tui/internal/keys -run TestTheManualListsTheKeys
-	go run ./cmd/internal/manual
+	$(AS_BUILT) go test ./tui/internal/keys -run TestTheManualListsTheKeys
+	$(AS_BUILT) go run ./cmd/internal/manual
 
 # See docs/compatibility.md. Only BREAK=1 lets a line be removed or changed.
 golden:
