@@ -8,6 +8,7 @@ import (
 	"go/constant"
 	"go/types"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,7 +53,9 @@ func Load() (*Module, error) {
 		}
 	}
 	mode := packages.NeedName | packages.NeedTypes | packages.NeedSyntax | packages.NeedTypesInfo
-	loaded, err := packages.Load(&packages.Config{Mode: mode}, slices.Collect(maps.Keys(wanted))...)
+	// With the flags of `make build`, the dependencies are compiled already.
+	asBuilt := &packages.Config{Mode: mode, BuildFlags: []string{"-trimpath"}, Env: append(os.Environ(), "CGO_ENABLED=0")}
+	loaded, err := packages.Load(asBuilt, slices.Collect(maps.Keys(wanted))...)
 	m := &Module{Dir: listed[0].Module.Dir, Packages: map[string]*packages.Package{}}
 	for _, p := range loaded {
 		if m.Packages[strings.TrimPrefix(p.PkgPath, Path+"/")] = p; len(p.Errors) > 0 {
