@@ -8,6 +8,7 @@ import (
 	"os/user"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/home"
@@ -50,10 +51,7 @@ func (c *Client) join(ctx context.Context, code proto.JoinCode, options JoinOpti
 		if me.Member = *joined.Member; joined.Device != nil {
 			me.Device = joined.Device.ID
 		}
-		if err := c.changeContexts(func(cs *contexts) error {
-			cs.add(ctx, &me, options.Context)
-			return nil
-		}); err != nil {
+		if err := c.keepCredential(ctx, &me, options.Context); err != nil {
 			return Membership{}, err
 		}
 		c.switchTo("", me.Context)
@@ -67,6 +65,22 @@ func (c *Client) join(ctx context.Context, code proto.JoinCode, options JoinOpti
 	}
 	enrolled, err := c.enrolment()
 	return me.with(enrolled), err
+}
+
+// keepCredential tries more than once, since the code is spent and this is the only copy of what it bought.
+func (c *Client) keepCredential(ctx context.Context, me *credential, name string) (err error) {
+	const tries, pause = 3, 200 * time.Millisecond
+	for try := range tries {
+		time.Sleep(time.Duration(try) * pause)
+		if err = c.changeContexts(func(cs *contexts) error {
+			cs.add(ctx, me, name)
+			return nil
+		}); err == nil {
+			return nil
+		}
+	}
+	return proto.Errorf(proto.CodeFailed, "the code is spent, but your credential could not be stored (%v); make room in %s, and join with a code from `purser serve recover %s`, run on the server's host",
+		err, c.home, me.Member.Name)
 }
 
 // add stores a new credential as the current one. It takes the place of one that is the same member's, or dead.

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// disk fails the writes that a child process makes under a folder. The child runs unchanged, under a seccomp
+// disk fails the writes that a child process, or one call, makes under a folder. It runs unchanged, under a seccomp
 // filter that has the test answer for its system calls.
 type disk struct {
 	t   *testing.T
@@ -104,8 +104,10 @@ func filter() []unix.SockFilter {
 	return append(program, allow)
 }
 
-// launch starts a command under the filter, from a thread that then ends and takes its own copy along.
-func (d *disk) launch(cmd *exec.Cmd) error {
+func (d *disk) launch(cmd *exec.Cmd) error { return d.under(cmd.Start) }
+
+// under runs do under the filter, on a thread that then ends and takes its own copy along.
+func (d *disk) under(do func() error) error {
 	var refusal error
 	started := make(chan error)
 	go func() {
@@ -120,7 +122,7 @@ func (d *disk) launch(cmd *exec.Cmd) error {
 			return
 		}
 		d.watchers.Go(func() { d.watch(int(listener)) })
-		started <- cmd.Start()
+		started <- do()
 	}()
 	err := <-started
 	if refusal != nil {

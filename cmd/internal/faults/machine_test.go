@@ -40,6 +40,7 @@ type machine struct {
 	// These are for a daemon in a process of its own, which launch starts.
 	launch    func(*exec.Cmd) error
 	auditSize int64
+	webhook   string
 	process   *exec.Cmd
 	log       bytes.Buffer
 }
@@ -84,7 +85,7 @@ func (m *machine) serveApart() *machine {
 }
 
 func (m *machine) start() error {
-	cmd := exec.Command(must(os.Executable()), "daemon", strconv.FormatInt(m.auditSize, 10))
+	cmd := exec.Command(must(os.Executable()), "daemon", strconv.FormatInt(m.auditSize, 10), m.webhook)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "PURSER_HOME="+string(m.home)), &m.log
 	must(cmd.StdinPipe())
 	out := must(cmd.StdoutPipe())

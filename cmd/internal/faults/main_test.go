@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
 	"github.com/purserhq/purser/cmd/internal/scripted"
@@ -29,7 +30,7 @@ func TestMain(m *testing.M) {
 	case "keeper":
 		err = daemon.RunKeeper(dir, "test")
 	case "daemon":
-		err = serveDaemon(dir, os.Args[2])
+		err = serveDaemon(dir, os.Args[2], os.Args[3])
 	case scripted.Command:
 		os.Exit(scripted.Main(os.Args[2:]))
 	default:
@@ -67,10 +68,11 @@ func daemonSettings(dir home.Dir, log io.Writer) daemon.Settings {
 }
 
 // serveDaemon prints a line when its socket is open, and serves until its input ends.
-func serveDaemon(dir home.Dir, auditSize string) (err error) {
+func serveDaemon(dir home.Dir, auditSize, webhook string) (err error) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	config := daemon.DefaultConfig()
+	config.Alerts.Webhook, config.Alerts.After = webhook, time.Millisecond
 	if config.AuditSize, err = strconv.ParseInt(auditSize, 10, 64); err != nil {
 		return err
 	}

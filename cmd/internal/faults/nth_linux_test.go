@@ -4,13 +4,18 @@ package faults
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
@@ -399,6 +404,53 @@ func TestEachWriteOfAChatFails(t *testing.T) {
 				t.Fatalf("the agent was sent the prompt %d times, and the transcript has it %d times, with %d ends", heard(), prompts, ends)
 			}
 			return count(proto.RecordPrompt, text) == 1
+		}}
+	})
+}
+
+func TestEachWriteOfWhatWasAlertedFails(t *testing.T) {
+	f, ctx := newFrail(t, roomy), t.Context()
+	var mu sync.Mutex
+	posted := map[string][]string{}
+	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var a proto.Alert
+		mu.Lock()
+		defer mu.Unlock()
+		if json.NewDecoder(r.Body).Decode(&a) == nil {
+			posted[a.Name] = append(posted[a.Name], a.ID)
+		}
+	}))
+	defer webhook.Close()
+	f.webhook = webhook.URL
+	f.crash()
+	ids := func(name string) []string {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(posted[name])
+	}
+	fail := func(name string) proto.Pane {
+		return must(f.NewPane(ctx, "", proto.NewArgs{Name: name, Dir: f.work, Command: []string{"false"}, BaseEnv: os.Environ()}))
+	}
+	noted := func(p proto.Pane) bool {
+		text, _ := os.ReadFile(f.home.Path("alerts.json")) // there is none at first
+		return strings.Contains(string(text), p.ID)
+	}
+	f.eachWrite("noting an alert", `alerts\.json`, func(name string) change {
+		failed := sync.OnceValue(func() proto.Pane { return fail(name) })
+		return change{do: func() error {
+			fleettest.Until(t, "the alert to be noted", func() (bool, any) { return noted(failed()) || f.disk.lasts(), ids(name) })
+			if !noted(failed()) {
+				return errors.New("the disk has failed")
+			}
+			return nil
+		}, stored: func() bool {
+			later := fail(name + "-later")
+			fleettest.Until(t, "both alerts to be noted", func() (bool, any) { return noted(failed()) && noted(later), nil })
+			if len(slices.Compact(ids(name))) != 1 {
+				t.Fatalf("the alert was posted as %q", ids(name))
+			}
+			check(t, errors.Join(errOf(f.ClosePane(ctx, later.ID)), errOf(f.ClosePane(ctx, failed().ID))))
+			return len(ids(name)) == 1
 		}}
 	})
 }

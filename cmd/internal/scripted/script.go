@@ -65,7 +65,7 @@ func (t turn) play(step, earlier string) error {
 		_, err := os.Stdout.WriteString("Loading plugins\x1b[2J…\n\x00\xff\xfe\n{\"jsonrpc\":\n[1,2]\n\r\n")
 		return err
 	case "huge": // so many MB
-		t.say(strings.Repeat("é\"0123456\n", count*1e6/13))
+		return t.sayHuge(count)
 	case "escape":
 		const evil = "\x1b]0;owned\a\x1b]52;c;b3duZWQ=\a\x1b[2J\x9b2J\u202e&#27;[41m"
 		t.send(
@@ -83,6 +83,14 @@ func (t turn) play(step, earlier string) error {
 		}
 	}
 	return nil
+}
+
+// sayHuge writes its message by hand. Under the race detector the SDK would take most of a minute over it.
+func (t turn) sayHuge(megabytes int) error {
+	const piece = `é\"0123456\n`
+	_, err := fmt.Printf(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"%s"}}}}`+"\n",
+		t.session, strings.Repeat(piece, megabytes*1e6/len(piece)))
+	return err
 }
 
 func (t turn) ask(command string) error {

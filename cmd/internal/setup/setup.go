@@ -224,7 +224,7 @@ func (c *Change) apply(f *file) error {
 		data, err := json.Marshal(f.receipt)
 		if err = errors.Join(err, c.home.Prepare(), os.MkdirAll(c.home.Path(ReceiptDir), 0o700)); err != nil {
 			return err
-		} else if err = renameio.WriteFile(c.receiptPath(f), data, 0o600); err != nil {
+		} else if err = renameio.WriteFile(c.receiptPath(f), data, 0o600, renameio.WithTempDir(c.home.Path(ReceiptDir))); err != nil {
 			return err
 		}
 	}

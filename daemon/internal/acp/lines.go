@@ -19,7 +19,11 @@ type line struct {
 	// size is how long it was. cut says that a string was shortened, and dropped that text is only its start.
 	size         int
 	cut, dropped bool
+	place        place
+}
 
+// place is where in the JSON a line has got to.
+type place struct {
 	inString, full bool
 	// length is the string's so far, and escape how many bytes of an escape sequence are to come: -1 if unknown.
 	length, escape int
@@ -47,27 +51,28 @@ func (l *line) read(r *bufio.Reader) error {
 }
 
 func (l *line) add(part []byte) {
+	text, at, cut := l.text, l.place, l.cut // in registers, since every byte of a huge message passes here
 	for _, b := range part {
 		switch {
-		case !l.inString:
-			l.inString, l.length = b == '"', 0
-		case l.escape < 0 && b == 'u':
-			l.escape = 4
-		case l.escape != 0:
-			l.escape = max(l.escape-1, 0)
+		case !at.inString:
+			at.inString, at.length = b == '"', 0
+		case at.escape < 0 && b == 'u':
+			at.escape = 4
+		case at.escape != 0:
+			at.escape = max(at.escape-1, 0)
 		case b == '"':
-			l.inString, l.full = false, false
+			at.inString, at.full = false, false
 		default:
 			if b == '\\' {
-				l.escape = -1
+				at.escape = -1
 			}
-			l.full = l.full || l.length >= MaxString && b&0xc0 != 0x80 // between characters
+			at.full = at.full || at.length >= MaxString && b&0xc0 != 0x80 // between characters
 		}
-		if l.full {
-			l.cut = true
+		if at.full {
+			cut = true
 		} else {
-			l.text, l.length = append(l.text, b), l.length+1
+			text, at.length = append(text, b), at.length+1
 		}
 	}
-	l.dropped = len(l.text) > MaxLine
+	l.text, l.place, l.cut, l.dropped = text, at, cut, len(text) > MaxLine
 }

@@ -18,6 +18,8 @@ const (
 	storedFormat = 1
 	// maxPosting bounds the requests under way.
 	maxPosting = 4
+	// diskPause is how often a disk that has failed is tried again.
+	diskPause = time.Second
 )
 
 // Config is as daemon.Alerts describes it.
@@ -44,7 +46,9 @@ type Sender struct {
 
 	mu sync.Mutex
 	// sent holds the ids of alerts that need no more sending, by pane and destination. It is stored, so a restart repeats none.
-	sent    map[string]string
+	sent map[string]string
+	// unsaved says that the file lacks some of it, and that one goroutine is seeing to that.
+	unsaved bool
 	waiting map[string]*waiter
 	faults  map[string]error
 }
@@ -92,10 +96,14 @@ func (s *Sender) Follow(ctx context.Context, config Config, panes []proto.Pane) 
 				w.pane, s.waiting[key] = p, w
 				delete(was, key)
 			default:
-				ctx, cancel := context.WithCancel(ctx)
+				wanted, cancel := context.WithCancel(ctx)
 				w = &waiter{id, key, to, config.After, p, cancel}
 				s.waiting[key] = w
-				s.running.Go(func() { s.deliver(ctx, w) })
+				s.running.Go(func() {
+					if s.deliver(wanted, w) {
+						s.save(ctx)
+					}
+				})
 			}
 		}
 	}
@@ -116,17 +124,32 @@ func (s *Sender) Fault() error {
 }
 
 // deliver counts its wait from now, so an item that someone has just looked away from, or released, has it all again.
-func (s *Sender) deliver(ctx context.Context, w *waiter) {
+// It reports whether the caller must save.
+func (s *Sender) deliver(ctx context.Context, w *waiter) bool {
 	defer w.cancel()
 	if !sleep(ctx, w.after) {
-		return
+		return false
 	}
 	s.retry(ctx, w)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ctx.Err() == nil {
-		s.sent[w.key] = w.id
-		if err := home.Save(s.path, storedFormat, s.sent); err != nil {
+	if ctx.Err() != nil {
+		return false
+	}
+	already := s.unsaved
+	s.sent[w.key], s.unsaved = w.id, true
+	return !already
+}
+
+// save tries until the disk takes what has been sent, and once more when ctx ends.
+func (s *Sender) save(ctx context.Context) {
+	for first, last := true, false; ; first, last = false, !sleep(ctx, diskPause) {
+		s.mu.Lock()
+		err := home.Save(s.path, storedFormat, s.sent)
+		s.unsaved = err != nil
+		if s.mu.Unlock(); err == nil || last {
+			return
+		} else if first {
 			s.log.Warn("noting an alert", "error", err)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package vt is the screen model: an xterm-like terminal that turns a pane's output into rows,
-// answers its queries, and can be saved and restored between any two bytes. It does no I/O and is
-// not safe for concurrent use.
+// answers its queries, and can be saved and restored between any two bytes. On the same parser, [Plain] and
+// [Cleaner] turn output into lines of text. It does no I/O and is not safe for concurrent use.
 package vt
 
 import (
