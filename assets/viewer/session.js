@@ -3,6 +3,9 @@
 import { sentences, showEnding, showLeft, showTrouble, toast } from "./page.js";
 import { Refusal, Stream } from "./stream.js";
 
+// A new token is first asked for so long before the end, and then again so often.
+const renewAheadMs = 90_000, renewEveryMs = 10_000;
+
 /**
  * @typedef {object} Admission
  * @property {string} grant
@@ -158,7 +161,7 @@ export class Session {
     if (this.admission && this.admission.grant !== admission.grant) location.reload();
     this.admission = admission;
     this.#issuer = framed ? (admission.issuer ?? "") : "";
-    this.#renewAt = Date.now() + 1000 * Math.max(admission.left_s - 90, admission.left_s / 2);
+    this.#renewAt = Date.now() + Math.max(1000 * admission.left_s - renewAheadMs, 500 * admission.left_s);
     this.setLeft(admission.left_s);
     return admission;
   }
@@ -174,7 +177,7 @@ export class Session {
     const now = Date.now(), left = (this.#endsAt - now) / 1000;
     showLeft(left, left < (this.#issuer ? 30 : warningSeconds));
     if (now >= this.#renewAt) {
-      this.#renewAt = now + 1000 * Math.min(left / 3, 10);
+      this.#renewAt = now + Math.min((1000 * left) / 3, renewEveryMs);
       this.#askParent();
     }
   }

@@ -34,7 +34,7 @@ export const bytesOf = (text) => encoder.encode(text);
 
 // A browser shows a page neither pings nor a dead connection. So a stream asks after so long a silence, and
 // sooner if it has been typed into, and is given up if that goes unanswered.
-const [quietMs, typedQuietMs, answerMs] = [15_000, 2000, 8000];
+const quietMs = 15_000, typedQuietMs = 2000, answerMs = 8000;
 
 export class Stream {
   #socket;

@@ -211,7 +211,7 @@ func TestAReplayPausesStepsAndSeeks(t *testing.T) {
 		x.Wait("scene 1", "PAUSED", "story")
 		for _, step := range [][]string{
 			{".", "scene 2"}, {",", "scene 1"}, {"G", "scene 3", "THE END"}, {"\x1b[D", "scene 1"}, {"+ ", "scene 3", "2x", "THE END"},
-			{",,.", "scene 2", "PAUSED"}, {"l", "scene 3"}, {"?", "five seconds back"}, {"qg", "scene 1"},
+			{",,.", "scene 2", "PAUSED"}, {"l", "scene 3"}, {"?", "5 seconds back"}, {"qg", "scene 1"},
 		} {
 			x.Type(step[0])
 			x.Wait(step[1:]...)

@@ -73,7 +73,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	flags.StringArrayVar(&kinds, "kind", nil, "only these `kinds`: command, state, created, exited, respawned, renamed, closed")
 	flags.IntVar(&limit, "limit", 0, "only the last `N`, or with --since the first N")
 	flags.BoolVar(&output, "output", false, "print each command's output under it; --json always has it")
-	flags.IntVar(&args.MaxOutput, "max-output", proto.DefaultEventOutput, "keep this many `bytes` of the end of each command's output, up to 1 MiB")
+	flags.IntVar(&args.MaxOutput, "max-output", proto.DefaultEventOutput, fmt.Sprintf("keep this many `bytes` of the end of each command's output, up to %d MiB", proto.MaxEventOutput>>20))
 	return cmd
 }
 

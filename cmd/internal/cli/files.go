@@ -137,7 +137,7 @@ func (a *app) catCommand() *cobra.Command {
 		return a.cat(ctx, args[0], part)
 	})
 	cmd.Flags().Int64Var(&part.From, "from", 0, "start at this byte `offset`; negative counts from the end")
-	cmd.Flags().Int64Var(&part.Limit, "limit", 0, "print at most so many `bytes` (default: all, or with --json 1 MiB)")
+	cmd.Flags().Int64Var(&part.Limit, "limit", 0, fmt.Sprintf("print at most so many `bytes` (default: all, or with --json %d MiB)", proto.MaxRequest>>20))
 	return cmd
 }
 
@@ -158,7 +158,7 @@ func (a *app) cat(ctx context.Context, arg string, part proto.CatArgs) (err erro
 
 func (a *app) catJSON(ctx context.Context, machine string, part proto.CatArgs) (err error) {
 	if part.Limit = cmp.Or(part.Limit, proto.MaxRequest); part.Limit > proto.MaxRequest {
-		return proto.Errorf(proto.CodeTooLarge, "--json prints at most 1 MiB at once; lower --limit, and go on from next_offset")
+		return proto.Errorf(proto.CodeTooLarge, "--json prints at most %d MiB at once; lower --limit, and go on from next_offset", proto.MaxRequest>>20)
 	}
 	var content bytes.Buffer
 	var page struct {

@@ -50,7 +50,7 @@ func (a *app) grepCommand() *cobra.Command {
 	flags.IntVarP(&g.args.Before, "before-context", "B", 0, "show `N` lines before each match")
 	flags.IntVarP(&g.context, "context-lines", "C", 0, "show `N` lines before and after")
 	flags.IntVarP(&g.args.Limit, "max-count", "m", 0, "only each pane's first `N` matches")
-	flags.IntVar(&g.last, "last", 0, "only each pane's last `N` matches, up to 1000")
+	flags.IntVar(&g.last, "last", 0, fmt.Sprint("only each pane's last `N` matches, up to ", proto.MaxNewest))
 	flags.BoolVar(&g.bare, "bare", false, "print only the lines, without pane and time")
 	return cmd
 }

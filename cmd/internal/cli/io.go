@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -83,7 +84,7 @@ func (a *app) readCommand() *cobra.Command {
 		return nil
 	})
 	cmd.Flags().Int64Var(&read.From, "from", 0, "start at this byte `offset` of the raw output; negative counts from the end")
-	cmd.Flags().IntVar(&read.Limit, "limit", 0, "read at most so many `bytes` of it, up to 1 MiB (default: all, or with --json 1 MiB)")
+	cmd.Flags().IntVar(&read.Limit, "limit", 0, fmt.Sprintf("read at most so many `bytes` of it, up to %d MiB (default: all, or with --json %[1]d MiB)", proto.MaxRead>>20))
 	cmd.Flags().BoolVar(&read.Raw, "raw", false, "keep escape sequences and control characters")
 	cmd.Flags().BoolVar(&read.Follow, "follow", false, "go on until the pane ends")
 	return cmd

@@ -22,12 +22,22 @@ var (
 	comment = regexp.MustCompile(`<!--(.*?)-->`)
 	// named is what comes before a number that is a name, and no amount.
 	named = regexp.MustCompile(`(?:[A-Za-wyz/-]|OSC |exit )$`)
+	// A bare number with such words before or after it is a limit or a default.
+	bounding = regexp.MustCompile(`(?i)\b(?:up to|at most|at least|first|last|latest|newest|past|within|(?:fewer|more) than|stops at|takes|keeps|lists|while|every) $`)
+	bounded  = regexp.MustCompile(`^ (?:\w+ )?(?:at once|at a time|at most|by default)`)
 )
 
-// checkFigures compares each tied figure with the code. In the tables of limits.md, every figure must be tied.
-func checkFigures(p page, value func(expression string) (float64, error), loose bool) (faults []string) {
+// checkFigures compares each tied figure with the code, and finds those that should be tied. One that a remark
+// follows need not be, nor one that was measured or generated. In the tables of limits.md, every number must be.
+func checkFigures(p page, value func(expression string) (float64, error)) (faults []string) {
+	var heading string
+	var generated bool
 	for _, l := range p.lines {
 		text := l.prose()
+		if generated = generated || text+"\n" == generatedFrom; strings.HasPrefix(text, "#") {
+			heading = text
+		}
+		exempt := generated || p.name == "docs/performance.md" || p.name == "README.md" && heading == "## Speed"
 		strict := p.name == "docs/limits.md" && strings.HasPrefix(text, "|")
 		var tied []int
 		for _, at := range figure.FindAllStringSubmatchIndex(text, -1) {
@@ -40,9 +50,12 @@ func checkFigures(p page, value func(expression string) (float64, error), loose 
 				n = math.Abs(float64(slices.Index(spelled, number))) // "a" is not there, and is 1
 			}
 			if at[6] < 0 {
-				if (strict && inWords == nil || (strict || loose) && at[4] >= 0) && !named.MatchString(text[:at[0]]) {
-					faults = append(faults, p.fault(l, "%s is tied to no constant; write it as %[1]s<!--package.name-->", shown))
+				amount := strict || strings.Contains(number, ",") || bounding.MatchString(text[:at[0]]) || bounded.MatchString(text[at[1]:])
+				if !exempt && (at[4] >= 0 || inWords == nil && amount) && !named.MatchString(text[:at[0]]) {
+					faults = append(faults, p.fault(l, "%s is tied to no constant; write it as %[1]s<!--package.name-->, or as %[1]s<!-- why not -->", shown))
 				}
+				continue
+			} else if text[at[6]] == ' ' {
 				continue
 			}
 			expression := text[at[6]:at[7]]

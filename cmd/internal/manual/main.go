@@ -15,9 +15,8 @@ import (
 
 func main() {
 	write := flag.Bool("write", false, "write the references before checking")
-	loose := flag.Bool("loose", false, "also list every figure with a unit that is tied to nothing")
 	flag.Parse()
-	faults, err := run(*write, *loose)
+	faults, err := run(*write)
 	if err != nil {
 		faults = append(faults, err.Error())
 	}
@@ -29,7 +28,7 @@ func main() {
 	}
 }
 
-func run(write, loose bool) (faults []string, err error) {
+func run(write bool) (faults []string, err error) {
 	m, err := source.Load()
 	if err != nil {
 		return nil, err
@@ -49,7 +48,7 @@ func run(write, loose bool) (faults []string, err error) {
 	}
 	pages, err := readPages(m.Dir)
 	for _, p := range pages {
-		faults = slices.Concat(faults, checkFigures(p, (&code{m, tree}).value, loose), checkLinks(p, m.Dir), checkCommandLines(p, tree))
+		faults = slices.Concat(faults, checkFigures(p, (&code{m, tree}).value), checkLinks(p, m.Dir), checkCommandLines(p, tree))
 	}
 	return faults, err
 }

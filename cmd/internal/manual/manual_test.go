@@ -10,7 +10,7 @@ import (
 	"github.com/purserhq/purser/cmd/internal/cli"
 )
 
-// expect checks pages of one line each. A line that is sound wants "".
+// expect checks short pages. One that is sound wants "".
 func expect(t *testing.T, name string, check func(page) []string, cases map[string]string) {
 	t.Helper()
 	for text, want := range cases {
@@ -27,7 +27,7 @@ func TestFigures(t *testing.T) {
 		}
 		return 0, errors.New("no such constant")
 	}
-	check := func(p page) []string { return checkFigures(p, value, false) }
+	check := func(p page) []string { return checkFigures(p, value) }
 	expect(t, "docs/limits.md", check, map[string]string{
 		"| 1 MiB<!--p.size--> in 60 s<!--p.wait-->; 2,000<!--p.count--> |": "",
 		"| a minute<!--p.wait-->; four<!--p.few--> times |":                "",
@@ -40,7 +40,17 @@ func TestFigures(t *testing.T) {
 		"| a minute |":                                                     "a minute is tied to no constant",
 		"| 4<!--p.few--> rows<!--p.count--> |":                             "follows no figure",
 	})
-	expect(t, "README.md", check, map[string]string{"It took 27 ms. <!-- a remark -->": "", "five<!--p.few-->": "p.few is 4"})
+	expect(t, "README.md", check, map[string]string{
+		"It exits 4, with status 403. <!-- a remark -->": "",
+		"tmux waits 27 ms<!-- tmux's own -->":            "",
+		"## Speed\nIt took 27 ms.":                       "",
+		generatedFrom + "It waits 5 s.":                  "",
+		generatedFrom + "five<!--p.few-->":               "p.few is 4",
+		"## Speed\n## Next\nIt waits 5 s.":               "5 s is tied to no constant",
+		"It keeps the latest 200.":                       "200 is tied to no constant",
+		"16 machines at once":                            "16 is tied to no constant",
+		"of 1,000 rows":                                  "1,000 is tied to no constant",
+	})
 }
 
 func TestCommandLines(t *testing.T) {

@@ -18,6 +18,8 @@ const (
 	storedFormat = 1
 	// maxPosting bounds the requests under way.
 	maxPosting = 4
+	// longestPause comes before the last attempt at an alert.
+	longestPause = 15 * time.Minute
 	// diskPause is how often a disk that has failed is tried again.
 	diskPause = time.Second
 )
@@ -67,7 +69,7 @@ type waiter struct {
 func Open(path string, now func() time.Time, log *slog.Logger) (*Sender, error) {
 	s := &Sender{
 		path: path, now: now, log: log, posting: make(chan struct{}, maxPosting), waiting: map[string]*waiter{}, sent: map[string]string{}, faults: map[string]error{},
-		pauses: []time.Duration{time.Second, 4 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute},
+		pauses: []time.Duration{time.Second, 4 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute, longestPause},
 	}
 	sent, _, err := home.Load[map[string]string](path, storedFormat)
 	maps.Copy(s.sent, sent)

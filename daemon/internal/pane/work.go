@@ -12,6 +12,9 @@ import (
 // maxWork bounds the panes of one family.
 const maxWork = 16
 
+// A work pane is wide, so that little of what a command prints is wrapped.
+const workCols, workRows = 200, 50
+
 // Work reserves the first free pane of a family of work panes. If none is free it starts one, or starts
 // an ended one again, and says which with an event's kind.
 func (r *Registry) Work(ctx context.Context, args proto.NewArgs, maker Maker) (x *Exec, started proto.EventKind, err error) {
@@ -46,7 +49,7 @@ func (r *Registry) Work(ctx context.Context, args proto.NewArgs, maker Maker) (x
 	}
 	release()
 	// Nobody is there to leave a pager, and wide rows keep programs from cutting theirs.
-	args.Name, args.Size, args.Env = name, cmp.Or(args.Size, proto.Size{Cols: 200, Rows: 50}), slices.Concat([]string{"PAGER=cat", "GIT_PAGER=cat", "SYSTEMD_PAGER="}, args.Env)
+	args.Name, args.Size, args.Env = name, cmp.Or(args.Size, proto.Size{Cols: workCols, Rows: workRows}), slices.Concat([]string{"PAGER=cat", "GIT_PAGER=cat", "SYSTEMD_PAGER="}, args.Env)
 	p, err := r.Start(ctx, args, maker)
 	if err != nil {
 		return nil, "", err

@@ -11,13 +11,14 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 )
 
 const (
 	// Once a client is this many seconds behind, tmux drops a pane's output and says so. Else it would end the client.
-	pauseAfter = "5"
+	pauseAfter = 5
 	// maxLine and maxReply bound what tmux says, in bytes.
 	maxLine, maxReply = 16 << 20, 64 << 20
 )
@@ -62,7 +63,7 @@ func (a Address) command(ctx context.Context, args ...string) *exec.Cmd {
 func (c *control) run(ctx context.Context, a Address, notified func(line string)) error {
 	defer c.fail()
 	// A control client that has never said its size has no say in a window's. -E leaves the session's environment alone.
-	cmd := a.command(ctx, "-C", "attach-session", "-E", "-f", "ignore-size,pause-after="+pauseAfter, "-t", c.session)
+	cmd := a.command(ctx, "-C", "attach-session", "-E", "-f", "ignore-size,pause-after="+strconv.Itoa(pauseAfter), "-t", c.session)
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return err

@@ -1,5 +1,10 @@
 package keys
 
+import "strconv"
+
+// SeekSeconds is how far [PlayBack] and [PlayOn] go.
+const SeekSeconds = 5
+
 // The scopes of a search and a replay.
 const (
 	OnFound  Scope = "In what was found"
@@ -34,8 +39,8 @@ func logKeys() []Binding {
 		{OnFound, Reload, []string{"r", "ctrl+r"}, "again", "search again"},
 
 		{InReplay, PlayPause, []string{"space"}, "pause", "pause, or play"},
-		{InReplay, PlayBack, []string{"left", "h"}, "", "five seconds back"},
-		{InReplay, PlayOn, []string{"right", "l"}, "", "five seconds on"},
+		{InReplay, PlayBack, []string{"left", "h"}, "", strconv.Itoa(SeekSeconds) + " seconds back"},
+		{InReplay, PlayOn, []string{"right", "l"}, "", strconv.Itoa(SeekSeconds) + " seconds on"},
 		{InReplay, PlayFarBack, []string{"[", "pgup"}, "", "a tenth of it back"},
 		{InReplay, PlayFarOn, []string{"]", "pgdown"}, "", "a tenth of it on"},
 		{InReplay, StepBack, []string{","}, "", "the screen before"},

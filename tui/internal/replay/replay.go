@@ -36,7 +36,7 @@ type Options struct {
 }
 
 const (
-	seekStep         = 5 * time.Second
+	seekStep         = keys.SeekSeconds * time.Second
 	slowest, fastest = 0.25, 64
 	enterSequence    = "\x1b[?1049h\x1b[?7l\x1b[?2004h"
 	leaveSequence    = "\x1b[?2026l\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
