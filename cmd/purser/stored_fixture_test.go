@@ -26,8 +26,9 @@ import (
 	"github.com/purserhq/purser/proto"
 )
 
-// storedDir has a folder for each generation of the formats: the homes alice and bob, and a manifest.
-const storedDir = "testdata/stored"
+// storedDir has a folder for each generation of the formats: the homes alice and bob, a manifest, and
+// a dump of the team that alice hosts, after a move to PostgreSQL.
+const storedDir, postgresDump = "testdata/stored", "postgres.sql"
 
 // manifest says where a generation was made, and what it held.
 type manifest struct {

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
+	"github.com/purserhq/purser/cmd/internal/pgtest"
 	"github.com/purserhq/purser/cmd/internal/scripted"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/product"
@@ -91,10 +92,12 @@ func TestEveryStoredFormatHasAFixture(t *testing.T) {
 	}
 	files := populate(t, newStoredHomes(t, root))
 	if *generation != "" {
-		keep(t, files, filepath.Join(storedDir, *generation))
+		keep(t, withPostgreSQL(t, files), filepath.Join(storedDir, *generation))
 	}
 	all := generations(t)
-	now, kept := kinds(files), kinds(readTree(t, all[len(all)-1]))
+	last := readTree(t, all[len(all)-1])
+	delete(last, postgresDump)
+	now, kept := kinds(files), kinds(last)
 	for _, kind := range slices.Concat(now, kept) {
 		if stored, fixed := slices.Contains(now, kind), slices.Contains(kept, kind); stored != fixed {
 			t.Errorf("%s: stored now, %t; in the last fixtures, %t; see docs/compatibility.md", kind, stored, fixed)
@@ -224,6 +227,16 @@ func populate(t *testing.T, s *storedHomes) map[string][]byte {
 	return files
 }
 
+// withPostgreSQL adds the same team as it is kept there.
+func withPostgreSQL(t *testing.T, files map[string][]byte) map[string][]byte {
+	pg, host := pgtest.New(t), fleettest.NewHome(t)
+	host.Run("serve", "restore", host.WriteFile("team.backup", string(files["alice/state/server/team.db"])))
+	host.Run("serve", "migrate", "--db", pg.URL)
+	all := maps.Clone(files)
+	all[postgresDump] = pg.Dump()
+	return all
+}
+
 func serveNotes(t *testing.T, h *fleettest.Home) *product.Server {
 	notes, err := product.Listen(product.Settings{Home: h.State, Name: "notes", Kinds: []string{"notes"}, Names: []string{"todo"}},
 		func(context.Context, *product.Call) error { return nil })
@@ -249,7 +262,7 @@ func keep(t *testing.T, files map[string][]byte, dir string) {
 				t.Errorf("%s holds %s: %q", name, text, data[max(at-40, 0):min(at+80, len(data))])
 			}
 		}
-		if bytes.HasPrefix(data, []byte("SQLite")) { // it is mostly empty pages
+		if bytes.HasPrefix(data, []byte("SQLite")) || name == postgresDump { // they are mostly empty pages, and repeats
 			var small bytes.Buffer
 			w := gzip.NewWriter(&small)
 			_, _ = w.Write(data) // a buffer takes all

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
+	"github.com/purserhq/purser/cmd/internal/pgtest"
 	"github.com/purserhq/purser/proto"
 )
 
@@ -71,6 +72,20 @@ func TestAStoredBackupAndCheckpointSuffice(t *testing.T) {
 		s.askAgain(func(a answer) bool {
 			return a.Who == "bob" || slices.Contains([]string{"screen", "members", "groups", "devices", "invites", "grants", "apps", "publications"}, a.Args[0])
 		})
+	})
+}
+
+// Alice stops hosting, and a server on PostgreSQL takes over the address.
+func TestAStoredPostgreSQLDatabaseOpensWhole(t *testing.T) {
+	eachGeneration(t, func(t *testing.T, s *storedHomes) {
+		pg := pgtest.New(t)
+		pg.Load([]byte(fileText(filepath.Join(s.root, postgresDump))))
+		orFatal(t, errors.Join(os.RemoveAll(s.alice.State.Path("server")), os.Remove(s.alice.State.Path("host.json"))))
+		fleettest.NewServerAt(t, s.listen, "--db", pg.URL, "--tls", "self")
+		s.start()
+		s.askAgain(func(answer) bool { return true })
+		s.alice.Run("audit", "verify", "--team")
+		s.checkCodeAndLink()
 	})
 }
 

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -169,8 +170,8 @@ func (c *Client) team(ctx context.Context) (*link.Server, error) {
 		return nil, errNoTeam
 	case me.Token == "":
 		return nil, proto.Errorf(proto.CodeNoTeam, "this machine is enrolled, but holds no member's credential; run that where you joined")
-	case me.Hosted: // its server starts on first use, with the daemon
-		if status, err := c.Status(ctx); err == nil && status.Hosting == "" {
+	case me.Hosted: // its server starts on first use, with the daemon, unless `serve` has taken the team over
+		if status, err := c.Status(ctx); err == nil && status.Hosting == "" && link.NewServer(me.Server, "").Call(ctx, http.MethodGet, proto.RouteHealth, nil, &struct{}{}) != nil {
 			return nil, proto.Errorf(proto.CodeUnreachable, "this machine is not serving the team that it hosts; `purser host` brings it back")
 		}
 	}

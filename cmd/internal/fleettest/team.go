@@ -20,8 +20,14 @@ type Server struct {
 // NewServer starts a server, with more flags if given.
 func NewServer(t testing.TB, flags ...string) *Server {
 	t.Helper()
+	return NewServerAt(t, "127.0.0.1:0", flags...)
+}
+
+// NewServerAt is NewServer at that address.
+func NewServerAt(t testing.TB, listen string, flags ...string) *Server {
+	t.Helper()
 	s := &Server{home: NewHome(t), flags: flags}
-	s.Listen = "127.0.0.1:0"
+	s.Listen = listen
 	s.Start()
 	t.Cleanup(s.Kill)
 	return s
@@ -35,12 +41,15 @@ func (s *Server) Start() {
 	if err == nil {
 		err = s.cmd.Start()
 	}
+	var said json.RawMessage
+	if s.Hosting = (proto.Hosting{}); err == nil {
+		err = json.NewDecoder(out).Decode(&said)
+	}
 	if err == nil {
-		s.Hosting = proto.Hosting{}
-		err = json.NewDecoder(out).Decode(&s.Hosting)
+		err = json.Unmarshal(said, &s.Hosting)
 	}
 	if err != nil || s.Listen == "" {
-		s.home.t.Fatalf("the server did not start: %v", err)
+		s.home.t.Fatalf("the server did not start: %s (%v)", said, err)
 	}
 }
 

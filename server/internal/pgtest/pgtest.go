@@ -5,11 +5,13 @@
 package pgtest
 
 import (
+	"bytes"
 	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 )
@@ -72,8 +74,31 @@ func (c *Cluster) Crash() {
 	c.run("pg_ctl", "stop", "--wait", "--mode=immediate")
 }
 
+// Dump returns the database as SQL, with no remark or setting, since those differ between versions of PostgreSQL.
+func (c *Cluster) Dump() []byte {
+	c.t.Helper()
+	out, err := c.command("pg_dump", "--no-owner", "--no-privileges", "--column-inserts", c.URL).Output()
+	if err != nil {
+		c.t.Fatal("pg_dump: ", err)
+	}
+	return regexp.MustCompile(`(?m)^(--( .*)?|SET \w+ = .*;|\\(un)?restrict .*)\n`).ReplaceAll(out, nil)
+}
+
+// Load runs what Dump returned.
+func (c *Cluster) Load(sql []byte) {
+	c.t.Helper()
+	cmd := c.command("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", c.URL)
+	cmd.Stdin = bytes.NewReader(sql)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		c.t.Fatal(fmt.Sprintf("psql: %v\n%s", err, out))
+	}
+}
+
 func (c *Cluster) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(c.bin, program), args...)
+	if path, err := exec.LookPath(filepath.Join(c.bin, program)); err == nil { // the clients may be elsewhere on the PATH
+		program = path
+	}
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = c.dir, []string{"PGDATA=" + filepath.Join(c.dir, "data"), "PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
