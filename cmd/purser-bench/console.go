@@ -96,7 +96,6 @@ func (b *bench) timeSignals(c *contender) []float64 {
 	must(err)
 	defer states.Close()
 	c.open(ready, `while read state; do printf '\033]7501;state=%s\a' "$state"; done <`+c.path("states"))
-	c.cleanups = append(c.cleanups, func() { _ = c.guest.command(b.purser, "daemon", "stop", "--panes").Run() })
 	t, _ := b.console(c.guest)
 	var samples []float64
 	for n := range 30 * b.rounds {

@@ -23,14 +23,14 @@ const (
 
 // scratch is a directory that is also the HOME of all that runs in it.
 type scratch struct {
-	dir      string
-	cleanups []func()
+	dir, purser string
+	cleanups    []func()
 }
 
 func (b *bench) scratch() *scratch {
 	dir, err := os.MkdirTemp(b.dir, "")
 	must(err)
-	return &scratch{dir: dir}
+	return &scratch{dir: dir, purser: b.purser}
 }
 
 func (s *scratch) path(name string) string { return filepath.Join(s.dir, name) }
@@ -64,6 +64,9 @@ func (s *scratch) close() {
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		cleanup()
 	}
+	if _, err := os.Stat(s.path("state")); err == nil { // many commands start a daemon unasked
+		_ = s.command(s.purser, "daemon", "stop", "--panes").Run()
+	}
 	_ = os.RemoveAll(s.dir) // the run's directory goes in the end
 }
 
@@ -89,7 +92,6 @@ type contender struct {
 
 func (b *bench) newPurser() *contender {
 	s := b.scratch()
-	s.cleanups = append(s.cleanups, func() { _ = s.command(b.purser, "daemon", "stop", "--panes").Run() })
 	return &contender{
 		scratch: s,
 		open: func(name, script string) {

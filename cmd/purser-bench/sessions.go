@@ -189,7 +189,6 @@ func (b *bench) catalog() {
 		fmt.Printf("| that daemon's first search for a word that is nowhere; its memory then | %.3g s; %.0f MB | | | | |\n", timed(c.scratch, "search", "nowhere", "--local")/1e3, resident(c.servers()[:1]))
 		laptop := b.scratch()
 		defer laptop.close()
-		defer func() { _ = laptop.command(b.purser, "daemon", "stop", "--panes").Run() }()
 		laptop.output(b.purser, "join", c.output(b.purser, "invite", "--device"), "--no-machine")
 		for _, caller := range []struct {
 			name string

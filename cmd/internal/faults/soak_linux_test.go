@@ -13,15 +13,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
+	"github.com/purserhq/purser/cmd/internal/pgtest"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/client"
 )
 
 const (
-	soakAttaches = 10_000
-	// One attach in relayedEvery goes through the server. It shares no factor with the number of ways to leave.
-	relayedEvery = 5
-	// heapSlack is what the caches of the runtime and of SQLite may add. It is 13 bytes an attach.
+	// heapSlack is what the caches of the runtime and of SQLite may add. It is 13 bytes for each of 10,000 attaches.
 	heapSlack = 128 << 10
 	// fullPool is more descriptors than all of SQLite's connections hold.
 	fullPool = 32
@@ -93,8 +91,23 @@ func TestTenThousandAttachesLeakNothing(t *testing.T) {
 	}
 	data := must(filepath.EvalSymlinks(t.TempDir()))
 	team := newTeamIn(t, data)
+	soakThrough(t, team, team.address, data, 10_000, 5, level{}) // 5 shares no factor with the number of ways to leave
+}
+
+func TestAttachesAcrossReplicasLeakNothing(t *testing.T) {
+	if !alone(t, nil) {
+		return
+	}
+	pg, data := pgtest.New(t), t.TempDir()
+	pools := level{Goroutines: 20, Descriptors: 20, Heap: 1 << 20} // what both replicas' connections to it may come to
+	team := found(t, listen(t, filepath.Join(data, "a"), pg.URL))
+	soakThrough(t, team, listen(t, filepath.Join(data, "b"), pg.URL).Listen, data, 1000, 1, pools)
+}
+
+// soakThrough makes one attach in relayedEvery through the server at door, and the rest on the machine.
+func soakThrough(t *testing.T, team *team, door, data string, attaches, relayedEvery int, slack level) {
 	m := team.enrol(newMachine(t).serveHere(), "alpha", team.address)
-	bob, r, keeper := team.member("bob", team.address), m.recorder("p"), m.status().KeeperPID
+	bob, r, keeper := team.member("bob", door), m.recorder("p"), m.status().KeeperPID
 	must(r.share("bob"))
 	soak := func(attaches int) {
 		var begun atomic.Int64
@@ -115,14 +128,14 @@ func TestTenThousandAttachesLeakNothing(t *testing.T) {
 		r.awaitNoViewer()
 	}
 
-	soak(500)
+	soak(attaches / 20)
 	// A reading that catches the last streams ending is high by their few goroutines, and hides no leak of thousands.
 	before := measure(keeper, data)
-	soak(soakAttaches)
+	soak(attaches)
 	fleettest.Until(t, fmt.Sprintf("a return to %+v", before), func() (bool, any) {
 		now := measure(keeper, data)
-		back := now.Goroutines <= before.Goroutines && now.Descriptors <= before.Descriptors && now.Database <= fullPool &&
-			now.KeepersDescriptors <= before.KeepersDescriptors && now.Heap <= before.Heap+heapSlack
+		back := now.Goroutines <= before.Goroutines+slack.Goroutines && now.Descriptors <= before.Descriptors+slack.Descriptors && now.Database <= fullPool &&
+			now.KeepersDescriptors <= before.KeepersDescriptors && now.Heap <= before.Heap+heapSlack+slack.Heap
 		if back {
 			t.Logf("before: %+v; after: %+v", before, now)
 		}

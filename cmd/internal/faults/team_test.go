@@ -19,13 +19,20 @@ type team struct {
 
 func newTeam(t *testing.T) *team { return newTeamIn(t, t.TempDir()) }
 
-func newTeamIn(t *testing.T, data string) *team {
+func newTeamIn(t *testing.T, data string) *team { return found(t, listen(t, data, "")) }
+
+func listen(t *testing.T, data, database string) proto.Hosting {
 	check(t, os.MkdirAll(data, 0o700))
-	s := must(server.Listen(t.Context(), server.ListenSettings{Data: data, HostArgs: proto.HostArgs{Listen: "127.0.0.1:0", TLS: "off"}}))
+	s := must(server.Listen(t.Context(), server.ListenSettings{Data: data, Database: database, HostArgs: proto.HostArgs{Listen: "127.0.0.1:0", TLS: "off"}}))
 	t.Cleanup(func() { check(t, s.Close()) })
+	return s.Hosting()
+}
+
+// found has the owner join a new server.
+func found(t *testing.T, s proto.Hosting) *team {
 	owner := newMachine(t)
-	must(owner.Join(t.Context(), s.Hosting().OwnerCode, client.JoinOptions{As: "owner", NoMachine: true}))
-	return &team{t: t, address: s.Hosting().Listen, owner: owner.Client}
+	must(owner.Join(t.Context(), s.OwnerCode, client.JoinOptions{As: "owner", NoMachine: true}))
+	return &team{t: t, address: s.Listen, owner: owner.Client}
 }
 
 // code invites someone, who is to reach the server at an address.
