@@ -167,7 +167,8 @@ func (d *disk) watch(listener int) {
 	}
 }
 
-// judge fails a write as a full disk does: it takes half, and refuses the rest.
+// judge fails a write as a full disk does: it takes half, and refuses the rest. It opens nothing through package os,
+// which tells the test's own log, under a lock that the caller may be holding.
 func (d *disk) judge(n notice) verdict {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -178,7 +179,7 @@ func (d *disk) judge(n notice) verdict {
 	call, path := writing[n.call], n.path()
 	name, ours := strings.CutPrefix(path+"/", d.dir)
 	name = strings.TrimSuffix(name, "/")
-	if _, err := os.Stat(path); !ours || name == "daemon.log" || err == nil && (call.name == "create" || call.name == "mkdir") {
+	if err := unix.Access(path, unix.F_OK); !ours || name == "daemon.log" || err == nil && (call.name == "create" || call.name == "mkdir") {
 		return pass
 	} else if path == d.short || d.struck != "" && d.lasting {
 		d.short = ""
@@ -195,7 +196,7 @@ func (d *disk) judge(n notice) verdict {
 	if d.short = path; n.call == unix.SYS_PWRITE64 {
 		flags = os.O_WRONLY
 	}
-	file, err := os.OpenFile(path, flags, 0)
+	file, err := open(path, flags)
 	if err == nil && flags == os.O_WRONLY {
 		err = errOf(file.Seek(int64(n.args[3]), 0))
 	}
@@ -203,6 +204,11 @@ func (d *disk) judge(n notice) verdict {
 		return fail
 	}
 	return verdict{id: n.id, result: int64(len(half))}
+}
+
+func open(path string, flags int) (*os.File, error) {
+	fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0)
+	return os.NewFile(uintptr(fd), path), err
 }
 
 // path is empty if the caller has gone.
@@ -217,7 +223,7 @@ func (n notice) path() string {
 
 // memory returns as much as can be read.
 func (n notice) memory(at, size uint64) []byte {
-	file, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.thread))
+	file, err := open(fmt.Sprintf("/proc/%d/mem", n.thread), os.O_RDONLY)
 	if err != nil {
 		return nil
 	}
