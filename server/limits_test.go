@@ -1,7 +1,11 @@
 package server
 
 import (
+	"errors"
+	"fmt"
+	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,4 +103,54 @@ func TestDevicesAndGroupsAreBounded(t *testing.T) {
 	f.ann.another("last")
 	refused(t, failure(f.join(must(f.ann.invite(proto.InviteRequest{Device: true})).Code, proto.JoinRequest{})), proto.CodeTooLarge, "100 devices")
 	same(t, len(f.mustJoin(must(f.recover("", false)).Code, proto.JoinRequest{}).devices()), 1)
+}
+
+func TestWhatIsOpenedToWorkplacesIsBounded(t *testing.T) {
+	b := newBound(t)
+	app, ann := must(get[[]proto.App](b.ann, proto.RouteApps))[0], b.ann
+	b.seed(998, func(tx store.Tx, i int) error {
+		return tx.AddBinding(store.Binding{AppID: app.ID, ByID: ann.Member.ID, Binding: proto.Binding{ID: proto.NewID('w'), Session: b.binding.Session, Issuer: b.w.URL, Resource: strconv.Itoa(i)}})
+	})
+	must(ann.bind(b.binding.Session, b.w.URL, "last"))
+	refused(t, failure(ann.bind(b.binding.Session, b.w.URL, "more")), proto.CodeTooLarge, "1000 bindings")
+
+	install := func(i int) error {
+		return failure(ask[proto.App](ann.api(), http.MethodPost, proto.RouteApps, proto.AppRequest{Name: strconv.Itoa(i), Issuer: fmt.Sprintf("https://%d.example", i), Scopes: []string{proto.ScopeSurfaces}}))
+	}
+	for i := range 31 {
+		check(t, install(i))
+	}
+	refused(t, install(31), proto.CodeTooLarge, "32 apps")
+
+	pane := access.Pane(proto.NewID('p'))
+	b.seed(999, func(tx store.Tx, i int) error {
+		return tx.PutPublication(store.Publication{AppID: app.ID, ByID: ann.Member.ID, Publication: proto.Publication{
+			ID: proto.NewID('b'), MachineID: ann.Machine.ID, PublishRequest: proto.PublishRequest{On: pane, Room: strconv.Itoa(i)},
+		}})
+	})
+	must(ann.publish("https://0.example", pane, "last"))
+	refused(t, failure(ann.publish("https://0.example", pane, "more")), proto.CodeTooLarge, "1000 publications")
+
+	refused(t, failure(b.read(strings.Repeat("x", 8<<10+1))), proto.CodeMalformedToken, "8 KiB")
+	control := b.tokenOf(b.w, claims{"access": "control"})
+	refused(t, failure(ask[proto.Turned](b.as(control), http.MethodPost, proto.RouteBoundTurns, proto.Turn{Text: strings.Repeat("x", 128<<10+1)})), proto.CodeTooLarge, "128 KiB")
+	b.server.boundStreams.Add(1023)
+	b.events(control)
+	refused(t, failure(ask[proto.Bound](b.as(control), http.MethodGet, proto.RouteBoundEvents, nil)), proto.CodeRateLimited, "1024 streams")
+}
+
+func TestSharesAndIngestTokensAreBounded(t *testing.T) {
+	b := newBound(t)
+	for i := range 101 {
+		name := "g" + strconv.Itoa(i)
+		must(b.ann.addGroup(name))
+		shared := failure(b.ann.shareSession(b.binding.Session, proto.SessionShareRequest{To: "group:" + name}))
+		made := failure(ask[proto.IngestToken](b.ann.api(), http.MethodPost, proto.RouteIngestTokens, proto.IngestRequest{Name: name}))
+		if i < 100 {
+			check(t, errors.Join(shared, made))
+		} else {
+			refused(t, shared, proto.CodeTooLarge, "100 shares")
+			refused(t, made, proto.CodeTooLarge, "100 ingest tokens")
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -283,5 +284,15 @@ func TestTheTimerRunsOnlyAsOftenAsTheAgesChange(t *testing.T) {
 		if got := m.due.Sub(noon()); got != want {
 			t.Errorf("with an age of %v it wakes in %v, want %v", age, got, want)
 		}
+	}
+}
+
+func TestATransferTooManyIsToldTheLimit(t *testing.T) {
+	m := console(t, alone())
+	for range 17 {
+		m.startTask(&view.Task{Name: "get", Run: func(context.Context, func(string)) view.Outcome { return view.Outcome{} }})
+	}
+	if expectShown(t, m, "16 transfers are under way"); len(m.tasks.list) != 16 {
+		t.Errorf("%d were started", len(m.tasks.list))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/purserhq/purser/proto"
 )
@@ -134,7 +135,7 @@ func (s *sender) folder(dir *os.Root, name, within string, depth int) error {
 	return writeStep(s.stream, proto.Step{Leave: true})
 }
 
-var errTooDeep = errors.New("it is more than 128 folders deep")
+var errTooDeep = errors.New("it is more than " + strconv.Itoa(maxDepth) + " folders deep")
 
 // file sends as much as the file had when it was opened, so that a log which is growing comes to an end.
 func (s *sender) file(f *os.File, name, within string, info fs.FileInfo) error {

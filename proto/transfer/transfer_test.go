@@ -300,3 +300,16 @@ func TestWhatIsOpenedIsWhatWasLookedAt(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsTooDeepIsLeftOutWithANote(t *testing.T) {
+	deep := "it/" + strings.Repeat("d/", 127)
+	from, to := folder(t, map[string]string{deep + "kept": "1", deep + "d/left": "2"}), folder(t, nil)
+	var stream tape
+	sent, err := Send(t.Context(), &stream, from, "it", nil, Options{Path: "it"})
+	must(t, err)
+	_, err = copyWith(t, from, to, nil)
+	must(t, err)
+	if got := contents(t, to.Name(), false); !maps.Equal(got, map[string]string{deep + "kept": "1"}) || !strings.Contains(fmt.Sprint(sent), "more than 128 folders deep") {
+		t.Errorf("%d files arrived, and the sender says %v", len(got), sent)
+	}
+}

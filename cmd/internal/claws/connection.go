@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -52,7 +53,7 @@ func (c *connection) serve(ctx context.Context) {
 		}
 	}
 	if len(lines.Bytes()) > maxRequest || errors.Is(lines.Err(), bufio.ErrTooLong) {
-		c.answer(request{}, nil, worded(proto.CodeTooLarge, "request too large", "a request can have 1 MiB; split it, and connect again"))
+		c.answer(request{}, nil, worded(proto.CodeTooLarge, "request too large", fmt.Sprintf("a request can have %d MiB; split it, and connect again", maxRequest>>20)))
 		c.hangUp()
 	}
 }

@@ -31,6 +31,8 @@ func (a *app) eventsCommand() *cobra.Command {
 			return usage("events are numbered for each machine; name one")
 		} else if limit < 0 || args.MaxOutput < 0 {
 			return usage("--limit and --max-output take a number that is not negative")
+		} else if args.MaxOutput > proto.MaxEventOutput {
+			return usage("--max-output takes up to %d MiB; lower it, and get the rest from `purser read`", proto.MaxEventOutput>>20)
 		}
 		if args.MaxOutput == 0 || !a.json && !output {
 			args.MaxOutput = -1

@@ -59,6 +59,8 @@ func (a *app) readCommand() *cobra.Command {
 	cmd := a.command("read PANE", "Print a pane's output log, as clean text or raw", 1, 1, func(ctx context.Context, args []string) error {
 		if read.Raw && !a.json && isTerminal(os.Stdout) {
 			return proto.Errorf(proto.CodeRefused, "raw output could command this terminal; send it to a file or a pipe, or leave out --raw")
+		} else if read.Limit > proto.MaxRead {
+			return usage("--limit takes up to %d MiB; lower it, or leave it out to read to the end", proto.MaxRead>>20)
 		}
 		// Without a limit, text is printed to the end. One JSON object is one page.
 		all, end, midLine := !a.json && !read.Follow && read.Limit == 0, int64(-1), false

@@ -121,3 +121,14 @@ func TestANewerTranscriptIsLeftAlone(t *testing.T) {
 		t.Errorf("got %v, and it holds %q", err, left)
 	}
 }
+
+func TestAFullTranscriptTakesNoPrompt(t *testing.T) {
+	log := mustOpen(t, filepath.Join(t.TempDir(), "t"))
+	defer log.file.Close()
+	log.size = 1 << 30
+	last := log.full()
+	log.size++
+	if past := log.full(); last != nil || proto.CodeOf(past) != proto.CodeTooLarge || !strings.Contains(past.Error(), "1 GiB") {
+		t.Errorf("at the limit: %v; past it: %v", last, past)
+	}
+}

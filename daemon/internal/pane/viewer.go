@@ -80,7 +80,7 @@ func (p *Pane) Attach(caller *Caller, args proto.AttachArgs, offer func(proto.Fr
 	case p.stopped:
 		return nil, proto.Errorf(proto.CodeUnreachable, "the pane is being closed, or the daemon is stopping; try again")
 	case len(p.viewers) >= maxWithGuests && caller.Guest:
-		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has as many guests as it takes; wait for one to leave")
+		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has %d viewers or more, which is the limit for a guest; wait for one to leave", maxWithGuests)
 	case len(p.viewers) >= maxViewers:
 		return nil, proto.Errorf(proto.CodeTooLarge, "the pane has its limit of %d viewers; wait for one to leave", maxViewers)
 	}
