@@ -15,13 +15,15 @@ FUZZ ?= Fuzz
 TESTFLAGS ?= -count=1
 FUZZTIME ?= 30s
 
-# The race detector needs a C compiler. Without one the tests run all the same.
-RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The race detector needs a C compiler. Without one the tests run all the same. It leaves out SQLite's translated C,
+# which works in one connection's own memory, and would take most of its time.
+WITH_RACE := -race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),$(WITH_RACE))
 
 # xterm.js's terminal fixtures are read in place, if they lie in a folder beside the checkout.
 export PURSER_VT_FIXTURES ?= $(firstword $(abspath $(wildcard ../*/vt-fixtures)))
 
-.PHONY: docs docs-check golden fixtures
+.PHONY: race-build docs docs-check golden fixtures
 .PHONY: build run demo picture test lint fuzz bench install dist clean
 
 # The wall describes its own terminal, so tcell's database of them is left out.
@@ -40,6 +42,10 @@ demo: build
 
 picture: build
 	go run ./cmd/internal/picture -purser bin/purser -o docs/console.svg
+
+# This compiles most of what the tests need.
+race-build:
+	go build $(WITH_RACE) -ldflags -w -o /dev/null ./cmd/purser
 
 test:
 	go run ./cmd/internal/testreport $(RACE) -timeout 25m $(TESTFLAGS) ./...

@@ -66,10 +66,10 @@ func TestCloseEndsEverything(t *testing.T) {
 	d.accept()
 	check(t, f.server.Close())
 
-	<-d.mux.Done()
-	if _, err := caller.Read(make([]byte, 1)); err == nil {
-		t.Error("a relayed stream outlived the server")
+	if f.links == nil { // or else it is another replica's
+		<-d.mux.Done()
 	}
+	ended(t, caller)
 	for w.stream.ReadLine(new(proto.FleetUpdate), proto.MaxMessage) == nil {
 		t.Log("an update was already on its way")
 	}

@@ -42,9 +42,7 @@ func TestTheExampleProductIsSharedWithATeam(t *testing.T) {
 	t.Parallel()
 	team, program := fleettest.NewTeam(t), filepath.Join(t.TempDir(), "notes")
 	alice, bob := team.Alice, team.Bob
-	if out, err := exec.Command("go", "build", "-o", program, "../../docs/examples/notes").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	orFatal(t, fleettest.BuildExample(program, "notes"))
 	serverKnows := func(kinds ...string) {
 		t.Helper()
 		fleettest.Until(t, "the server to hear what is served", func() (bool, any) {

@@ -18,10 +18,7 @@ import (
 
 var exampleWorkplace = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(filepath.Dir(fleettest.Binary()), "workplace")
-	if out, err := exec.Command("go", "build", "-o", path, "../../docs/examples/workplace").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, out)
-	}
-	return path, nil
+	return path, fleettest.BuildExample(path, "workplace")
 })
 
 // workplace is the example, running, and installed by the command that it prints.

@@ -10,7 +10,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -55,13 +54,23 @@ func Main(m *testing.M) int {
 }
 
 // Build builds a purser that reports the given version.
-func Build(path, version string) error {
-	args := []string{"build", "-o", path, "-ldflags", "-w -X main.version=" + version}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+func Build(path, version string) error { return build(path, "cmd/purser", "-X main.version="+version) }
+
+// BuildExample builds a program in docs/examples.
+func BuildExample(path, name string) error { return build(path, "docs/examples/"+name, "") }
+
+// build takes the compiler's flags from the running test, so that nearly all is compiled already.
+func build(path, dir, linkFlags string) error {
+	args := []string{"build", "-o", path, "-ldflags", "-w " + linkFlags}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range info.Settings {
+			if s.Key == "-race" || s.Key == "-gcflags" {
+				args = append(args, s.Key+"="+s.Value)
+			}
+		}
 	}
-	if out, err := exec.Command("go", append(args, "github.com/purserhq/purser/cmd/purser")...).CombinedOutput(); err != nil {
-		return fmt.Errorf("building purser: %w\n%s", err, out)
+	if out, err := exec.Command("go", append(args, "github.com/purserhq/purser/"+dir)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", dir, err, out)
 	}
 	return nil
 }
