@@ -17,7 +17,7 @@ FUZZTIME ?= 30s
 
 # The race detector needs a C compiler. Without one the tests run all the same. It leaves out SQLite's translated C,
 # which works in one connection's own memory, and would take most of its time.
-WITH_RACE := -race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false
+WITH_RACE := -race -gcflags='github.com/ncruces/go-sqlite3-wasm/...=-race=false -dwarf=false'
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),$(WITH_RACE))
 
 # xterm.js's terminal fixtures are read in place, if they lie in a folder beside the checkout.
@@ -57,7 +57,7 @@ bin/js/installed bin/playwright/installed: Makefile
 	touch $@
 
 # Each set of flags compiles every dependency once more, so the linter shares the build's, and the check for macOS is not optimised.
-AS_BUILT := CGO_ENABLED=0 GOFLAGS=-trimpath
+AS_BUILT := CGO_ENABLED=0 GOFLAGS='$(GOFLAGS) -trimpath'
 FOR_MACOS := CGO_ENABLED=0 GOOS=darwin GOARCH=arm64
 
 lint: bin/js/installed bin/playwright/installed
@@ -66,8 +66,8 @@ lint: bin/js/installed bin/playwright/installed
 	bin/js/node_modules/.bin/tsc -p cmd/internal/chromium
 	$(AS_BUILT) $(GOLANGCI_LINT) run ./...
 	mypy --strict --cache-dir /dev/null docs/examples
-	$(FOR_MACOS) go vet -gcflags='all=-N -l' ./...
-	$(FOR_MACOS) go build -gcflags='all=-N -l' -ldflags -w -o /dev/null ./cmd/purser
+	$(FOR_MACOS) go vet -gcflags='all=-N -l -dwarf=false' ./...
+	$(FOR_MACOS) go build -gcflags='all=-N -l -dwarf=false' -ldflags -w -o /dev/null ./cmd/purser
 
 # docs writes the references from the code. docs-check fails if they, a quoted figure, a link or a command line is wrong.
 docs:
