@@ -100,7 +100,7 @@ func findTeam(dir string) (*folder, error) {
 func (f *folder) checkNotMoved() error {
 	moved, _ := store.Exists(f.path(movedFile))
 	if here, _ := store.Exists(f.path(databaseFile)); moved && !here {
-		return proto.Errorf(proto.CodeRefused, "the team in %s has moved to PostgreSQL; give its URL with --db, or go back to the team as it left with `purser serve restore %s`", f.dir, f.path(movedFile))
+		return proto.Errorf(proto.CodeRefused, "the team in %s has moved to PostgreSQL; serve it with `purser serve --db URL` and back it up with pg_dump, or lose what has changed since and go back with `purser serve restore %s`", f.dir, f.path(movedFile))
 	}
 	return nil
 }

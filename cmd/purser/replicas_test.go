@@ -168,3 +168,41 @@ func TestPostgreSQLRestartsUnderReplicas(t *testing.T) {
 	x.Wait("revoked")
 	alice.Run("audit", "verify")
 }
+
+func TestAHostedTeamMovesToReplicas(t *testing.T) {
+	for _, stop := range []string{"host --stop", "daemon stop"} {
+		t.Run(stop, func(t *testing.T) {
+			t.Parallel()
+			pg, balancer, alice := pgtest.New(t), fleettest.NewBalancer(t), fleettest.NewHome(t)
+			flags := []string{"--tls", "self", "--public-url", "https://" + balancer.Address}
+			host := append([]string{"host", "--listen", "127.0.0.1:0"}, flags...)
+			linked := func() {
+				t.Helper()
+				fleettest.Until(t, "the machine to be linked", func() (bool, any) {
+					s := alice.Status()
+					return s.Linked && len(s.Problems) == 0, s
+				})
+				if machines := fleettest.JSON[[]proto.Machine](alice, "machines"); len(machines) != 1 || machines[0].Name != "alpha" {
+					t.Errorf("the machines are %+v", machines)
+				}
+			}
+			alice.Run(append(host, "--as", "alice", "--machine", "alpha")...)
+			alice.Run(strings.Fields(stop)...)
+			alice.Run("serve", "migrate", "--db", pg.URL)
+			alice.Fails(6, "cannot reach", "machines")
+			alice.Fails(5, "`purser serve --db URL`", host...)
+
+			replica := fleettest.NewServer(t, append(flags, "--db", pg.URL)...)
+			balancer.Use(replica)
+			linked()
+			if plan := alice.Run("uninstall", "--dry-run"); !strings.Contains(plan, "the machine alpha is taken out") || !strings.Contains(plan, "moved to PostgreSQL") {
+				t.Errorf("uninstalling would do this:\n%s", plan)
+			}
+
+			replica.Kill()
+			alice.Run("serve", "restore", alice.State.Path("server/team.moved.db"))
+			alice.Run(host...)
+			linked()
+		})
+	}
+}

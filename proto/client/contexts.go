@@ -38,6 +38,8 @@ type Membership struct {
 type credential struct {
 	Membership
 	Token string `json:"token"`
+	// Public is where the other members reach a team that is hosted here.
+	Public proto.Endpoint `json:"public,omitzero"`
 }
 
 type contexts struct {

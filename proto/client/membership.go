@@ -46,7 +46,7 @@ func (c *Client) join(ctx context.Context, code proto.JoinCode, options JoinOpti
 	if err != nil {
 		return Membership{}, err
 	}
-	me := credential{Membership{Team: joined.Team, Server: code.Server, Hosted: hosted}, joined.Token}
+	me := credential{Membership: Membership{Team: joined.Team, Server: code.Server, Hosted: hosted}, Token: joined.Token}
 	if joined.Member != nil {
 		if me.Member = *joined.Member; joined.Device != nil {
 			me.Device = joined.Device.ID
@@ -87,7 +87,7 @@ func (c *Client) keepCredential(ctx context.Context, me *credential, name string
 func (cs *contexts) add(ctx context.Context, me *credential, name string) {
 	for i, old := range cs.All {
 		if old.Team == me.Team && old.Hosted {
-			me.Hosted, me.Server = true, old.Server
+			me.Hosted, me.Server, me.Public = true, old.Server, old.Public
 		}
 		if old.Team == me.Team && (old.Member.ID == me.Member.ID || !old.works(ctx)) {
 			name, cs.All = cmp.Or(name, old.Context), slices.Delete(cs.All, i, i+1)
@@ -155,58 +155,6 @@ func (c *Client) checkRoom() error {
 func (me credential) works(ctx context.Context) bool {
 	_, err := ask[proto.Member](ctx, link.NewServer(me.Server, me.Token), http.MethodGet, proto.RouteMe, nil)
 	return proto.CodeOf(err) != proto.CodeUnauthenticated
-}
-
-// Host makes the local daemon serve a team, now and after restarts, and joins it as its owner. On a
-// home that has hosted before it serves the same team, wherever args now say.
-func (c *Client) Host(ctx context.Context, args proto.HostArgs, options JoinOptions) (proto.Hosting, Membership, error) {
-	all, err := c.Contexts()
-	if err != nil {
-		return proto.Hosting{}, Membership{}, err
-	}
-	var me Membership
-	if i := slices.IndexFunc(all, func(m Membership) bool { return m.Hosted }); i >= 0 {
-		me = all[i]
-	}
-	for what, name := range map[string]string{"member": options.As, "machine": options.Machine, "context": options.Context} {
-		if err := proto.CheckName(what, name); name != "" && err != nil {
-			return proto.Hosting{}, Membership{}, err
-		}
-	}
-	if me.Team != "" && (cmp.Or(options.As, me.Member.Name) != me.Member.Name || cmp.Or(options.Machine, me.Machine) != me.Machine) {
-		return proto.Hosting{}, Membership{}, proto.Errorf(proto.CodeExists, "you are already %s in this team, on the machine %s; leave out --as and --machine", me.Member.Name, me.Machine)
-	}
-	hosting, err := call[proto.Hosting](ctx, c, proto.OpHost, "", "", args)
-	if err != nil {
-		return hosting, Membership{}, err
-	}
-	if hosting.OwnerCode != "" {
-		code, err := proto.ParseJoinCode(hosting.OwnerCode)
-		if code.Server, hosting.OwnerCode = hosting.Local, ""; err == nil {
-			me, err = c.join(ctx, code, options, true)
-		}
-		return hosting, me, err
-	}
-	if me.Team == hosting.Team {
-		me.Server = hosting.Local
-		err = c.changeContexts(func(cs *contexts) error {
-			i, err := cs.find(me.Context)
-			if err == nil {
-				cs.All[i].Server = me.Server
-			}
-			return err
-		})
-		if err == nil && me.MachineID != "" {
-			_, err = call[struct{}](ctx, c, proto.OpEnrol, "", "", proto.Enrolment{Team: me.Team, Server: me.Server})
-		}
-	}
-	return hosting, me, err
-}
-
-// StopHosting stops the local daemon's server. The team's data stays, for the next Host.
-func (c *Client) StopHosting(ctx context.Context) error {
-	_, err := call[struct{}](ctx, c, proto.OpHostStop, "", "", nil)
-	return err
 }
 
 // LeaveOptions say how far leaving goes.

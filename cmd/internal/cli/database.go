@@ -79,6 +79,11 @@ func (a *app) migrateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if sameFolder(cmp.Or(data, a.home.Path("server")), a.home.Path("server")) {
+			if err := a.client.HandOver(ctx); err != nil {
+				note("purser: this machine still takes itself for the team's host (%v); run `purser host --stop`", err)
+			}
+		}
 		note("Moved %d rows. Start `purser serve` with the same --db, at the same address; nobody has to join again.", rows)
 		return a.result(struct {
 			Rows int `json:"rows"`
@@ -87,4 +92,10 @@ func (a *app) migrateCommand() *cobra.Command {
 	dataFlag(cmd, &data)
 	databaseFlag(cmd, &database)
 	return cmd
+}
+
+func sameFolder(a, b string) bool {
+	one, _ := os.Stat(a) // SameFile takes nil for another file
+	other, _ := os.Stat(b)
+	return os.SameFile(one, other)
 }

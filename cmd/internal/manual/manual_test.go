@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"go/constant"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,11 +22,13 @@ func expect(t *testing.T, name string, check func(page) []string, cases map[stri
 }
 
 func TestFigures(t *testing.T) {
-	value := func(expression string) (float64, error) {
-		if n, ok := map[string]float64{"p.size": 1 << 20, "p.wait": 60e9, "p.count": 2000, "p.few": 4}[expression]; ok {
-			return n, nil
+	value := func(expression string) (constant.Value, error) {
+		if n, ok := map[string]int64{"p.size": 1 << 20, "p.wait": 60e9, "p.count": 2000, "p.few": 4}[expression]; ok {
+			return constant.MakeInt64(n), nil
+		} else if expression == "p.text" {
+			return constant.MakeString(":80"), nil
 		}
-		return 0, errors.New("no such constant")
+		return nil, errors.New("no such constant")
 	}
 	check := func(p page) []string { return checkFigures(p, value) }
 	expect(t, "docs/limits.md", check, map[string]string{
@@ -37,6 +40,7 @@ func TestFigures(t *testing.T) {
 		"| 1 MiB<!--p.gone--> |":                                           "no such constant",
 		"| 2,000<!--p.count-->; 16 |":                                      "16 is tied to no constant",
 		"| 2,000<!--p.count-->x500 |":                                      "500 is tied to no constant",
+		"| tabs | sixteen |":                                               "sixteen is tied to no constant",
 		"| a minute |":                                                     "a minute is tied to no constant",
 		"| 4<!--p.few--> rows<!--p.count--> |":                             "follows no figure",
 	})
@@ -50,7 +54,17 @@ func TestFigures(t *testing.T) {
 		"It keeps the latest 200.":                       "200 is tied to no constant",
 		"16 machines at once":                            "16 is tied to no constant",
 		"of 1,000 rows":                                  "1,000 is tied to no constant",
+		"`:80`<!--p.text-->, 60,000 ms<!--p.wait-->":     "",
+		"`:81`<!--p.text-->":                             `p.text is ":80"`,
+		"80<!--p.text-->":                                "p.text is no number",
+		"the last five\nminutes":                         "on the next line",
 	})
+	for _, untied := range []string{
+		"The default is 40.", "It holds 500 panes.", "A maximum of 500.", "It has at most five.", "It may be 10 MB.", "It waits 5 min.", "Kept for 2 weeks.",
+		"A 30-second timeout.", "The default is `30s`.", "of three letters or more", "They fit four times.",
+	} {
+		expect(t, "README.md", check, map[string]string{untied: "tied to no constant"})
+	}
 }
 
 func TestCommandLines(t *testing.T) {

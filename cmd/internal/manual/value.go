@@ -27,21 +27,14 @@ type code struct {
 	tree *cobra.Command
 }
 
-func (c *code) value(expression string) (float64, error) {
+func (c *code) value(expression string) (constant.Value, error) {
 	e, err := parser.ParseExpr(expression)
 	if err != nil {
-		return 0, err
+		return nil, err
 	} else if _, bare := e.(*ast.BasicLit); bare {
-		return 0, errors.New("name a constant of the code")
+		return nil, errors.New("name a constant of the code")
 	}
-	v, err := c.eval(e)
-	if err != nil {
-		return 0, err
-	} else if v = constant.ToFloat(v); v.Kind() != constant.Float {
-		return 0, errors.New("it is not a number")
-	}
-	n, _ := constant.Float64Val(v) // a figure needs no more than its precision
-	return n, nil
+	return c.eval(e)
 }
 
 func (c *code) eval(e ast.Expr) (constant.Value, error) {

@@ -61,6 +61,7 @@ func (f folder) describe() string {
 	var parts []string
 	for _, part := range []struct{ start, words string }{
 		{"server/team.db", "THE TEAM HOSTED HERE, for all its members (`purser serve backup` saves it)"},
+		{"server/team.moved.db", "the copy of a team that has moved to PostgreSQL"},
 		{"panes/", "panes' logs"}, {"chats/", "chats"}, {"sessions/", "the sessions' index and imports"}, {"agents/", "agents' briefs"},
 		{"browser/", "browser profiles"}, {"audit/", "the audit log"}, {"contexts.json", "your credentials"},
 	} {
