@@ -183,6 +183,9 @@ func TestEachWriteOfWhoMayEnterFails(t *testing.T) {
 	getsIn := func(line string) bool {
 		f.awaitLink()
 		err := r.send(bob, line)
+		if proto.CodeOf(err) == proto.CodeUnreachable { // the relay cuts a request that it is passing on as it hears of a revocation
+			err = r.send(bob, line)
+		}
 		if err == nil {
 			typed = append(typed, line)
 		} else if proto.CodeOf(err) == proto.CodeUnreachable && !f.disk.lasts() {
