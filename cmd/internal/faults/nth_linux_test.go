@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/purserhq/purser/cmd/internal/fleettest"
 	"github.com/purserhq/purser/cmd/internal/scripted"
@@ -417,11 +418,19 @@ func TestEachWriteOfWhatWasAlertedFails(t *testing.T) {
 	posted := map[string][]string{}
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var a proto.Alert
+		if json.NewDecoder(r.Body).Decode(&a) != nil {
+			return
+		}
+		// An alert's id holds the time of its item, which is stored long before any real wait is over.
+		for r.Context().Err() == nil {
+			if record, _ := os.ReadFile(f.home.Path("panes/" + a.Pane + "/pane.json")); strings.Contains(string(record), `"failed"`) {
+				break
+			}
+			time.Sleep(time.Millisecond)
+		}
 		mu.Lock()
 		defer mu.Unlock()
-		if json.NewDecoder(r.Body).Decode(&a) == nil {
-			posted[a.Name] = append(posted[a.Name], a.ID)
-		}
+		posted[a.Name] = append(posted[a.Name], a.ID)
 	}))
 	defer webhook.Close()
 	f.webhook = webhook.URL
