@@ -274,7 +274,7 @@ func TestAStalledDaemonDoesNotHoldUpAPersonInTmux(t *testing.T) {
 	t.Parallel()
 	h := fleettest.NewHome(t)
 	x := newTmux(t, h)
-	x.session("s", "echo ready; read x; seq 200000; sleep 6; seq 5000; echo finished; exec cat", "ready")
+	x.session("s", "echo ready; read x; seq 200000; sleep 6; seq -f later%g 5000; echo finished; exec cat", "ready")
 	x.adopt()
 	fleettest.NewTerminal(t, 60, 13, x.command("attach")).Wait("ready")
 	daemon := h.Status().PID
