@@ -37,6 +37,12 @@ func serveAgent() {
 			fmt.Printf(`{"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"tool_call","toolCallId":"%s","title":"Empty %[1]s",`+
 				`"rawInput":{"command":"rm %[1]s/x","unsandboxed":true},"content":[{"type":"content","content":{"type":"text","text":"for good"}}]}}}`+"\n", dir)
 			fmt.Printf(`{"id":"q","method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"%s"},"options":[{"optionId":"y","name":"Yes"}]}}`+"\n", dir)
+		} else if strings.Contains(lines.Text(), "please nag") {
+			for i := range 34 {
+				fmt.Printf(`{"id":"nag%d","method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"%[1]d"},"options":[{"optionId":"y","name":"Yes"}]}}`+"\n", i)
+			}
+		} else if strings.HasPrefix(string(m.ID), `"nag`) && strings.Contains(lines.Text(), "cancelled") {
+			fmt.Println(`{"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"I was refused."}}}}`)
 		} else if m.Method == "" || strings.Contains(lines.Text(), `"sessionId":"slow"`) {
 			continue
 		} else if strings.Contains(lines.Text(), "please fail") {

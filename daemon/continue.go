@@ -13,6 +13,7 @@ import (
 	"github.com/purserhq/purser/daemon/internal/environ"
 	"github.com/purserhq/purser/daemon/internal/native"
 	"github.com/purserhq/purser/daemon/internal/pane"
+	"github.com/purserhq/purser/daemon/internal/sessions"
 	"github.com/purserhq/purser/proto"
 	"github.com/purserhq/purser/proto/access"
 	"github.com/purserhq/purser/proto/audit"
@@ -36,7 +37,7 @@ func (d *Daemon) planContinue(ctx context.Context, args proto.ContinueArgs) (pla
 	harness, env := strings.ToLower(cmp.Or(args.As, args.From.Harness)), environ.List(args.BaseEnv)
 	if harness != proto.Claude && harness != proto.Codex {
 		return place, launch, proto.Errorf(proto.CodeInvalid, "a session cannot be continued as %.40q; use %s or %s", harness, proto.Claude, proto.Codex)
-	} else if err := environ.Check([]string{args.Dir, args.From.Dir}, nil, env); err != nil {
+	} else if err := cmp.Or(sessions.CheckSize(args.From), environ.Check([]string{args.Dir, args.From.Dir}, nil, env)); err != nil {
 		return place, launch, err
 	} else if len(env) == 0 {
 		env = harnessEnv(ctx)

@@ -76,7 +76,14 @@ func TestWhatIsPastALimitIsRefusedByName(t *testing.T) {
 		}
 	}
 	dir := proto.Path(t.TempDir())
+	carry := func(from proto.Session) error { // it is refused before any of it is sent
+		from.Harness, from.Dir = proto.Claude, string(dir)
+		_, _, err := b.planContinue(ctx, proto.ContinueArgs{From: from, NoOpen: true, BaseEnv: []string{"HOME=" + from.Dir}})
+		return err
+	}
 	checkLimits(t, []limit{
+		{4 << 30, "4 GiB", func(n int) error { return carry(proto.Session{Bytes: int64(n)}) }},
+		{10_000, "10000 files", func(n int) error { return carry(proto.Session{Beside: n}) }},
 		{64, "64 characters", func(n int) error { return newPane(proto.NewArgs{Name: long(n)}) }},
 		{1000, "1000x500", func(n int) error { return newPane(proto.NewArgs{Size: proto.Size{Cols: n, Rows: 1}}) }},
 		{500, "1000x500", func(n int) error { return newPane(proto.NewArgs{Size: proto.Size{Cols: 2, Rows: n}}) }},
@@ -165,6 +172,33 @@ func TestChatsAndAgentsAreBounded(t *testing.T) {
 			briefs, _ := filepath.Glob(b.settings.Home.Path("*/a0/AGENTS.md")) // the pattern is sound
 			return cmp.Or(os.Truncate(briefs[0], int64(n)), errOf(c.Brief(ctx, "", "a0")))
 		}})
+}
+
+func TestAPermissionRequestTooManyIsCancelledByName(t *testing.T) {
+	b := newBench(t)
+	chat := b.chat()
+	b.say(chat.ID, "please nag")
+	var asks int
+	var notices []string
+	b.until("the agent to hear that two were cancelled", func() bool {
+		page, err := b.client.ChatPage(t.Context(), chat.ID, proto.ChatPageArgs{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var said string
+		asks, notices = 0, nil
+		for _, r := range page.Records {
+			if said += r.Text; r.Kind == proto.RecordAsk {
+				asks++
+			} else if r.Kind == proto.RecordNotice {
+				notices = append(notices, r.Text)
+			}
+		}
+		return strings.Count(said, "I was refused") == 2
+	})
+	if asks != 32 || len(notices) != 1 || !strings.Contains(notices[0], "32 permission requests") {
+		t.Errorf("of 34 requests %d wait, and the notices are %q", asks, notices)
+	}
 }
 
 func TestWhatAProductDeclaresAndIsSentIsBounded(t *testing.T) {

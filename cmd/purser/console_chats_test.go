@@ -123,8 +123,10 @@ func TestConsoleComposerKeepsAPasteWholeAndAllowsNothingByASlip(t *testing.T) {
 	h.Run("chat", "new", "fix", "--profile", "script")
 	x := h.Terminal(100, 12, "chat", "attach", "fix")
 	x.Wait("Prompt ")
-	x.Type("\x1b[200~" + strings.Repeat("x\r", 12_000) + "\x1b[201~")
-	x.Wait("that was not pasted")
+	x.Type("\x1b[200~" + strings.Repeat("x\r", 10_000) + "\x1b[201~")
+	x.Wait("holds 10000 lines, so that was not pasted")
+	x.Type("\x1b[200~" + strings.Repeat("x", 128<<10+1) + "\x1b[201~")
+	x.Wait("128 KiB, so that was not pasted")
 	x.Type("\x1b[200~say all:\r\tmake\x1b[201~\r")
 	x.Wait("│   make")
 	if got := h.Run("chat", "transcript", "fix", "--json"); !strings.Contains(got, `"say all:\n\tmake"`) {

@@ -47,6 +47,8 @@ type agent struct {
 	held proto.ChatRecord
 	// garbage counts the lines since the last turn's end that were no message, and oversized the messages that were too large.
 	garbage, oversized int
+	// crowded says that this turn has had its notice of too many permission requests.
+	crowded bool
 }
 
 // call is what is remembered of a tool call: all but its output and diffs, and how much output has come in pieces.
@@ -208,6 +210,6 @@ func (a *agent) endTurn() {
 	if a.release(); a.garbage > 1 {
 		a.chat.notice(fmt.Sprintf("in all, %d lines were not ACP messages", a.garbage), "")
 	}
-	a.garbage, a.oversized, a.lastKind = 0, 0, ""
+	a.garbage, a.oversized, a.crowded, a.lastKind = 0, 0, false, ""
 	clear(a.tools)
 }

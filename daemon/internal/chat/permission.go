@@ -3,6 +3,7 @@ package chat
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,10 @@ func (a *agent) Permission(id json.RawMessage, request acp.Permission) {
 	defer c.mu.Unlock()
 	// A subagent asks under a session of its own, but only within a turn.
 	if ours := a.hear(request.SessionID); !ours && c.rec.Running == 0 || len(c.asks) >= maxAsks || c.step != nil && c.step.by != nil {
+		if len(c.asks) >= maxAsks && !a.crowded {
+			a.crowded = true
+			c.notice(fmt.Sprintf("%d permission requests are waiting, which is the limit; more are cancelled until some are answered", maxAsks), "")
+		}
 		a.Answer(id, "", acp.By(c.reg.settings.Host()))
 		return
 	}

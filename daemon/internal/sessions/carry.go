@@ -66,14 +66,30 @@ func Export(session proto.Session, to *link.Stream) error {
 	return err
 }
 
-// arrival is a session that has been received.
+// CheckSize refuses a session that is too large to be continued.
+func CheckSize(session proto.Session) error {
+	if session.Bytes > maxFile {
+		return errTooLarge()
+	} else if session.Beside > maxBeside {
+		return proto.Errorf(proto.CodeTooLarge, "the session has over %d files beside it, which is the limit, so nothing was written; resume it where it ran", maxBeside)
+	}
+	return nil
+}
+
+func errTooLarge() error {
+	return proto.Errorf(proto.CodeTooLarge, "the session is over the limit of %d GiB, so nothing was written; resume it where it ran", maxFile>>30)
+}
+
+// arrival is a session that is received. It is held to the limits whatever its source said of it.
 type arrival struct {
 	dir    string
 	beside []string
+	// most bounds the bytes that arrive, and those of the transcript when it is unpacked.
+	most int64
 }
 
 func (a *arrival) receive(from *link.Stream) error {
-	for room := int64(maxFile); ; {
+	for room := a.most; ; {
 		path := filepath.Join(a.dir, "session")
 		kind, err := from.NextFrame()
 		if err != nil {
@@ -83,19 +99,38 @@ func (a *arrival) receive(from *link.Stream) error {
 			_, payload, err := from.ReadFrame(proto.MaxRequest)
 			if err = cmp.Or(err, json.Unmarshal(payload, &name)); err != nil {
 				return err
-			} else if top, _, _ := strings.Cut(filepath.Clean(name.Text), "/"); !slices.Contains(besideDirs[:], top) || len(a.beside) >= maxBeside {
-				return proto.Errorf(proto.CodeInvalid, "the source sent %.80q, which is not one of a session's files, or one too many; nothing was written", name.Text)
+			} else if top, _, _ := strings.Cut(filepath.Clean(name.Text), "/"); !slices.Contains(besideDirs[:], top) {
+				return proto.Errorf(proto.CodeInvalid, "the source sent %.80q, which is not one of a session's files; nothing was written", name.Text)
+			} else if err := CheckSize(proto.Session{Beside: len(a.beside) + 1}); err != nil {
+				return err
 			}
 			path, a.beside = filepath.Join(a.dir, name.Text), append(a.beside, name.Text)
 		}
 		if err := create(path, func(w io.Writer) error {
 			size, err := from.ReadData(w, room)
-			room -= size
+			if room -= size; room < 0 {
+				return errTooLarge()
+			}
 			return err
 		}); err != nil || kind != proto.FrameItem {
 			return err
 		}
 	}
+}
+
+func (a *arrival) summarise(ctx context.Context, f *native.File) (native.Summary, error) {
+	digest := native.NewDigest(0)
+	err := cmp.Or(digest.Read(f, func() bool { return ctx.Err() == nil && f.Mark.Offset <= a.most }), ctx.Err())
+	source := digest.Summary()
+	switch {
+	case err != nil:
+		err = fmt.Errorf("reading the session: %w", err)
+	case f.Mark.Offset > a.most:
+		err = errTooLarge()
+	case source.Messages == 0:
+		err = proto.Errorf(proto.CodeRefused, "the session has no message yet, so there is nothing to continue")
+	}
+	return source, err
 }
 
 // Continue writes the session that arrives on a stream as a new one, in a place. undo takes that back.
@@ -105,7 +140,7 @@ func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place nat
 		return c, nil, err
 	}
 	defer remove()
-	a := arrival{dir: dir}
+	a := arrival{dir: dir, most: maxFile}
 	if err := a.receive(from); err != nil {
 		return c, nil, err
 	}
@@ -114,15 +149,9 @@ func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place nat
 		return c, nil, err
 	}
 	defer f.Close()
-	digest := native.NewDigest(0)
-	if err := cmp.Or(digest.Read(f, func() bool { return ctx.Err() == nil && f.Mark.Offset <= maxFile }), ctx.Err()); err != nil {
-		return c, nil, fmt.Errorf("reading the session: %w", err)
-	}
-	source := digest.Summary()
-	if f.Mark.Offset > maxFile {
-		return c, nil, proto.Errorf(proto.CodeTooLarge, "the session is over the limit of %d GiB, so nothing was written", maxFile>>30)
-	} else if source.Messages == 0 {
-		return c, nil, proto.Errorf(proto.CodeRefused, "the session has no message yet, so there is nothing to continue")
+	source, err := a.summarise(ctx, f)
+	if err != nil {
+		return c, nil, err
 	}
 	missed := proto.Loss{What: "files that were kept beside the transcript", Count: max(args.From.Beside-len(a.beside), 0)}
 	partial := missed.Count > 0

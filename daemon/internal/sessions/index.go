@@ -102,10 +102,7 @@ func (x *index) add(e *entry, all map[string]*entry) (err error) {
 	} else if err = json.NewEncoder(x.file).Encode(e); err != nil {
 		x.close()
 	}
-	if err != nil {
-		return fmt.Errorf("the index of sessions cannot be written, so the next daemon reads them again: %w", err)
-	}
-	return nil
+	return err
 }
 
 func (x *index) rewrite(all map[string]*entry) error {

@@ -75,6 +75,7 @@ func (s *Store) Run(ctx context.Context) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.index.close()
+		s.stopped = true
 	}()
 	for s.unusable == nil {
 		s.pass(ctx)

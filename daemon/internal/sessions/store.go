@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"hash/maphash"
 	"log/slog"
@@ -109,7 +110,7 @@ type Store struct {
 	seed                       maphash.Seed
 	scanner
 	syncer
-	wording retry.Writer
+	wording, indexing retry.Writer
 
 	mu      sync.Mutex
 	choices choices
@@ -125,6 +126,8 @@ type Store struct {
 	titles   map[string]string
 	problems map[string]string
 	index    *index
+	// stopped says that Run has returned, after which nothing is tried again.
+	stopped bool
 }
 
 // Open reads what is stored. Run must follow.
@@ -213,7 +216,21 @@ func (s *Store) amend(nativeID string) {
 func (s *Store) put(e *entry) {
 	e.Link, e.Named = cmp.Or(s.links[e.Native], e.Link), cmp.Or(s.titles[e.Native], e.Named)
 	s.place(e)
-	s.complain(s.index.path, s.index.add(e, s.entries))
+	s.noteIndexing(s.index.add(e, s.entries))
+}
+
+// noteIndexing takes how a write of the index went. After a failure it is written anew, once the disk takes it.
+func (s *Store) noteIndexing(err error) {
+	if err != nil {
+		err = fmt.Errorf("the index of sessions cannot be written, so the next daemon reads them again: %w", err)
+	}
+	s.complain(s.index.path, s.indexing.Note(err, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !s.stopped && s.indexing.Fault() != nil {
+			s.noteIndexing(s.index.rewrite(s.entries))
+		}
+	}))
 }
 
 func (s *Store) place(e *entry) {
