@@ -73,7 +73,8 @@ func Restore(ctx context.Context, data, file string) (kept string, err error) {
 }
 
 // Migrate moves the team in a data folder, whose server must be stopped, to a PostgreSQL database that has no members.
-// It arrives whole or not at all, and the SQLite file is kept. It returns how many rows moved. Every error is a *proto.Error.
+// It arrives whole or not at all, and the SQLite file is kept. It returns how many rows moved. Every error is a *proto.Error,
+// and has CodeRefused only if the team has moved already.
 func Migrate(ctx context.Context, data, database string) (rows int, err error) {
 	if _, err := findTeam(data); err != nil {
 		return 0, err
@@ -114,7 +115,7 @@ func Migrate(ctx context.Context, data, database string) (rows int, err error) {
 		return 0, proto.Errorf(proto.CodeFailed, "cannot move the team (%s), which is still in %s; read PostgreSQL's log, and run this again", reason(err), f.dir)
 	}
 	if _, err = f.setAside(movedFile); errors.Join(err, closeErr) != nil {
-		return rows, proto.Errorf(proto.CodeFailed, "the team has moved, but its old database was not set aside (%s); move %s away, and serve with --db", reason(errors.Join(err, closeErr)), f.path(databaseFile))
+		return rows, proto.Errorf(proto.CodeFailed, "the team has moved, but its old database was not set aside (%s); rename %s to %s, and run this again", reason(errors.Join(err, closeErr)), f.path(databaseFile), movedFile)
 	}
 	return rows, nil
 }

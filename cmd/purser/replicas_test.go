@@ -188,7 +188,15 @@ func TestAHostedTeamMovesToReplicas(t *testing.T) {
 			}
 			alice.Run(append(host, "--as", "alice", "--machine", "alpha")...)
 			alice.Run(strings.Fields(stop)...)
-			alice.Run("serve", "migrate", "--db", pg.URL)
+			migrate := []string{"serve", "migrate", "--db", pg.URL}
+			if contexts := alice.ReadFile("state/contexts.json"); stop == "host --stop" {
+				alice.Run(migrate...)
+			} else { // the hand-over fails, and is finished later
+				alice.WriteFile("state/contexts.json", "{")
+				alice.Fails(1, "run this again", migrate...)
+				alice.WriteFile("state/contexts.json", contexts)
+				alice.Fails(5, "has moved to PostgreSQL", migrate...)
+			}
 			alice.Fails(6, "cannot reach", "machines")
 			alice.Fails(5, "`purser serve --db URL`", host...)
 

@@ -51,17 +51,17 @@ func (c *Client) StopHosting(ctx context.Context) error {
 }
 
 // HandOver makes this home an ordinary member of the team that it has hosted, whose data has moved away.
-// It does nothing if there is none.
+// It does nothing if there is none, and calling it again finishes one that failed.
 func (c *Client) HandOver(ctx context.Context) error {
 	if me, err := c.contextWhere(isHosted); err != nil || me.Team == "" {
 		return err
 	} else if err := c.StopHosting(ctx); err != nil && proto.CodeOf(err) != proto.CodeNotFound {
 		return err
 	}
-	_, err := c.redirect(ctx, isHosted, func(me *credential) {
-		me.goPublic()
-		me.Hosted = false
-	})
+	_, err := c.redirect(ctx, isHosted, (*credential).goPublic)
+	if err == nil {
+		_, err = c.redirect(ctx, isHosted, func(me *credential) { me.Hosted = false })
+	}
 	return err
 }
 

@@ -75,14 +75,15 @@ func (a *app) migrateCommand() *cobra.Command {
 		if database = databaseURL(database); database == "" {
 			return proto.Errorf(proto.CodeInvalid, "name the database to move to, with --db postgres://USER@HOST/DATABASE")
 		}
-		rows, err := server.Migrate(ctx, cmp.Or(data, a.home.Path("server")), database)
+		data = cmp.Or(data, a.home.Path("server"))
+		rows, err := server.Migrate(ctx, data, database)
+		if moved := err == nil || proto.CodeOf(err) == proto.CodeRefused; moved && sameFile(data, a.home.Path("server")) {
+			if err := a.client.HandOver(ctx); err != nil {
+				return proto.Errorf(proto.CodeFailed, "the team has moved, but this machine still takes itself for its host (%v); mend that, and run this again", err)
+			}
+		}
 		if err != nil {
 			return err
-		}
-		if sameFolder(cmp.Or(data, a.home.Path("server")), a.home.Path("server")) {
-			if err := a.client.HandOver(ctx); err != nil {
-				note("purser: this machine still takes itself for the team's host (%v); run `purser host --stop`", err)
-			}
 		}
 		note("Moved %d rows. Start `purser serve` with the same --db, at the same address; nobody has to join again.", rows)
 		return a.result(struct {
@@ -92,10 +93,4 @@ func (a *app) migrateCommand() *cobra.Command {
 	dataFlag(cmd, &data)
 	databaseFlag(cmd, &database)
 	return cmd
-}
-
-func sameFolder(a, b string) bool {
-	one, _ := os.Stat(a) // SameFile takes nil for another file
-	other, _ := os.Stat(b)
-	return os.SameFile(one, other)
 }

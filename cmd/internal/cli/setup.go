@@ -91,11 +91,14 @@ func (a *app) setupCommand() *cobra.Command {
 // moves the file behind a link.
 func lastingPath() (string, error) {
 	self, err := os.Executable()
-	if named, notFound := exec.LookPath("purser"); err == nil && notFound == nil {
-		one, _ := os.Stat(self) // SameFile takes nil for another file
-		if other, _ := os.Stat(named); os.SameFile(one, other) {
-			return named, nil
-		}
+	if named, notFound := exec.LookPath("purser"); notFound == nil && sameFile(self, named) {
+		return named, nil
 	}
 	return self, err
+}
+
+func sameFile(a, b string) bool {
+	one, _ := os.Stat(a) // SameFile takes nil for another file
+	other, _ := os.Stat(b)
+	return os.SameFile(one, other)
 }
