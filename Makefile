@@ -47,8 +47,9 @@ picture: build
 race-build:
 	go build $(WITH_RACE) -ldflags -w -o /dev/null ./cmd/purser
 
+# The race detector would otherwise pause for a second as each package's tests end.
 test:
-	go run ./cmd/internal/testreport $(RACE) -timeout 25m $(TESTFLAGS) ./...
+	GORACE="atexit_sleep_ms=0 $$GORACE" go run ./cmd/internal/testreport $(RACE) -timeout 25m $(TESTFLAGS) ./...
 
 bin/js/installed: PACKAGES := $(JS_TOOLS)
 bin/playwright/installed: PACKAGES := $(PLAYWRIGHT)

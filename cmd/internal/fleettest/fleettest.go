@@ -9,7 +9,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
+	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,15 +20,11 @@ import (
 // Patience bounds every wait. It is generous, because no test is about speed; -patience shortens it.
 var Patience = 45 * time.Second
 
-var binary string
-
-// Binary returns the path of the purser that Main built.
-func Binary() string { return binary }
-
 // Main builds the binary, with the race detector if the tests have it, runs the tests, and returns
 // the exit code. A race in any process that the tests started fails the run.
 func Main(m *testing.M) int {
 	flag.DurationVar(&Patience, "patience", Patience, "the longest wait for any one event")
+	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)) // some tests only wait; the command line overrides it
 	flag.Parse()
 	// Children inherit a signal that is ignored, as under nohup, but not one that is caught.
 	if signal.Ignored(syscall.SIGHUP) {
@@ -36,8 +33,7 @@ func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "purser-test")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		binary = filepath.Join(dir, "purser")
-		err = Build(binary, "test")
+		err = buildBoth(dir)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -51,28 +47,6 @@ func Main(m *testing.M) int {
 		code = 1
 	}
 	return code
-}
-
-// Build builds a purser that reports the given version.
-func Build(path, version string) error { return build(path, "cmd/purser", "-X main.version="+version) }
-
-// BuildExample builds a program in docs/examples.
-func BuildExample(path, name string) error { return build(path, "docs/examples/"+name, "") }
-
-// build takes the compiler's flags from the running test, so that nearly all is compiled already.
-func build(path, dir, linkFlags string) error {
-	args := []string{"build", "-o", path, "-ldflags", "-w " + linkFlags}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, s := range info.Settings {
-			if s.Key == "-race" || s.Key == "-gcflags" {
-				args = append(args, s.Key+"="+s.Value)
-			}
-		}
-	}
-	if out, err := exec.Command("go", append(args, "github.com/purserhq/purser/"+dir)...).CombinedOutput(); err != nil {
-		return fmt.Errorf("building %s: %w\n%s", dir, err, out)
-	}
-	return nil
 }
 
 // Need skips the test if a program is missing, or with PURSER_TEST_NO_SKIP set fails it.
