@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"os"
 
@@ -38,7 +39,10 @@ func keepNetworkEnv(dir home.Dir) (changed bool, err error) {
 	} else if err := dir.Prepare(); err != nil {
 		return false, err
 	}
-	return true, home.Save(dir.Path(networkEnvFile), networkEnvFormat, networkEnv())
+	if err := home.Save(dir.Path(networkEnvFile), networkEnvFormat, networkEnv()); err != nil {
+		return false, fmt.Errorf("storing this shell's proxy and certificate variables for the daemon: %w; free some space on the disk", err)
+	}
+	return true, nil
 }
 
 // restoreNetworkEnv replaces this process's variables with those that were kept.
