@@ -31,7 +31,7 @@ func (e *exam) team(ctx context.Context) {
 	case me.MachineID != "":
 		e.add(topic, proto.Fault, start+", and `purser service install` at every boot", "%s is offline to its team, since the daemon does not answer", me.Machine)
 	default:
-		e.sound(topic, "this machine is not enrolled")
+		e.sound(topic, "this machine is not enrolled, or has been removed; `purser invite --machine` prints a code that enrols it")
 	}
 	if me.Context != "" {
 		if ahead, ok := e.server(ctx, me.Server.URL); ok && skew == nil {
