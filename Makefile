@@ -5,8 +5,8 @@ VERSION ?= $(shell exec 2>/dev/null; $(DESCRIBE) --tags --match 'v[0-9]*' || { c
 	TZ=UTC git log -1 --no-show-signature --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-g$$commit; } || echo dev)
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --no-show-signature --format=%ct 2>/dev/null)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 JS_TOOLS := typescript@7.1.2 oxlint@1.99.0 @types/node@20.19.43
 # It drives the Chromium that is on PATH, and so needs no browser of its own.
 PLAYWRIGHT := playwright-core@1.64.1
@@ -17,13 +17,13 @@ FUZZTIME ?= 30s
 
 # The race detector needs a C compiler. Without one the tests run all the same. It leaves out SQLite's translated C,
 # which works in one connection's own memory, and would take most of its time.
-WITH_RACE := -race -gcflags='github.com/ncruces/go-sqlite3-wasm/...=-race=false -dwarf=false'
+WITH_RACE := -race '-gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false -dwarf=false'
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),$(WITH_RACE))
 
 # xterm.js's terminal fixtures are read in place, if they lie in a folder beside the checkout.
 export PURSER_VT_FIXTURES ?= $(firstword $(abspath $(wildcard ../*/vt-fixtures)))
 
-.PHONY: race-build docs docs-check golden fixtures
+.PHONY: docs docs-check golden fixtures
 .PHONY: build run demo picture test lint fuzz bench install dist clean
 
 # The wall describes its own terminal, so tcell's database of them is left out.
@@ -43,10 +43,6 @@ demo: build
 picture: build
 	go run ./cmd/internal/picture -purser bin/purser -o docs/console.svg
 
-# This compiles most of what the tests need.
-race-build:
-	go build $(WITH_RACE) -ldflags -w -o /dev/null ./cmd/purser
-
 # The race detector would otherwise pause for a second as each package's tests end.
 test:
 	GORACE="atexit_sleep_ms=0 $$GORACE" go run ./cmd/internal/testreport $(RACE) -timeout 25m $(TESTFLAGS) ./...
@@ -57,15 +53,19 @@ bin/js/installed bin/playwright/installed: Makefile
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund $(PACKAGES)
 	touch $@
 
-# Each set of flags compiles every dependency once more, so the linter shares the build's, and the check for macOS is not optimised.
+$(GOLANGCI_LINT):
+	$(AS_BUILT) GOBIN='$(abspath $(@D))' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+
+# Each set of flags compiles every dependency once more, so the linter shares the tests', and the check for macOS is not optimised.
+AS_TESTED = GOFLAGS="$(GOFLAGS) $(RACE)"
 AS_BUILT := CGO_ENABLED=0 GOFLAGS='$(GOFLAGS) -trimpath'
 FOR_MACOS := CGO_ENABLED=0 GOOS=darwin GOARCH=arm64
 
-lint: bin/js/installed bin/playwright/installed
+lint: bin/js/installed bin/playwright/installed $(GOLANGCI_LINT)
 	bin/js/node_modules/.bin/oxlint --deny-warnings assets cmd docs
 	bin/js/node_modules/.bin/tsc -p assets
 	bin/js/node_modules/.bin/tsc -p cmd/internal/chromium
-	$(AS_BUILT) $(GOLANGCI_LINT) run ./...
+	$(AS_TESTED) $(GOLANGCI_LINT) run ./...
 	mypy --strict --cache-dir /dev/null docs/examples
 	$(FOR_MACOS) go vet -gcflags='all=-N -l -dwarf=false' ./...
 	$(FOR_MACOS) go build -gcflags='all=-N -l -dwarf=false' -ldflags -w -o /dev/null ./cmd/purser

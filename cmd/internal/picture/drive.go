@@ -76,7 +76,8 @@ func shoot(purser string) (shots []shot, err error) {
 	}()
 	defer func() { // the demo removes itself
 		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have ended
-		for range output {
+		for open := true; open; {
+			_, open = <-output
 		}
 		err = errors.Join(err, cmd.Wait())
 	}()

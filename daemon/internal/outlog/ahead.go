@@ -36,7 +36,8 @@ func (l *Log) ReadAhead(from int64) iter.Seq[Record] {
 		}()
 		defer func() {
 			close(free)
-			for range filled { // until the goroutine has ended
+			for open := true; open; { // until the goroutine has ended
+				_, open = <-filled
 			}
 		}()
 		for b := range filled {

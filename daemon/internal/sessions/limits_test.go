@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -68,8 +69,9 @@ func TestASessionThatIsLargerThanItsSourceSaidIsRefusedByName(t *testing.T) {
 func TestACapturedFileTooManyIsReportedByName(t *testing.T) {
 	capturing(t, home.Dir(t.TempDir()), t.TempDir(), func(s *Store) {
 		s.mu.Lock()
-		for i := range 250_000 - 1 {
-			s.entries[fmt.Sprint(i)] = &entry{}
+		s.entries = make(map[string]*entry, 250_000)
+		for i, e := 1, new(entry); i < 250_000; i++ {
+			s.entries[strconv.Itoa(i)] = e
 		}
 		s.mu.Unlock()
 		for _, says := range []string{"[]", "more than 250000 files"} {
