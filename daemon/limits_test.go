@@ -76,14 +76,13 @@ func TestWhatIsPastALimitIsRefusedByName(t *testing.T) {
 		}
 	}
 	dir := proto.Path(t.TempDir())
-	carry := func(from proto.Session) error { // it is refused before any of it is sent
-		from.Harness, from.Dir = proto.Claude, string(dir)
+	carry := func(size int) error { // it is refused before any of it is sent
+		from := proto.Session{Harness: proto.Claude, Dir: string(dir), Bytes: int64(size)}
 		_, _, err := b.planContinue(ctx, proto.ContinueArgs{From: from, NoOpen: true, BaseEnv: []string{"HOME=" + from.Dir}})
 		return err
 	}
 	checkLimits(t, []limit{
-		{4 << 30, "4 GiB", func(n int) error { return carry(proto.Session{Bytes: int64(n)}) }},
-		{10_000, "10000 files", func(n int) error { return carry(proto.Session{Beside: n}) }},
+		{4 << 30, "4 GiB", carry},
 		{64, "64 characters", func(n int) error { return newPane(proto.NewArgs{Name: long(n)}) }},
 		{1000, "1000x500", func(n int) error { return newPane(proto.NewArgs{Size: proto.Size{Cols: n, Rows: 1}}) }},
 		{500, "1000x500", func(n int) error { return newPane(proto.NewArgs{Size: proto.Size{Cols: 2, Rows: n}}) }},
@@ -121,6 +120,39 @@ func TestWhatIsPastALimitIsRefusedByName(t *testing.T) {
 		t.Fatal(err)
 	} else if _, err := c.ImportSession(ctx, huge); err == nil || !strings.Contains(err.Error(), "4 GiB") {
 		t.Errorf("importing a huge file: %v", err)
+	}
+}
+
+func TestFilesBesideASessionCountOnlyWhenTheyAreCarried(t *testing.T) {
+	const id = "11111111-2222-4333-8444-555555555555"
+	b := newBench(t)
+	ctx, c, folder := t.Context(), b.client, t.TempDir()
+	path, results := filepath.Join(folder, id+".jsonl"), filepath.Join(folder, id, "tool-results")
+	line := `{"type":"user","sessionId":"` + id + `","uuid":"u1","cwd":"/","timestamp":"2026-01-02T03:04:05Z","message":{"role":"user","content":"hello"}}` + "\n"
+	err := errors.Join(os.WriteFile(path, []byte(line), 0o600), os.MkdirAll(results, 0o700), errOf(c.Capture(ctx, proto.CaptureArgs{Folder: folder})))
+	captured, lost := b.sessions.Get(ctx, id)
+	for i := range 10_001 { // after it was read
+		err = errors.Join(err, os.Link(path, filepath.Join(results, fmt.Sprint(i, ".txt"))))
+	}
+	if err = errors.Join(err, lost); err != nil {
+		t.Fatal(err)
+	}
+	carry := func(s proto.Session) (proto.Continued, error) {
+		return c.Continue(ctx, s, "", proto.ContinueArgs{NoOpen: true, BaseEnv: []string{"HOME=" + t.TempDir()}})
+	}
+	if _, err := carry(captured); err == nil || !strings.Contains(err.Error(), "10000 files") {
+		t.Errorf("with a file too many: %v", err)
+	}
+	imported, err := c.ImportSession(ctx, path)
+	if err = errors.Join(err, os.Rename(results, results+".old")); err != nil {
+		t.Fatal(err)
+	} else if made, err := carry(captured); err != nil || made.Fidelity != proto.FidelityExact {
+		t.Errorf("with those gone: %+v, %v", made, err)
+	}
+	if err := errOf(c.Capture(ctx, proto.CaptureArgs{Folder: folder, Off: true})); err != nil {
+		t.Fatal(err)
+	} else if made, err := carry(imported); err != nil || !strings.Contains(made.Losses(), "10001") {
+		t.Errorf("from an import, which has none of them: %+v, %v", made, err)
 	}
 }
 

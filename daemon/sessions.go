@@ -146,7 +146,7 @@ func (c *call) exportSession(ctx context.Context) error {
 	var ref proto.SessionRef
 	s, err := c.session(ctx, &ref, &ref)
 	if err == nil {
-		err = c.reply(s)
+		err = c.reply(c.d.sessions.Recount(s))
 	}
 	if err != nil {
 		return err

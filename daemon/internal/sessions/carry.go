@@ -27,9 +27,18 @@ func newPacker(w io.Writer) (*zstd.Encoder, error) {
 	return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 }
 
-// Export sends a session's files as proto.OpSessionExport has them.
+// Recount brings a session's count of the files beside it up to date. That of an import stays its original's.
+func (s *Store) Recount(session proto.Session) proto.Session {
+	if session.Harness == proto.Claude && !s.Imported(session) {
+		session.Beside = len(beside(session.Path))
+	}
+	return session
+}
+
+// Export sends a session's files as proto.OpSessionExport has them. The destination knows from the count if there are more.
 func Export(session proto.Session, to *link.Stream) error {
-	for _, name := range beside(session.Path) {
+	names := beside(session.Path)
+	for _, name := range names[:min(len(names), maxBeside)] {
 		file, err := os.Open(filepath.Join(strings.TrimSuffix(session.Path, ".jsonl"), name))
 		if err != nil {
 			continue // the destination counts what is missing
@@ -70,8 +79,6 @@ func Export(session proto.Session, to *link.Stream) error {
 func CheckSize(session proto.Session) error {
 	if session.Bytes > maxFile {
 		return errTooLarge()
-	} else if session.Beside > maxBeside {
-		return proto.Errorf(proto.CodeTooLarge, "the session has over %d files beside it, which is the limit, so nothing was written; resume it where it ran", maxBeside)
 	}
 	return nil
 }
@@ -86,6 +93,8 @@ type arrival struct {
 	beside []string
 	// most bounds the bytes that arrive, and those of the transcript when it is unpacked.
 	most int64
+	// needs is how many files beside it the new session would be given, if any are sent.
+	needs int
 }
 
 func (a *arrival) receive(from *link.Stream) error {
@@ -101,8 +110,8 @@ func (a *arrival) receive(from *link.Stream) error {
 				return err
 			} else if top, _, _ := strings.Cut(filepath.Clean(name.Text), "/"); !slices.Contains(besideDirs[:], top) {
 				return proto.Errorf(proto.CodeInvalid, "the source sent %.80q, which is not one of a session's files; nothing was written", name.Text)
-			} else if err := CheckSize(proto.Session{Beside: len(a.beside) + 1}); err != nil {
-				return err
+			} else if max(a.needs, len(a.beside)+1) > maxBeside {
+				return proto.Errorf(proto.CodeTooLarge, "the session has over %d files beside it, which is the limit, so nothing was written; remove some, or resume it where it ran", maxBeside)
 			}
 			path, a.beside = filepath.Join(a.dir, name.Text), append(a.beside, name.Text)
 		}
@@ -141,6 +150,9 @@ func (s *Store) Continue(ctx context.Context, args proto.ContinueArgs, place nat
 	}
 	defer remove()
 	a := arrival{dir: dir, most: maxFile}
+	if args.From.Harness == place.Harness {
+		a.needs = args.From.Beside
+	}
 	if err := a.receive(from); err != nil {
 		return c, nil, err
 	}
