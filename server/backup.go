@@ -73,14 +73,16 @@ func Restore(ctx context.Context, data, file string) (kept string, err error) {
 }
 
 // Migrate moves the team in a data folder, whose server must be stopped, to a PostgreSQL database that has no members.
-// It arrives whole or not at all, and the SQLite file is kept. It returns how many rows moved. Every error is a *proto.Error,
-// and has CodeRefused only if the team has moved already.
+// It arrives whole or not at all, and the SQLite file is kept. It returns how many rows moved, which is none
+// if it only finishes a move that was cut short. Every error is a *proto.Error, and has CodeRefused only if the team has moved already.
 func Migrate(ctx context.Context, data, database string) (rows int, err error) {
 	if _, err := findTeam(data); err != nil {
 		return 0, err
 	}
 	f, err := openFolder(data)
-	if err != nil {
+	if proto.CodeOf(err) == proto.CodeExists {
+		return 0, proto.Errorf(proto.CodeExists, "another server is using the data folder %s; stop it first, with `purser host --stop` if the team is hosted", data)
+	} else if err != nil {
 		return 0, err
 	}
 	defer f.Close()
@@ -95,6 +97,9 @@ func Migrate(ctx context.Context, data, database string) (rows int, err error) {
 	}
 	err = from.View(ctx, func(source store.Tx) error {
 		return to.Update(ctx, func(tx store.Tx) error {
+			if done, err := team.HasMoved(source, tx); done || err != nil {
+				return err
+			}
 			members, err := tx.Members()
 			if err == nil && len(members) > 0 {
 				err = proto.Errorf(proto.CodeExists, "that database already holds a team, and nothing was moved; name an empty one")
@@ -115,7 +120,7 @@ func Migrate(ctx context.Context, data, database string) (rows int, err error) {
 		return 0, proto.Errorf(proto.CodeFailed, "cannot move the team (%s), which is still in %s; read PostgreSQL's log, and run this again", reason(err), f.dir)
 	}
 	if _, err = f.setAside(movedFile); errors.Join(err, closeErr) != nil {
-		return rows, proto.Errorf(proto.CodeFailed, "the team has moved, but its old database was not set aside (%s); rename %s to %s, and run this again", reason(errors.Join(err, closeErr)), f.path(databaseFile), movedFile)
+		return rows, proto.Errorf(proto.CodeFailed, "the team has moved, but its old database was not set aside (%s); check that %s can be written, and run this again", reason(errors.Join(err, closeErr)), f.dir)
 	}
 	return rows, nil
 }

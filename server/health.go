@@ -46,7 +46,7 @@ func (s *Server) probe(ctx context.Context) error {
 // Ending ctx cuts both short.
 func (l *Listener) Drain(ctx context.Context, notice time.Duration) {
 	l.server.draining.Store(true)
-	l.server.log.Info("draining", "notice", notice.String())
+	l.server.log.Info("draining", "for", notice.String())
 	select {
 	case <-ctx.Done():
 	case <-time.After(notice):

@@ -215,7 +215,7 @@ func (l *Listener) newHTTP() *http.Server {
 		}),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeader,
+		MaxHeaderBytes:    maxHeader - 4096, // net/http allows that much more
 		ErrorLog:          slog.NewLogLogger(l.server.log.Handler(), slog.LevelWarn),
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {

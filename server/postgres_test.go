@@ -151,11 +151,16 @@ func TestATeamMovesToPostgreSQLWhole(t *testing.T) {
 	if rows := must(Migrate(t.Context(), w.data, url)); rows < 40 {
 		t.Errorf("%d rows moved", rows)
 	}
+	check(t, os.Rename(w.data+"/"+movedFile, w.data+"/"+databaseFile)) // as a kill after the commit leaves it
+	same(t, must(Migrate(t.Context(), w.data, url)), 0)
 	refused(t, failure(New(t.Context(), Settings{Data: w.data, Public: proto.Endpoint{URL: w.http.URL}})), proto.CodeRefused, "--db")
 	w.database = url
 	w.start()
 	same(t, w.readAll(), before)
-	same(t, strings.Contains(w.read("owner", proto.RouteAudit), "team.migrate"), true)
+	same(t, strings.Count(w.read("owner", proto.RouteAudit), "team.migrate"), 1)
+	w.stop()
+	must(Restore(t.Context(), w.data, w.data+"/"+movedFile)) // after which the two have gone different ways
+	refused(t, failure(Migrate(t.Context(), w.data, url)), proto.CodeExists, "already holds a team")
 }
 
 func (w *world) read(who, route string) string {

@@ -170,6 +170,9 @@ func (s *Server) publish(ctx context.Context, public publicURL, peer proto.Endpo
 			return s.unusable(err)
 		}
 	}
+	if was, _ := s.team.Announced(ctx); was.URL != "" && was.URL != public.URL { // Announce reports a failure
+		s.log.Warn("the address has changed, and whoever joined at the old one may be cut off; the old --listen, --public-url and TLS flags undo that", "was", was.URL, "is", public.URL)
+	}
 	secret, err := s.team.Announce(ctx, public.Endpoint, s.folder.ownerSecret())
 	switch {
 	case err != nil:

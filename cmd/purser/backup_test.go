@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -33,5 +34,23 @@ func TestMachinesFollowARestoredTeam(t *testing.T) {
 	bob.Fails(3, "no pane", "screen", "alpha/late")
 	alice.Run("audit", "verify", "--team")
 	host.Fails(2, "--db", "serve", "migrate")
+	host.Fails(1, "`purser host --stop`", "serve", "migrate", "--db", "postgres://127.0.0.1:1/none")
 	host.Fails(2, "begins with postgres://", "serve", "recover", "--db", "team.db")
+}
+
+func TestAServerSaysWhenItsAddressHasChanged(t *testing.T) {
+	t.Parallel()
+	server := fleettest.NewServer(t)
+	fleettest.NewHome(t).Run("join", server.OwnerCode, "--as", "alice", "--no-machine")
+	server.Kill()
+	for _, c := range []struct {
+		tls   string
+		warns bool
+	}{{"off", false}, {"self", true}} {
+		running := fleettest.Background(t, server.Host().Command("serve", "--json", "--listen", server.Listen, "--tls", c.tls))
+		running.Line()
+		if said := running.Signal(os.Interrupt).Stderr; strings.Contains(said, "was="+server.Public.URL) != c.warns {
+			t.Errorf("with --tls %s, it said: %s", c.tls, said)
+		}
+	}
 }

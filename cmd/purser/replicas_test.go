@@ -195,8 +195,9 @@ func TestAHostedTeamMovesToReplicas(t *testing.T) {
 				alice.WriteFile("state/contexts.json", "{")
 				alice.Fails(1, "run this again", migrate...)
 				alice.WriteFile("state/contexts.json", contexts)
-				alice.Fails(5, "has moved to PostgreSQL", migrate...)
+				alice.Run(migrate...)
 			}
+			alice.Fails(5, "has moved to PostgreSQL", migrate...)
 			alice.Fails(6, "cannot reach", "machines")
 			alice.Fails(5, "`purser serve --db URL`", host...)
 

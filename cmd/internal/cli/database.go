@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/purserhq/purser/proto"
+	"github.com/purserhq/purser/proto/client"
 	"github.com/purserhq/purser/server"
 )
 
@@ -76,16 +79,20 @@ func (a *app) migrateCommand() *cobra.Command {
 			return proto.Errorf(proto.CodeInvalid, "name the database to move to, with --db postgres://USER@HOST/DATABASE")
 		}
 		data = cmp.Or(data, a.home.Path("server"))
-		rows, err := server.Migrate(ctx, data, database)
-		if moved := err == nil || proto.CodeOf(err) == proto.CodeRefused; moved && sameFile(data, a.home.Path("server")) {
+		rows, refusal := server.Migrate(ctx, data, database)
+		if moved := refusal == nil || proto.CodeOf(refusal) == proto.CodeRefused; moved && sameFile(data, a.home.Path("server")) {
+			teams, _ := a.client.Contexts() // HandOver reports it
 			if err := a.client.HandOver(ctx); err != nil {
 				return proto.Errorf(proto.CodeFailed, "the team has moved, but this machine still takes itself for its host (%v); mend that, and run this again", err)
+			} else if slices.ContainsFunc(teams, func(m client.Membership) bool { return m.Hosted }) {
+				refusal = nil
 			}
 		}
-		if err != nil {
-			return err
+		if refusal != nil {
+			return refusal
 		}
-		note("Moved %d rows. Start `purser serve` with the same --db, at the same address; nobody has to join again.", rows)
+		note("%s Start `purser serve` with this --db, and the --listen, --public-url and TLS flags that the team had; nobody has to join again.",
+			cmp.Or(when(rows > 0, fmt.Sprintf("Moved %d rows.", rows)), "Finished an earlier move."))
 		return a.result(struct {
 			Rows int `json:"rows"`
 		}{rows}, "")

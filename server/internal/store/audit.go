@@ -8,10 +8,16 @@ import (
 	"github.com/purserhq/purser/proto/audit"
 )
 
+// AuditHead returns the end of the team's chain.
+func (t Tx) AuditHead() (audit.Head, error) {
+	head, _, err := first(t, func(h *audit.Head) []any { return []any{&h.Seq, &h.Hash} }, `SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1`)
+	return head, err
+}
+
 // AppendAudit adds entries to the team's chain. The head is read here, not remembered, because a
 // command on the server's host can append too.
 func (t Tx) AppendAudit(entries []audit.Entry) error {
-	head, _, err := first(t, func(h *audit.Head) []any { return []any{&h.Seq, &h.Hash} }, `SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1`)
+	head, err := t.AuditHead()
 	if err != nil {
 		return err
 	}

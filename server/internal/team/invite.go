@@ -176,6 +176,18 @@ func aboutInvite(i store.Invite) string {
 	return fmt.Sprintf("code %s for %s", i.ID, what)
 }
 
+// Announced returns where the server last said that it was, if anyone has joined.
+func (t *Team) Announced(ctx context.Context) (at proto.Endpoint, err error) {
+	err = t.store.View(ctx, func(tx store.Tx) error {
+		members, err := tx.Members()
+		if len(members) > 0 {
+			at, err = tx.Endpoint()
+		}
+		return err
+	})
+	return at, err
+}
+
 // Announce records where the server is, which goes into every code. It returns the secret of the
 // first owner's code, or "" if the team has an owner. That is known if it still works; otherwise it
 // is new, and every earlier one is void, unless other replicas are running and have printed theirs.
