@@ -40,7 +40,7 @@ var (
 	counting = regexp.MustCompile(`^ [a-z]{2,}[^su]s\b`)
 	parted   = regexp.MustCompile(`^\s*(?:` + units + `)\b`)
 	// quotedDefault is one in code's type, and tiedText is text that a comment ties.
-	quotedDefault = regexp.MustCompile("(?i)\\bdefaults? (?:is|to) `\\d[^`]*`(?:$|[^<])")
+	quotedDefault = regexp.MustCompile("(?i)\\bdefaults? (?:is|to) `\\d[^`]*`(?:$|[^<])|`\\d[^`]*`,? (?:by|the) default")
 	tiedText      = regexp.MustCompile("`([^`]+)`<!--([^ ].*?)-->")
 )
 
@@ -130,7 +130,14 @@ func (q quantity) differs(v constant.Value) string {
 		return "no number"
 	}
 	inCode, _ := constant.Float64Val(v) // a figure needs no more than its precision
-	return unless(math.Abs(inCode-q.n*q.scale) <= 1e-6*math.Min(q.scale, 1e3), strconv.FormatFloat(inCode/q.scale, 'f', -1, 64))
+	is := strconv.FormatFloat(inCode/q.scale, 'f', -1, 64)
+	if math.Mod(inCode, q.scale) != 0 { // it is in another unit
+		is = strconv.FormatFloat(inCode, 'f', -1, 64) + unless(!q.hasUnit, " bytes")
+		if q.scale >= unit("ms") && !strings.Contains(q.shown, "B") {
+			is = time.Duration(inCode).String()
+		}
+	}
+	return unless(math.Abs(inCode-q.n*q.scale) <= 1e-6*math.Min(q.scale, 1e3), is)
 }
 
 func unless(agrees bool, text string) string {

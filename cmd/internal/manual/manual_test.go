@@ -36,6 +36,8 @@ func TestFigures(t *testing.T) {
 		"| a minute<!--p.wait-->; four<!--p.few--> times |":                "",
 		"| OSC 52, IPv6 /64, UTF-8, `5 s` and exit 6 |":                    "",
 		"| 2 MiB<!--p.size--> |":                                           "says 2 MiB, and p.size is 1",
+		"| a day<!--p.wait--> |":                                           "p.wait is 1m0s",
+		"| 1 MB<!--p.size--> |":                                            "p.size is 1048576 bytes",
 		"| 2,001<!--p.count--> |":                                          "p.count is 2000",
 		"| 1 MiB<!--p.gone--> |":                                           "no such constant",
 		"| 2,000<!--p.count-->; 16 |":                                      "16 is tied to no constant",
@@ -61,7 +63,7 @@ func TestFigures(t *testing.T) {
 	})
 	for _, untied := range []string{
 		"The default is 40.", "It holds 500 panes.", "A maximum of 500.", "It has at most five.", "It may be 10 MB.", "It waits 5 min.", "Kept for 2 weeks.",
-		"A 30-second timeout.", "The default is `30s`.", "of three letters or more", "They fit four times.",
+		"A 30-second timeout.", "It waits `5m` by default.", "The default is `30s`.", "of three letters or more", "They fit four times.",
 	} {
 		expect(t, "README.md", check, map[string]string{untied: "tied to no constant"})
 	}
