@@ -40,7 +40,7 @@ func keepNetworkEnv(dir home.Dir) (changed bool, err error) {
 		return false, err
 	}
 	if err := home.Save(dir.Path(networkEnvFile), networkEnvFormat, networkEnv()); err != nil {
-		return false, fmt.Errorf("storing this shell's proxy and certificate variables for the daemon: %w; free some space on the disk", err)
+		return false, fmt.Errorf("storing this shell's proxy and certificate variables for the daemon: %w; check the folder's permissions, and the space on the disk", err)
 	}
 	return true, nil
 }

@@ -116,7 +116,7 @@ func eachWriteOfTheNetworkVariables(t *testing.T, binary string) {
 		failed := disk.repair()
 		if struck = failed != ""; struck != (err != nil) || n == 1 && !struck || kept() != proxy && (err == nil || kept() != was) {
 			t.Fatalf("after write %d failed (%s), the restart answered %v and left %q", n, failed, err, kept())
-		} else if err != nil && (m.status().PID != daemon || !strings.Contains(err.Error(), "free some space")) {
+		} else if err != nil && (m.status().PID != daemon || !strings.Contains(err.Error(), "space on the disk")) {
 			t.Fatalf("after write %d failed (%s), the daemon was replaced, or no fix was named: %v", n, failed, err)
 		}
 		if check(t, run(proxy, "daemon", "restart")); kept() != proxy {
