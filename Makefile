@@ -43,9 +43,8 @@ demo: build
 picture: build
 	go run ./cmd/internal/picture -purser bin/purser -o docs/console.svg
 
-# The race detector would otherwise pause for a second as each package's tests end.
 test:
-	GORACE="atexit_sleep_ms=0 $$GORACE" go run ./cmd/internal/testreport $(RACE) -timeout 25m $(TESTFLAGS) ./...
+	go run ./cmd/internal/testreport $(RACE) -timeout 25m $(TESTFLAGS) ./...
 
 bin/js/installed: PACKAGES := $(JS_TOOLS)
 bin/playwright/installed: PACKAGES := $(PLAYWRIGHT)

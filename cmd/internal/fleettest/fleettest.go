@@ -33,7 +33,8 @@ func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "purser-test")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		err = buildBoth(dir)
+		binary = filepath.Join(dir, "purser")
+		err = Build(binary, "test")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

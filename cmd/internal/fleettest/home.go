@@ -103,7 +103,7 @@ type Result struct {
 func (h *Home) Try(args ...string) Result {
 	var stdout, stderr bytes.Buffer
 	cmd := h.Command(args...)
-	cmd.Path, cmd.Stdout, cmd.Stderr = h.quickest(args), &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Start(); err != nil {
 		return Result{Stderr: err.Error(), Code: -1}
 	}
