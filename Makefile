@@ -26,9 +26,8 @@ export PURSER_VT_FIXTURES ?= $(firstword $(abspath $(wildcard ../*/vt-fixtures))
 .PHONY: docs docs-check golden fixtures
 .PHONY: build run demo picture test lint fuzz bench install dist clean
 
-# The wall describes its own terminal, so tcell's database of them is left out.
-# The checkout's own state is left out too, so that a commit gives the same bytes wherever it is built.
-BUILDFLAGS := -trimpath -buildvcs=false -tags tcell_minimal
+# The checkout's own state is left out, so that a commit gives the same bytes wherever it is built.
+BUILDFLAGS := -trimpath -buildvcs=false
 BUILD = CGO_ENABLED=0 go build $(BUILDFLAGS) -ldflags '-s -w -X main.version=$(VERSION)'
 
 build:

@@ -19,7 +19,7 @@ func TestImports(t *testing.T) {
 		"cmd": {"cmd", "assets", "tui", "daemon", "server", "proto"}, "proto": {"proto"}, "docs": {"proto"},
 		"tui": {"tui", "proto"}, "daemon": {"daemon", "assets", "proto"}, "server": {"server", "assets", "proto"},
 	}
-	onlyIn := map[string]string{"github.com/coder/websocket": "proto/link", "github.com/hashicorp/yamux": "proto/link", "charm.land/": "tui", "github.com/gdamore/": "tui/internal/wall", "github.com/ncruces/": "server"}
+	onlyIn := map[string]string{"github.com/coder/websocket": "proto/link", "github.com/hashicorp/yamux": "proto/link", "charm.land/": "tui", "github.com/ncruces/": "server"}
 	// The keeper must stay small, and the access decision pure.
 	mayDependOn := map[string][]string{
 		"daemon/internal/keeper": {"golang.org/x/sys/", "github.com/creack/pty", module + "daemon/internal/sock", module + "proto/link/quick"},

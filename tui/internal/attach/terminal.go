@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/purserhq/purser/proto/screen"
+	"github.com/purserhq/purser/tui/internal/tty"
 )
 
 const (
 	// Pastes are always bracketed, so that a prefix inside one is only text. The keyboard flags are
 	// pushed, so that leaving pops whatever the pane made of them.
-	enterSequence = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[>0u"
-	leaveSequence = "\x1b[?2026l\x1b[0m\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
+	enterSequence = tty.TakeScreen + "\x1b[?1004h\x1b[>0u"
+	leaveSequence = "\x1b[<u\x1b[?1004l" + tty.LeaveScreen
 	// askColors ends with a question that every terminal answers, which marks the end of the replies.
 	askColors = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b[c"
 )

@@ -33,9 +33,7 @@ func (p *player) write(b []byte) {
 }
 
 func (p *player) resize() {
-	if p.size = tty.Size(p.Out); p.size.Cols == 0 || p.size.Rows == 0 {
-		p.size = proto.Size{Cols: 80, Rows: 24}
-	}
+	p.size = p.term.Area()
 	p.write(p.painter.Reset(nil, p.size.Cols, p.size.Rows))
 }
 

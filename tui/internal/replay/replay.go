@@ -38,8 +38,6 @@ type Options struct {
 const (
 	seekStep         = keys.SeekSeconds * time.Second
 	slowest, fastest = 0.25, 64
-	enterSequence    = "\x1b[?1049h\x1b[?7l\x1b[?2004h"
-	leaveSequence    = "\x1b[?2026l\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 )
 
 // arrival is the next thing from the daemon: a moment, or why there is none.
@@ -94,9 +92,9 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer p.term.Close()
-	defer p.write([]byte(leaveSequence))
+	defer p.write([]byte(tty.LeaveScreen))
 	p.Pane, p.painter.Profile = client.Ref(p.recording.Pane), tty.Profile(os.Getenv)
-	p.write([]byte(enterSequence))
+	p.write([]byte(tty.TakeScreen))
 	p.resize()
 	return p.loop(ctx, p.readKeys(ctx), signals)
 }

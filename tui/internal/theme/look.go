@@ -18,6 +18,9 @@ func SetLight(on bool) { light.Store(on) }
 // SetASCII says whether the terminal is to be sent only ASCII.
 func SetASCII(on bool) { ascii.Store(on) }
 
+// ASCII reports whether it is.
+func ASCII() bool { return ascii.Load() }
+
 // LacksUnicode reports whether an environment names a terminal without the glyphs, or a locale that is not UTF-8.
 func LacksUnicode(getenv func(string) string) bool {
 	locale := strings.ToLower(cmp.Or(getenv("LC_ALL"), getenv("LC_CTYPE"), getenv("LANG"), "utf8"))
@@ -35,7 +38,7 @@ func Fold(line string) string {
 	for state := ansi.NormalState; line != ""; {
 		part, width, n, next := ansi.DecodeSequence(line, state, nil)
 		if first, _ := utf8.DecodeRuneInString(part); strings.ContainsFunc(part, func(r rune) bool { return r >= utf8.RuneSelf }) {
-			part = strings.Repeat(string(likeness(first)), width)
+			part = strings.Repeat(string(Likeness(first)), width)
 		}
 		b.WriteString(part)
 		line, state = line[n:], next
@@ -43,7 +46,8 @@ func Fold(line string) string {
 	return b.String()
 }
 
-func likeness(r rune) rune {
+// Likeness returns the character of ASCII that stands in for r.
+func Likeness(r rune) rune {
 	for _, like := range [...]string{"-─━═–—", "|│┃║", "+╭╮╰╯┌┐└┘├┤┬┴┼┏┓┗┛╔╗╚╝✓", "~…", ">›→▶▸", "<‹←◀", "^↑", "v↓▼", "!▲", "x✗×", "*●•◆", "o○", ".·", "uµ", `"“”`, "#█"} {
 		if strings.ContainsRune(like, r) {
 			return rune(like[0])

@@ -17,6 +17,12 @@ import (
 	"github.com/purserhq/purser/proto/screen"
 )
 
+// TakeScreen readies the terminal for a [screen.Painter], with pastes bracketed. LeaveScreen undoes that, and whatever a paint left half done.
+const (
+	TakeScreen  = "\x1b[?1049h\x1b[?7l\x1b[?2004h"
+	LeaveScreen = "\x1b[?2026l\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
+)
+
 // Terminal is the person's terminal, in raw mode and with reads that can be interrupted.
 type Terminal struct {
 	// In and Out take deadlines, for Reader and Writer.
@@ -111,6 +117,14 @@ func (t *Terminal) Close() {
 	for _, undo := range slices.Backward(t.undo) {
 		undo()
 	}
+}
+
+// Area returns the size to draw at, even for a terminal that has not been given one.
+func (t *Terminal) Area() proto.Size {
+	if size := Size(t.Out); size.Cols > 0 && size.Rows > 0 {
+		return size
+	}
+	return proto.Size{Cols: 80, Rows: 24}
 }
 
 // Size returns a terminal's size, which is zero if it has not been given one.

@@ -34,7 +34,7 @@ func (w *wall) whyNot(action keys.Action) string {
 		marked := w.marked()
 		if len(marked) == 0 {
 			return "No pane is marked; " + keys.LabelIn(keys.OnWall, keys.Mark) + " marks one."
-		} else if width, height := w.cells.Size(); len(marked) > maxTargets || len(roll(marked, width)) > height/2 {
+		} else if width, height := w.cols, w.rows; len(marked) > maxTargets || len(roll(marked, width)) > height/2 {
 			return "Too many panes are marked to name them all; mark fewer."
 		}
 		for _, t := range marked {

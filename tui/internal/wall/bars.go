@@ -7,6 +7,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/theme"
 	"github.com/purserhq/purser/tui/internal/view"
@@ -46,10 +47,10 @@ func (w *wall) banner(width int) []string {
 }
 
 func (w *wall) drawBars(g grid) {
-	width, height := w.cells.Size()
-	style := w.tone(theme.Bad).Reverse(true)
+	width, height := w.cols, w.rows
+	style := tone(theme.Bad, screen.Reverse)
 	if w.mode == typing {
-		style = w.tone(theme.Good).Bold(true).Reverse(true)
+		style = tone(theme.Good, screen.Bold, screen.Reverse)
 	}
 	if w.mode == browsing {
 		w.drawCounts(g, width)
@@ -66,8 +67,8 @@ func (w *wall) drawBars(g grid) {
 	lines := wrap(theme.Clean(w.Notice), width-2)
 	for i, line := range lines {
 		y := height - len(lines) + i
-		w.fill(image.Rect(0, y, width, y+1), " ", w.tone(theme.Plain))
-		w.text(1, y, width, span{line, w.tone(theme.Warn)})
+		w.fill(image.Rect(0, y, width, y+1), " ", tone(theme.Plain))
+		w.text(1, y, width, span{line, tone(theme.Warn)})
 	}
 }
 
@@ -84,12 +85,12 @@ func (w *wall) drawCounts(g grid, width int) {
 			waiting++
 		}
 	}
-	spans := []span{{" Wall ", w.tone(theme.Selected)}, {text: " " + theme.Count(len(w.tiles), "pane")}}
+	spans := []span{{" Wall ", tone(theme.Selected)}, {text: " " + theme.Count(len(w.tiles), "pane")}}
 	if waiting > 0 {
-		spans = append(spans, span{fmt.Sprintf("  ▲ %d waiting", waiting), w.tone(theme.Warn)})
+		spans = append(spans, span{fmt.Sprintf("  ▲ %d waiting", waiting), tone(theme.Warn)})
 	}
 	if n := len(w.marked()); n > 0 {
-		spans = append(spans, span{fmt.Sprintf("  ◆ %d marked", n), w.tone(theme.Accent)})
+		spans = append(spans, span{fmt.Sprintf("  ◆ %d marked", n), tone(theme.Accent)})
 	}
 	w.text(0, 0, width-len(place)-1, spans...)
 	w.text(max(width-len(place), 0), 0, width, span{text: place})
@@ -100,12 +101,12 @@ func (w *wall) hints(g grid, width int) (spans []span) {
 	scope, lead, kept := keys.OnWall, "", 2
 	switch {
 	case w.helped:
-		return []span{{"any key returns", w.tone(theme.Dim)}}
+		return []span{{"any key returns", tone(theme.Dim)}}
 	case w.mode == confirming:
 		scope = keys.InConfirm
 	case w.prefixed:
 		scope, kept = keys.InTile, 1
-		spans = []span{{" " + w.Prefix.String() + " ", w.tone(theme.Selected)}, {text: " "}}
+		spans = []span{{" " + w.Prefix.String() + " ", tone(theme.Selected)}, {text: " "}}
 		width -= len(w.Prefix.String()) + 3
 	case w.sending():
 		scope, lead, kept = keys.InTile, w.Prefix.String()+" ", 1
@@ -119,7 +120,7 @@ func (w *wall) hints(g grid, width int) (spans []span) {
 		if w.whyNot(b.Action) != "" {
 			key, word = theme.Dim, theme.Dim
 		}
-		hint := []span{{lead + keys.LabelIn(scope, b.Action), w.tone(key)}, {" " + b.Hint + "  ", w.tone(word)}}
+		hint := []span{{lead + keys.LabelIn(scope, b.Action), tone(key)}, {" " + b.Hint + "  ", tone(word)}}
 		hints, width = append(hints, hint), width-ansi.StringWidth(hint[0].text+hint[1].text)
 	}
 	for i := len(hints) - kept - 1; i > 0 && width < -2; i-- {

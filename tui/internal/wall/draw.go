@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/gdamore/tcell/v2"
 
+	"github.com/purserhq/purser/proto/screen"
 	"github.com/purserhq/purser/tui/internal/keys"
 	"github.com/purserhq/purser/tui/internal/preview"
 	"github.com/purserhq/purser/tui/internal/theme"
@@ -14,8 +14,7 @@ import (
 )
 
 func (w *wall) draw() {
-	w.cells.Clear()
-	w.cells.HideCursor()
+	w.clear(w.cols, w.rows)
 	g := w.grid()
 	switch {
 	case w.helped:
@@ -30,7 +29,7 @@ func (w *wall) draw() {
 		}
 	}
 	w.drawBars(g)
-	w.cells.Show()
+	w.show()
 }
 
 func wrap(text string, width int) []string {
@@ -38,11 +37,11 @@ func wrap(text string, width int) []string {
 }
 
 // say puts a paragraph in the middle of a box.
-func (w *wall) say(box image.Rectangle, text string, tone theme.Tone) {
+func (w *wall) say(box image.Rectangle, text string, how theme.Tone) {
 	lines := wrap(theme.Clean(text), box.Dx()-2)
 	lines = lines[:max(min(len(lines), box.Dy()), 0)]
 	for i, line := range lines {
-		w.text(box.Min.X+(box.Dx()-ansi.StringWidth(line))/2, box.Min.Y+(box.Dy()-len(lines))/2+i, box.Max.X, span{line, w.tone(tone)})
+		w.text(box.Min.X+(box.Dx()-ansi.StringWidth(line))/2, box.Min.Y+(box.Dy()-len(lines))/2+i, box.Max.X, span{line, tone(how)})
 	}
 }
 
@@ -53,7 +52,7 @@ func (w *wall) drawTile(t *tile, box image.Rectangle) {
 	focused, down := t.ref == w.Focus, w.whyDown(t)
 	live := w.mode == broadcasting || w.mode == typing && focused
 	state, stateTone := theme.State(t.pane.State)
-	border, name := theme.Dim, w.tone(theme.Strong)
+	border, name := theme.Dim, tone(theme.Strong)
 	switch {
 	case w.mode == broadcasting:
 		border = theme.Bad
@@ -65,23 +64,23 @@ func (w *wall) drawTile(t *tile, box image.Rectangle) {
 		border = stateTone
 	}
 	if focused {
-		name = w.tone(border).Bold(true).Reverse(true)
+		name = tone(border, screen.Bold, screen.Reverse)
 	}
 	if t.gone {
 		state, stateTone = "- gone", theme.Dim
 	} else if !w.env.Reachable(t.pane.MachineID) {
 		state, stateTone = "- offline", theme.Dim
 	}
-	w.drawBorder(box, focused || live, w.tone(border))
+	w.drawBorder(box, focused || live, tone(border))
 	var mark string
 	if w.Marks[t.ref] {
 		mark = "◆ "
 	}
 	end := box.Max.X - 2
 	label := " " + mark + theme.Cut(theme.Clean(view.Name(t.pane)), box.Dx()-8-ansi.StringWidth(mark+state)) + " "
-	w.text(box.Min.X+2, box.Min.Y, end, span{label, name}, span{" " + state + " ", w.tone(stateTone)})
-	if note, tone := w.footnote(t, live, down); note != "" {
-		w.text(box.Min.X+2, box.Max.Y-1, end, span{" " + theme.Clean(note) + " ", w.tone(tone)})
+	w.text(box.Min.X+2, box.Min.Y, end, span{label, name}, span{" " + state + " ", tone(stateTone)})
+	if note, how := w.footnote(t, live, down); note != "" {
+		w.text(box.Min.X+2, box.Max.Y-1, end, span{" " + theme.Clean(note) + " ", tone(how)})
 	}
 
 	inner, s := box.Inset(1), t.screen
@@ -95,7 +94,7 @@ func (w *wall) drawTile(t *tile, box image.Rectangle) {
 	}
 	w.lines(inner, s.Lines[top:min(top+inner.Dy(), len(s.Lines))], left, down != "")
 	if at := inner.Min.Add(image.Pt(s.Cursor.X-left, s.Cursor.Y-top)); live && focused && s.Cursor.Visible && at.In(inner) {
-		w.cells.ShowCursor(at.X, at.Y)
+		w.cursor = screen.Cursor{X: at.X, Y: at.Y, Visible: true}
 	}
 }
 
@@ -117,7 +116,7 @@ func (w *wall) footnote(t *tile, live bool, down string) (string, theme.Tone) {
 }
 
 // drawBorder makes a heavy one for the focus, which so shows without colour.
-func (w *wall) drawBorder(box image.Rectangle, heavy bool, style tcell.Style) {
+func (w *wall) drawBorder(box image.Rectangle, heavy bool, style screen.Style) {
 	parts := strings.Split("─│╭╮╰╯", "")
 	if heavy {
 		parts = strings.Split("━┃┏┓┗┛", "")
@@ -130,7 +129,7 @@ func (w *wall) drawBorder(box image.Rectangle, heavy bool, style tcell.Style) {
 		w.fill(image.Rect(x, top, x+1, bottom), parts[1], style)
 	}
 	for i, at := range [...]image.Point{{left, top}, {right, top}, {left, bottom}, {right, bottom}} {
-		w.put(at.X, at.Y, parts[2+i], 1, style)
+		w.fill(image.Rectangle{at, at.Add(image.Pt(1, 1))}, parts[2+i], style)
 	}
 }
 
@@ -139,9 +138,9 @@ func (w *wall) drawHelp(area image.Rectangle) {
 	const keyWidth = 8
 	var lines [][]span
 	for _, scope := range []keys.Scope{keys.OnWall, keys.InTile} {
-		lines = append(lines, []span{{strings.Replace(string(scope), "the prefix", w.Prefix.String(), 1), w.tone(theme.Strong)}})
+		lines = append(lines, []span{{strings.Replace(string(scope), "the prefix", w.Prefix.String(), 1), tone(theme.Strong)}})
 		for _, b := range keys.In(scope) {
-			lines = append(lines, []span{{theme.Fit(keys.LabelIn(scope, b.Action), keyWidth+2), w.tone(theme.Accent)}, {text: b.Help}})
+			lines = append(lines, []span{{theme.Fit(keys.LabelIn(scope, b.Action), keyWidth+2), tone(theme.Accent)}, {text: b.Help}})
 		}
 		lines = append(lines, nil)
 	}

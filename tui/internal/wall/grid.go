@@ -15,7 +15,7 @@ type grid struct {
 }
 
 func (w *wall) grid() grid {
-	width, height := w.cells.Size()
+	width, height := w.cols, w.rows
 	g := grid{area: image.Rect(0, len(w.banner(width)), width, height-1), all: w.tiles, cols: 1, rows: 1}
 	if w.mode == broadcasting {
 		g.all = w.targets

@@ -1,5 +1,5 @@
 // Package wall shows a grid of live panes on the whole terminal. Watching one neither resizes it nor
-// counts as seeing it. tcell draws the cells; keys are read raw, so that a pane gets the bytes that were sent.
+// counts as seeing it. Keys are read raw, so that a pane gets the bytes that were sent.
 package wall
 
 import (
@@ -152,7 +152,7 @@ func (w *wall) loop(ctx context.Context, signals <-chan os.Signal) error {
 		case sig := <-signals:
 			w.resync(sig == syscall.SIGCONT)
 		case <-alerts:
-			w.write(string(w.Alerts.Drain()))
+			w.write(w.Alerts.Drain())
 		case <-changed:
 			var fleet *client.Fleet
 			if fleet, changed = w.Fleets.Latest(); fleet != nil {
