@@ -3,7 +3,6 @@ package foreground
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -86,15 +85,17 @@ func job(group int, raw bool) (all [][]string, polling bool) {
 	return all, polling
 }
 
-// head returns the start of a file, or nothing if its process has ended.
+// head returns the start of a file, or nothing if its process has ended. Every send waits for several of these, and
+// package os would triple the system calls by offering each file to the poller.
 func head(path string) string {
-	f, err := os.Open(path)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return ""
 	}
-	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, maxArguments))
-	return string(data)
+	defer unix.Close(fd)
+	var data [maxArguments]byte
+	n, _ := unix.Read(fd, data[:]) // one read of /proc yields all that there is, up to a page
+	return string(data[:max(n, 0)])
 }
 
 // OpenFiles lists the files that are open in the processes of some name, among one and its descendants.
