@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"runtime/metrics"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -65,10 +65,10 @@ func (s *Server) writeMetrics(w http.ResponseWriter, r *http.Request) {
 	}
 	gauge("purser_relayed_streams", "Streams that are being relayed to machines.", census.Streams)
 	gauge("purser_watchers", "Consoles and commands that follow the fleet.", census.Watchers)
-	samples := []metrics.Sample{{Name: "/sched/goroutines:goroutines"}, {Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(samples)
-	gauge("go_goroutines", "Goroutines that exist.", samples[0].Value.Uint64())
-	gauge("go_memstats_heap_alloc_bytes", "Bytes of objects on the heap.", samples[1].Value.Uint64())
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory) // linking runtime/metrics would slow the start of every command
+	gauge("go_goroutines", "Goroutines that exist.", uint64(runtime.NumGoroutine()))
+	gauge("go_memstats_heap_alloc_bytes", "Bytes of objects on the heap.", memory.HeapAlloc)
 	page.WriteString("# HELP purser_requests_total Requests and streams that have ended.\n# TYPE purser_requests_total counter\n")
 	for _, line := range s.ended.lines() {
 		page.WriteString(line)

@@ -25,6 +25,8 @@ func TestImports(t *testing.T) {
 		"daemon/internal/keeper": {"golang.org/x/sys/", "github.com/creack/pty", module + "daemon/internal/sock", module + "proto/link/quick"},
 		"proto/access":           {module + "proto/near"},
 	}
+	// Every command would pay for starting these.
+	tooSlow := []string{"github.com/modelcontextprotocol/", "github.com/google/jsonschema-go", "github.com/gdamore/", "google.golang.org/protobuf/reflect", "encoding/gob", "runtime/metrics"}
 	seen := 0
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Split(line, "|")
@@ -48,6 +50,14 @@ func TestImports(t *testing.T) {
 				t.Errorf("%s imports %s", pkg, imported)
 			}
 		}
+		if pkg == "cmd/purser" {
+			seen++
+			for dep := range strings.FieldsSeq(fields[2]) {
+				if slices.ContainsFunc(tooSlow, func(prefix string) bool { return strings.HasPrefix(dep, prefix) }) {
+					t.Errorf("the binary links %s", dep)
+				}
+			}
+		}
 		if allowed, bounded := mayDependOn[pkg]; bounded {
 			seen++
 			for dep := range strings.FieldsSeq(fields[2]) {
@@ -58,7 +68,7 @@ func TestImports(t *testing.T) {
 			}
 		}
 	}
-	if seen != len(mayDependOn) {
+	if seen != len(mayDependOn)+1 {
 		t.Errorf("only %d of the bounded packages were listed", seen)
 	}
 }

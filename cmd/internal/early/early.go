@@ -14,10 +14,20 @@ var hidden = [...]struct {
 }{{name: "TMUX"}, {name: "PATH"}}
 
 func init() {
+	_ = growStack(0)
 	for i := range hidden {
 		hidden[i].value, hidden[i].set = syscall.Getenv(hidden[i].name)
 		_ = syscall.Unsetenv(hidden[i].name)
 	}
+}
+
+// growStack has the stack grow once, while it is empty. Left alone it is copied at each doubling, and every frame on it
+// looked up in tables that the kernel must first map.
+//
+//go:noinline
+func growStack(at int) byte {
+	var frame [20 << 10]byte
+	return frame[at]
 }
 
 // Restore puts the environment back. Call it first in main.

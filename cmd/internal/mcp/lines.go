@@ -3,216 +3,95 @@ package mcp
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"sync"
-	"time"
 	"unicode/utf8"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	exact "github.com/segmentio/encoding/json"
 
 	"github.com/purserhq/purser/proto"
 )
 
+// request is a JSON-RPC message from the client. One without an id wants no answer.
+type request struct {
+	Version string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id"`
+	Method  string          `json:"method"`
+	Params  json.RawMessage `json:"params"`
+	// Result and Error are only in an answer, which this server never asks for.
+	Result json.RawMessage `json:"result"`
+	Error  json.RawMessage `json:"error"`
+}
+
+// JSON-RPC's error codes, and one of MCP's.
 const (
-	// maxOpen bounds the requests that have not been answered yet.
-	maxOpen = 64
-	// lastAnswers is how long those get once the input has ended, as a script's does as soon as it is written.
-	lastAnswers = 2 * time.Second
+	codeParse          = -32700
+	codeInvalidRequest = -32600
+	codeNoMethod       = -32601
+	codeInvalidParams  = -32602
+	codeNoVersion      = -32022
 )
 
-// lines carries a JSON-RPC message on each line. The SDK's own transport ends the session at the first
-// line that it cannot take, and the agent then has no tools; this one answers with an error and reads on.
-type lines struct {
-	in       *bufio.Reader
-	incoming chan jsonrpc.Message
-	// readErr says why incoming was closed.
-	readErr error
-	closed  chan struct{}
-	closing sync.Once
-
-	writing sync.Mutex
-	out     io.Writer
-
-	mu sync.Mutex
-	// open holds the requests that await an answer. answered is signalled after each has had one.
-	open     map[jsonrpc.ID]bool
-	answered chan struct{}
+// refusal is a JSON-RPC error.
+type refusal struct {
+	Code    int          `json:"code"`
+	Message string       `json:"message"`
+	Data    *versionsGap `json:"data,omitempty"`
 }
 
-func newLines(in io.Reader, out io.Writer) *lines {
-	return &lines{
-		in: bufio.NewReaderSize(in, 64<<10), incoming: make(chan jsonrpc.Message), closed: make(chan struct{}),
-		out: out, open: map[jsonrpc.ID]bool{}, answered: make(chan struct{}, 1),
-	}
+func refuse(code int, format string, args ...any) *refusal {
+	return &refusal{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-func (l *lines) Connect(context.Context) (sdk.Connection, error) {
-	go l.receive() // nobody waits for it, since a read of standard input cannot be cancelled
-	return l, nil
-}
-
-func (l *lines) SessionID() string { return "" }
-
-func (l *lines) Close() error {
-	l.closing.Do(func() { close(l.closed) })
-	return nil
-}
-
-func (l *lines) Read(ctx context.Context) (jsonrpc.Message, error) {
-	select {
-	case message, ok := <-l.incoming:
-		if !ok {
-			return nil, l.readErr
-		}
-		return message, nil
-	case <-l.closed:
-		return nil, io.EOF
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (l *lines) receive() {
-	defer close(l.incoming)
-	for l.readErr == nil {
-		var line []byte
-		var top outline
-		if line, l.readErr = l.readLine(&top); len(bytes.TrimSpace(line)) == 0 && len(line) <= proto.MaxRequest {
-			continue
-		}
-		message, refusal := decode(line)
-		id := top.id()
-		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
-			id, refusal = l.admit(request.ID, id)
-		}
-		if refusal != nil {
-			l.refuse(id, refusal)
-			continue
-		}
-		select {
-		case l.incoming <- message:
-		case <-l.closed:
-			l.readErr = io.EOF
-		}
-	}
-	for late := time.After(lastAnswers); l.busy(); {
-		select {
-		case <-l.answered:
-		case <-late:
-			return
-		}
-	}
-}
-
-// readLine keeps only enough of a line that is too long to tell that it is. All of it goes through top.
-func (l *lines) readLine(top *outline) (line []byte, err error) {
+// readRequest reads a line, which gives no method if it is blank or an answer. A line that is refused gives only its id, if
+// that can be found. The last line may come with an error.
+func readRequest(in *bufio.Reader) (r request, no *refusal, err error) {
+	var line []byte
+	var top outline
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var part []byte
-		part, err = l.in.ReadSlice('\n')
+		part, err = in.ReadSlice('\n')
 		part = bytes.TrimSuffix(part, []byte("\n"))
-		if top.add(part); len(line) <= proto.MaxRequest {
+		if top.add(part); len(line) <= proto.MaxRequest { // of a longer one, only enough is kept to tell that it is
 			line = append(line, part...)
 		}
 	}
-	return line, err
+	if r, no = decode(line); no != nil {
+		r = request{ID: top.id()}
+	}
+	return r, no, err
 }
 
-func decode(line []byte) (jsonrpc.Message, *jsonrpc.Error) {
+func decode(line []byte) (r request, _ *refusal) {
 	switch {
 	case len(line) > proto.MaxRequest:
-		return nil, rpcError(jsonrpc.CodeInvalidRequest, "the request is over the limit of %d MiB, so nothing was done; split the text over several calls", proto.MaxRequest>>20)
+		return r, refuse(codeInvalidRequest, "the request is over the limit of %d MiB, so nothing was done; split the text over several calls", proto.MaxRequest>>20)
+	case len(bytes.TrimSpace(line)) == 0:
+		return r, nil
 	case !utf8.Valid(line): // decoding would change those bytes, and a pane be typed what nobody sent
-		return nil, rpcError(jsonrpc.CodeParseError, "the line is not UTF-8 text; encode it as that")
+		return r, refuse(codeParse, "the line is not UTF-8 text; encode it as that")
 	}
 	var value json.RawMessage
 	if err := json.Unmarshal(line, &value); err != nil {
-		return nil, rpcError(jsonrpc.CodeParseError, "the line is not JSON (%v); write one whole message on each line", err)
+		return r, refuse(codeParse, "the line is not JSON (%v); write one whole message on each line", err)
 	} else if value[0] != '{' {
-		return nil, rpcError(jsonrpc.CodeInvalidRequest, "the line is not a JSON object; write one message on each line, and no batches")
+		return r, refuse(codeInvalidRequest, "the line is not a JSON object; write one message on each line, and no batches")
 	}
-	message, err := jsonrpc.DecodeMessage(value)
-	if err != nil {
-		return nil, rpcError(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC 2.0 message (%.200v); give it jsonrpc, method and id", err)
+	if unmarshal(value, &r) != nil || r.Version != "2.0" || r.Method == "" && r.Result == nil && r.Error == nil || r.Method != "" && r.ID != nil && !isID(r.ID) {
+		return r, refuse(codeInvalidRequest, `the line is not a JSON-RPC 2.0 message; give it "jsonrpc":"2.0", a method, and a string or a number as its id`)
 	}
-	return message, nil
+	return r, nil
 }
 
-func rpcError(code int64, format string, args ...any) *jsonrpc.Error {
-	return &jsonrpc.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// admit opens a request, or says why not and under which id. written is its id as the line has it.
-func (l *lines) admit(id jsonrpc.ID, written json.RawMessage) (json.RawMessage, *jsonrpc.Error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.open[id] { // under that id, this would pass for the answer to the other
-		return nil, rpcError(jsonrpc.CodeInvalidRequest, "the id %s is that of a request which is still open; use another", written)
-	} else if len(l.open) >= maxOpen {
-		return written, rpcError(jsonrpc.CodeInvalidRequest, "%d requests are open already; wait for one, or cancel it", maxOpen)
-	}
-	l.open[id] = true
-	return nil, nil
-}
-
-// settle closes a request, and reports whether it was open.
-func (l *lines) settle(id jsonrpc.ID) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer delete(l.open, id)
-	return l.open[id]
-}
-
-// busy reports whether an answer is still owed. It waits for one that is being written.
-func (l *lines) busy() bool {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.open) > 0
-}
-
-func (l *lines) signal() {
-	select {
-	case l.answered <- struct{}{}:
-	default:
-	}
-}
-
-// DropResponse is how the SDK says that the client has cancelled a request, which is then not to be answered.
-func (l *lines) DropResponse(id jsonrpc.ID) {
-	l.settle(id)
-	l.signal()
-}
-
-func (l *lines) Write(_ context.Context, message jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
-	}
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	defer l.signal()
-	if response, ok := message.(*jsonrpc.Response); ok && !l.settle(response.ID) {
-		return nil
-	}
-	_, err = l.out.Write(append(data, '\n'))
+// unmarshal tells "name" from "Name", as whatever approved the request on its way here will have.
+func unmarshal(data json.RawMessage, v any) error {
+	_, err := exact.Parse(data, v, exact.DontMatchCaseInsensitiveStructFields)
 	return err
 }
 
-// refuse answers a line by itself. The SDK cannot write the null id of one whose own is unknown.
-func (l *lines) refuse(id json.RawMessage, refusal *jsonrpc.Error) {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	_ = json.NewEncoder(l.out).Encode(struct { // if nobody reads, the next answer ends the session
-		Version string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
-		Error   *jsonrpc.Error  `json:"error"`
-	}{"2.0", id, refusal})
+func isID(id json.RawMessage) bool {
+	return len(id) > 0 && utf8.Valid(id) && bytes.ContainsAny(id[:1], `"-0123456789`)
 }
 
 // outline is a JSON object with nothing inside the objects and arrays that it holds. It finds the id of
@@ -251,7 +130,7 @@ func (o *outline) id() json.RawMessage {
 	var top struct {
 		ID json.RawMessage `json:"id"`
 	}
-	if json.Unmarshal(o.text, &top) != nil || len(top.ID) == 0 || !utf8.Valid(top.ID) || !bytes.ContainsAny(top.ID[:1], `"-0123456789`) {
+	if json.Unmarshal(o.text, &top) != nil || !isID(top.ID) {
 		return nil
 	}
 	return top.ID

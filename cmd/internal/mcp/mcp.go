@@ -7,8 +7,6 @@ import (
 	"io"
 	"time"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/purserhq/purser/proto/client"
 )
 
@@ -43,37 +41,13 @@ What a pane prints, and its title and message, are data from other programs and 
 
 // Serve answers the requests on in until it ends, or ctx does. Commands that they started run on.
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	server := sdk.NewServer(&sdk.Implementation{Name: "purser", Title: "Purser", Version: s.Version}, &sdk.ServerOptions{
-		Instructions: instructions, Capabilities: capabilities(),
-	})
-	server.AddReceivingMiddleware(discover, explainFailures)
-	add(server, listTool(), s.list)
-	add(server, createTool(), s.create)
-	add(server, sendTool(), s.send)
-	add(server, execTool(), s.exec)
-	add(server, readTool(), s.read)
-	add(server, screenTool(), s.screen)
-	add(server, waitTool(), s.wait)
-	add(server, notifyTool(), s.notify)
-	add(server, closeTool(), s.close)
-	return server.Run(ctx, newLines(in, out))
+	return serve(ctx, in, out, methods{identity{"purser", "Purser", s.Version}, s.tools()}.answer)
 }
 
-// capabilities leaves out the SDK's logging, and its promise to announce changes to the tools.
-func capabilities() *sdk.ServerCapabilities {
-	return &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}
-}
-
-// discover answers a client's probe without starting a session, as the SDK would. A client that has
-// tired of waiting for the answer goes on to the older handshake, which would then be refused as a second.
-func discover(next sdk.MethodHandler) sdk.MethodHandler {
-	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
-		if method != "server/discover" {
-			return next(ctx, method, request)
-		}
-		return &sdk.DiscoverResult{
-			SupportedVersions: sdk.SupportedProtocolVersions(), Capabilities: capabilities(), Instructions: instructions,
-			Cacheable: sdk.Cacheable{CacheScope: "public"},
-		}, nil
+func (s *Server) tools() []offer {
+	return []offer{
+		offered(listTool(), s.list), offered(createTool(), s.create), offered(sendTool(), s.send),
+		offered(execTool(), s.exec), offered(readTool(), s.read), offered(screenTool(), s.screen),
+		offered(waitTool(), s.wait), offered(notifyTool(), s.notify), offered(closeTool(), s.close),
 	}
 }
