@@ -58,9 +58,11 @@ func (p *Pane) typed(from *Caller, kinds attention.Typing, person, taken bool) {
 		kinds&attention.Cancelled != 0 && (state == proto.NeedsYou || state == proto.Working) {
 		p.beginTurn(person || atPrompt)
 	}
+	if changed { // a draft is not listed, and the key's echo waits for the lock
+		p.publish()
+	}
 	if changed || d.Touched != was.Touched || d.At.IsZero() != was.At.IsZero() || d.Escaped != was.Escaped {
 		p.dirty = true
-		p.publish()
 		p.settleSoon()
 	}
 }

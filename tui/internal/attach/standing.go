@@ -71,8 +71,12 @@ func (s *session) cropped(area proto.Size) bool {
 	return s.screen.Cols > area.Cols || s.screen.Rows > area.Rows
 }
 
+// standing is worked out before each key's echo is painted, so it formats only what it shows.
 func (s *session) standing(area proto.Size) (m summary) {
-	status, p, size := s.status, s.status.Pane, fmt.Sprintf("%dx%d", s.screen.Cols, s.screen.Rows)
+	status, p, size := &s.status, &s.status.Pane, ""
+	if s.cropped(area) {
+		size = fmt.Sprintf("%dx%d", s.screen.Cols, s.screen.Rows)
+	}
 	if s.cropped(area) && !s.typing() {
 		m.add(6, "cropped, arrows pan ("+size+")", "cropped, arrows pan", "cropped")
 	}
@@ -101,7 +105,7 @@ func (s *session) standing(area proto.Size) (m summary) {
 		if m.label = "Watching"; p.Suspended && !s.Watch && p.Caps.Has(access.Control) {
 			m.label = "Suspended"
 		}
-		if m.add(1, paneName(p)); asked {
+		if m.add(1, paneName(*p)); asked {
 			m.add(4, "asked, waiting", "asked")
 		}
 	}
@@ -114,7 +118,7 @@ func (s *session) standing(area proto.Size) (m summary) {
 
 // addCompany says who else is here or asking, and how long access has to run.
 func (s *session) addCompany(m *summary) {
-	p := s.status.Pane
+	p := &s.status.Pane
 	if r, ok := s.offer(); ok {
 		m.add(8, fmt.Sprintf("%s asks: %s", r.From, s.Prefix), "request: "+s.Prefix.String())
 		m.urgent = true

@@ -76,6 +76,9 @@ func (e *Env) WhyNotManager(what string) string {
 
 // People names each of some viewers once, in order. A link's browsers may be as many people, and are counted.
 func People(viewers []string) []string {
+	if len(viewers) < 2 {
+		return slices.Clone(viewers)
+	}
 	counts := map[string]int{}
 	for _, name := range viewers {
 		counts[name]++
