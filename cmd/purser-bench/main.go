@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/purserhq/purser/cmd/internal/scripted"
 )
@@ -89,11 +90,30 @@ func run() (err error) {
 		if !pattern.MatchString(benchmark.name) {
 			continue
 		}
-		if failure := attempt(func() { benchmark.run(b) }); failure != nil {
+		if failure := attempt(func() { undisturbed(func() { benchmark.run(b) }) }); failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", benchmark.name, failure))
 		}
 	}
 	return err
+}
+
+// maxStolen is the percentage of its cores' time that a virtual machine's host may take before a run says more of the host than of the sides.
+const maxStolen = 5
+
+// undisturbed runs a benchmark, and says so if its rows cannot be trusted.
+func undisturbed(run func()) {
+	stolen := func() float64 { // in hundredths of a second
+		stat, err := os.ReadFile("/proc/stat")
+		must(err)
+		ticks, err := strconv.ParseFloat(strings.Fields(string(stat))[8], 64)
+		must(err)
+		return ticks
+	}
+	before, began := stolen(), time.Now()
+	run()
+	if share := (stolen() - before) / time.Since(began).Seconds() / float64(runtime.NumCPU()); share > maxStolen {
+		fmt.Printf("| **the host took %.0f%% of the cores' time meanwhile; run this one again** | | | | | |\n", share)
+	}
 }
 
 // bench is one run.
