@@ -120,9 +120,10 @@ var errNotEnrolled = proto.Errorf(proto.CodeNoTeam, "this machine is in no team;
 
 // tellServer sends a report, and waits until the gate shows that it was acted on.
 func (d *Daemon) tellServer(ctx context.Context, link *uplink.Link, report proto.Report, done func() bool) error {
-	if err := link.Send(report); err != nil {
+	if err := link.Fault(); err != nil {
 		return proto.Errorf(proto.CodeUnreachable, "the link to the server is down: %v", err)
 	}
+	_ = link.Send(report) // an error proves nothing: a server that removes the machine can close the link before the write returns
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
 	if !d.gate.Until(ctx, done) {
